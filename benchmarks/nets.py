@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +36,7 @@ from tests.nets.padding import padded_fields
 
 COUNTED_STEPS = 6
 """The steps whose matrix products are counted, for the share of the machine's rate."""
+WARM_UP_ON_A_GPU, MORE_STEPS_ON_A_GPU = 8, 4
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Case:
     options: dict = field(default_factory=dict)
     width: int | None = None
     """The length that the baseline pads to, if not its batch's longest."""
+    warm_up: int = 1
 
 
 _UNSHARED = {"share": 1}
@@ -77,6 +79,9 @@ def measure(
 ) -> dict:
     device, context = choose_device(args.device), Context(device=args.device)
     entry = NETS[case.net].with_options(**case.options)
+    if device.type != "cpu":
+        steps, baseline_steps = (MORE_STEPS_ON_A_GPU * n for n in (case.steps, case.baseline_steps))
+        case = replace(case, steps=steps, baseline_steps=baseline_steps, warm_up=WARM_UP_ON_A_GPU)
     with running_on(device, threads=args.threads, seed=0):
         trainer = entry.member(entry.options, task).start(examples, context)
         result = (time_ours if side == "ours" else time_baseline)(case, trainer)
@@ -88,11 +93,11 @@ def measure(
 
 
 def time_ours(case: Case, trainer) -> dict:
-    trainer.step()
+    seconds_for(trainer.step, case.warm_up, trainer.device)
     counted = seconds_for(trainer.step, COUNTED_STEPS, trainer.device)
     seconds = counted + seconds_for(trainer.step, case.steps - COUNTED_STEPS, trainer.device)
-    pairs = sum(map(len, trainer.batches[1 : trainer.steps]))
-    trainer.steps = 1
+    pairs = sum(map(len, trainer.batches[case.warm_up : trainer.steps]))
+    trainer.steps = case.warm_up
     with FlopCounterMode(display=False) as counter:
         seconds_for(trainer.step, COUNTED_STEPS, trainer.device)
     return {"pairs_per_s": pairs / seconds, "gflops": counter.get_total_flops() / counted / 1e9}
@@ -113,6 +118,7 @@ def time_baseline(case: Case, trainer) -> dict:
         adam.step()
 
     step(4)
+    seconds_for(step, case.warm_up - 1, trainer.device)
     seconds = seconds_for(step, case.baseline_steps, trainer.device)
     return {"pairs_per_s": case.baseline_batch * case.baseline_steps / seconds}
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .errors import MemberError, UserError
 from .progress import log
@@ -15,6 +16,8 @@ from .progress import log
 T = TypeVar("T")
 
 _DIVISORS = (1, 2, 4, 8, 16, 32)
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which builds a plan for each new shape. Our batches seldom repeat one."""
 
 
 def choose_device(name: str) -> torch.device:
@@ -63,7 +66,10 @@ def running_on(device: torch.device, *, threads: int, seed: int | None) -> Itera
     # Saturated gates and idle Adam moments decay into denormals, on which a CPU crawls.
     torch.set_flush_denormal(True)
     try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else [], seed is not None):
+        with (
+            torch.random.fork_rng([device] if device.type == "cuda" else [], seed is not None),
+            sdpa_kernel(_ATTENTION) if device.type == "cuda" else nullcontext(),
+        ):
             if seed is not None:
                 torch.manual_seed(seed)
             yield

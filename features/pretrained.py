@@ -31,10 +31,12 @@ class Blueprint:
     """How many tokens it has positions for."""
 
     def build(self, weights: Mapping[str, Tensor] | None = None) -> Any:
+        """Without `weights`, the model holds whatever was in memory until some are loaded."""
         require_transformers()
         from transformers import AutoModel
+        from transformers.initialization import no_init_weights
 
-        with _quietly():
+        with _quietly(), no_init_weights():
             model = AutoModel.from_config(_configuration(self.config), **_safely(self.config))
         model.pooler = None
         if weights is not None:

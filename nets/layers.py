@@ -85,9 +85,9 @@ def softmax_sum(scores: Tensor, items: Tensor, groups: Ragged) -> Tensor:
 
 
 class Dropout(nn.Module):
-    """Dropout in which each row takes one of a few fresh masks.
+    """Dropout in which, on a CPU, each row takes one of a few fresh masks.
 
-    On a CPU, a random number for every entry costs as much as a linear layer 200 units wide.
+    There, a random number for every entry costs as much as a linear layer 200 units wide.
     """
 
     def __init__(self, rate: float) -> None:
@@ -97,6 +97,8 @@ class Dropout(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return rows
+        if rows.device.type != "cpu":
+            return functional.dropout(rows, self.rate)
         masks = functional.dropout(rows.new_ones(_MASKS, rows.shape[1]), self.rate)
         choices = torch.randint(_MASKS, [len(rows)], device=rows.device)
         return rows * masks.index_select(0, choices)

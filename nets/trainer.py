@@ -97,8 +97,8 @@ class Trainer:
         for group in self.adam.param_groups:
             group["lr"] = rate * group["rate"]
         if self.options.weight_decay:
-            for parameter in self.parameters:
-                parameter.detach().mul_(1 - rate * self.options.weight_decay)
+            with torch.no_grad():
+                torch._foreach_mul_(self.parameters, 1 - rate * self.options.weight_decay)
         self.adam.step()
         self.adam.zero_grad()
         if self.row_adam is not None:

@@ -7,6 +7,7 @@ import torch
 from pairstack.competition.member import Context, Inputs
 from pairstack.nets import trainer
 from pairstack.nets.catalogue import ENCODERS
+from tests.nets.gpu import assert_serves_on_a_cpu, needs_cuda
 from tests.nets.synthetic import (
     BINARY,
     REGRESSION,
@@ -121,3 +122,10 @@ def test_a_fit_resumes_within_an_epoch(bert, tmp_path, monkeypatch):
     broken.fit(examples, Context(checkpoints=tmp_path, report=shares.append))
     assert shares[0] > 0.5 and broken.curve == whole.curve
     assert np.array_equal(*(m.predict(examples.inputs, CONTEXT) for m in (whole, broken)))
+
+
+@needs_cuda
+@both
+def test_an_encoder_from_a_gpu_serves_on_a_cpu(name, encoder, tmp_path):
+    options = {"epochs": 40, "adversarial": 0.02}
+    assert_serves_on_a_cpu(lambda: make(name, encoder, **options), random_examples(), tmp_path)

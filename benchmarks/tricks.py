@@ -1,0 +1,160 @@
+"""What winners do, each trick against the same net without it, by cross-validation alone.
+
+    python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
+
+Hard negatives and pseudo-labels exist only here. Each fit is stored, so a stopped command goes on.
+"""
+
+import argparse
+import multiprocessing
+import sys
+import tomllib
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from pairstack.competition.digest import digest
+from pairstack.competition.member import Context, Examples, Inputs
+from pairstack.competition.metrics import get_metric
+from pairstack.competition.options import override
+from pairstack.features.stage import FeatureStage
+from pairstack.nets.catalogue import NETS
+from pairstack.nets.closure import match_clusters
+from pairstack.stacking.uncertainty import estimate
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.single_net import open_competition
+
+HARD_SHARE, SURE = 0.1, 0.9
+
+
+@dataclass(frozen=True)
+class Fit:
+    competition: str
+    net: str
+    fold: int
+    changes: dict = field(default_factory=dict)
+    trick: str = ""
+
+
+def with_pairs(examples, left, right, targets):
+    pairs = examples.inputs.pairs
+    pairs = replace(pairs, left=np.append(pairs.left, left), right=np.append(pairs.right, right))
+    weights = np.append(examples.weights, np.ones(len(targets)))
+    return Examples(Inputs(pairs), np.append(examples.targets, targets), weights)
+
+
+def with_hard_negatives(examples, seed):
+    """Some texts, each with its nearest by TF-IDF that no chain of matches leads to."""
+    pairs, random = examples.inputs.pairs, np.random.default_rng(seed)
+    texts = np.unique([pairs.left, pairs.right])
+    cluster = match_clusters(examples)[texts]
+    vectorizer = TfidfVectorizer(analyzer="char", ngram_range=(1, 2), dtype=np.float32)
+    vectors = vectorizer.fit_transform(pairs.texts.clean[text] for text in texts)
+    chosen, nearest = random.permutation(len(texts))[: int(HARD_SHARE * len(examples))], []
+    for part in np.array_split(chosen, -(-len(chosen) // 1000)):
+        cosines = (vectors[part] @ vectors.T).toarray()
+        nearest += np.where(cluster[part, None] == cluster, -1, cosines).argmax(axis=1).tolist()
+    return with_pairs(examples, texts[chosen], texts[nearest], np.zeros(len(chosen)))
+
+
+def with_pseudo_labels(examples, unseen, predictions):
+    """The held-out rows of which the fold's own first model is sure, with its labels."""
+    sure = np.flatnonzero(np.maximum(predictions, 1 - predictions)[:, 0] >= SURE)
+    pairs = unseen.pairs.take(sure)
+    return with_pairs(examples, pairs.left, pairs.right, predictions[sure, 0].round())
+
+
+opened = cache(open_competition)
+
+
+def predictions_of(fit, args):
+    """For the held-out rows of the fit's fold."""
+    competition = opened(fit.competition, args.data, args.work)
+    options = override(NETS[fit.net].options, fit.changes, fit.net)
+    folds, task = competition.folds, competition.task
+    key = digest(fit.net, options, fit.trick, fit.fold, folds.fold)
+    if (path := competition.work.root / "tricks" / f"{key}.npy").exists():
+        return np.load(path)
+    every = Examples(
+        Inputs(competition.train.pairs), competition.train_key.truth.targets, competition.weights
+    )
+    examples = every.take(folds.training(fit.fold))
+    unseen = every.inputs.take(folds.held_out(fit.fold))
+    if fit.trick == "hard-negatives":
+        examples = with_hard_negatives(examples, fit.fold)
+    elif fit.trick == "pseudo-labels":
+        first = predictions_of(replace(fit, trick=""), args)
+        examples = with_pseudo_labels(examples, unseen, first)
+    elif fit.trick == "one-order":
+        task = replace(task, symmetric=False)
+    member = NETS[fit.net].member(options, task)
+    stage = FeatureStage(competition.settings, task, competition.train, threads=1)
+    vectors = {spec: stage.vectors(spec) for spec in member.needs().vectors}
+    context = Context(fit.fold, device=args.device, vectors=vectors)
+    member.fit(examples, context)
+    values = member.predict(unseen, context)
+    path.parent.mkdir(exist_ok=True)
+    np.save(draft := path.with_suffix(".draft.npy"), values)
+    draft.rename(path)
+    return values
+
+
+def cases(epochs):
+    """For each row of the table, the (changes, trick) of the nets that it averages."""
+    return {
+        "plain": [({}, "")],
+        "another seed": [({"seed": 1}, "")],
+        "mean of two seeds": [({}, ""), ({"seed": 1}, "")],
+        "no swapping": [({}, "one-order")],
+        "adversarial": [({"adversarial": 0.1}, "")],
+        "closure": [({"closure": 1.0, "epochs": epochs / 2}, "")],
+        "hard negatives": [({}, "hard-negatives")],
+        "pseudo-labels": [({}, "pseudo-labels")],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--competition", default="bq", help="symmetric pairs of two classes")
+    parser.add_argument("--net", choices=NETS, default="resim-char")
+    parser.add_argument("--set", nargs="+", default=[], metavar="OPTION=VALUE", help="as in TOML")
+    parser.add_argument("--folds", type=int, default=2, help="run on the first so many")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--work", type=Path, default=Path("work"))
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--jobs", type=int, default=2)
+    args = parser.parse_args()
+
+    plain = {"adversarial": 0.0, "closure": 0.0} | tomllib.loads("\n".join(args.set))
+    table = cases(override(NETS[args.net].options, plain, args.net).epochs)
+    competition, folds = opened(args.competition, args.data, args.work), range(args.folds)
+
+    def fits(changes, trick):
+        return [Fit(args.competition, args.net, f, plain | changes, trick) for f in folds]
+
+    todo = [fit for nets in table.values() if len(nets) == 1 for fit in fits(*nets[0])]
+    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(predictions_of, todo, [args] * len(todo)))
+
+    def outputs(net):
+        return np.concatenate([predictions_of(fit, args) for fit in fits(*net)])
+
+    key = competition.train_key.take(np.concatenate([*map(competition.folds.held_out, folds)]))
+    accuracy, auc, rival = get_metric("accuracy"), get_metric("auc"), outputs(({}, ""))
+    print("| trick | accuracy | against plain | AUC | against plain |\n" + "| --- " * 5 + "|")
+    for name, nets in table.items():
+        ours, cells = np.mean([outputs(net) for net in nets], axis=0), [name]
+        for metric, pair in (accuracy, np.round([ours, rival])[..., 0]), (auc, (ours, rival)):
+            gain = estimate(key, metric, *pair)
+            cells.append(f"{metric(key.truth, pair[0]):.4f}")
+            cells.append(f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]")
+        print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

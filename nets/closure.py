@@ -1,0 +1,37 @@
+"""New training pairs from the transitive closure of the matches."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..competition.arrays import Ints
+from ..competition.member import Examples, Inputs
+from .ragged import Layout
+
+
+def with_closure(examples: Examples, learn: Ints, multiple: float, seed: int) -> Examples:
+    """The examples, then up to `multiple` new ones per row of `learn`, from those rows alone.
+
+    A new row is an old one with each text replaced by any text that a chain of matches leads to.
+    It keeps its label and weight, so the balance of the labels and of the topics stays.
+    """
+    pairs, random = examples.inputs.pairs, np.random.default_rng(seed)
+    cluster, matches = match_clusters(examples.take(learn)), examples.targets == 1
+    by_cluster, layout = np.argsort(cluster, kind="stable"), Layout(np.bincount(cluster))
+    source = np.resize(random.permutation(learn), round(multiple * len(learn)))
+    clusters = cluster[np.stack([pairs.left[source], pairs.right[source]])]
+    left, right = by_cluster[layout.starts[clusters] + random.integers(layout.lengths[clusters])]
+    # A non-match within a cluster contradicts the matches, and is not multiplied.
+    sound = (left != right) & (matches[source] | (clusters[0] != clusters[1]))
+    grown = examples.take(np.concatenate([np.arange(len(examples)), source[sound]]))
+    left, right = np.append(pairs.left, left[sound]), np.append(pairs.right, right[sound])
+    return replace(grown, inputs=Inputs(replace(grown.inputs.pairs, left=left, right=right)))
+
+
+def match_clusters(examples: Examples) -> Ints:
+    """For each text, a number that it shares with all that a chain of matches leads to."""
+    pairs = examples.inputs.pairs.take(np.flatnonzero(examples.targets == 1))
+    links = coo_array((np.ones(len(pairs)), (pairs.left, pairs.right)), (len(pairs.texts),) * 2)
+    return np.asarray(connected_components(links, directed=False)[1])
