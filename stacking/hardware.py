@@ -11,7 +11,7 @@ from .pool import Pool, ThisProcess
 from .roster import Recruit
 from .workers import Workers, available_cores
 
-_NET_BYTES, _ENCODER_BYTES, _MOST_PER_GPU = 4e9, 20e9, 6
+_NET_BYTES, _ENCODER_BYTES, _MOST_PER_GPU = 4e9, 26e9, 3
 
 
 @dataclass(frozen=True)

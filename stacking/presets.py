@@ -102,8 +102,7 @@ def _full(dataset: Dataset) -> Preset:
 
 def _best(dataset: Dataset) -> Preset:
     full = _full(dataset)
-    encoder = MemberSettings.model_validate({"features": "group" in dataset.train})
-    members = {**full.members, "cross-encoder": encoder}
+    members = {**full.members, "cross-encoder": MemberSettings()}
     return replace(full, members=members, families=("sentence",))
 
 
