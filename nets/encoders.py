@@ -17,7 +17,7 @@ from ..features.pretrained import Blueprint
 from ..features.subwords import Framed, Subwords
 from .batching import Batch
 from .encoder_options import EncoderOptions
-from .layers import Dropout, gather, reorder
+from .layers import Dropout, gather, restore
 from .network import Comparison, Head, Network, Shape
 from .ragged import Layout
 
@@ -80,7 +80,7 @@ class Encoder(Network):
             if getattr(self.body.config, "type_vocab_size", 1) > 1:
                 given["token_type_ids"] = send(segments[cells], vectors.device)
             pooled.append(self.blueprint.pool(self.body(**given).last_hidden_state, mask))
-        return reorder(torch.cat(pooled), np.argsort(order))
+        return restore(torch.cat(pooled), order)
 
 
 class BiEncoder(Encoder):

@@ -26,6 +26,17 @@ def reorder(items: Tensor, order: Ints) -> Tensor:
     return cast(Tensor, _Reorder.apply(items, order))  # type: ignore[no-untyped-call]
 
 
+def restore(items: Tensor, order: Ints) -> Tensor:
+    """Undoes `reorder`."""
+    return reorder(items, _inverse(order))
+
+
+def _inverse(order: Ints) -> Ints:
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
 class _Reorder(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, items: Tensor, order: Ints) -> Tensor:
@@ -34,7 +45,7 @@ class _Reorder(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gather(gradient, np.argsort(ctx.order)), None
+        return gather(gradient, _inverse(ctx.order)), None
 
 
 def pool_max(items: Tensor, layout: Layout) -> Tensor:

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from ..competition.arrays import Ints
 from ..competition.devices import full_precision, send
-from .layers import gather, reorder
+from .layers import gather, reorder, restore
 from .ragged import Layout
 
 
@@ -37,7 +37,7 @@ class Lstm(nn.Module):
     def by_library(self, items: Tensor, layout: Layout) -> Tensor:
         sizes, (order, _) = _by_time(layout)
         states, _ = self.reference(PackedSequence(reorder(items, order), torch.tensor(sizes)))
-        return reorder(states.data, np.argsort(order))
+        return restore(states.data, order)
 
     def by_steps(self, items: Tensor, layout: Layout) -> Tensor:
         sizes, orders = _by_time(layout)
@@ -46,7 +46,7 @@ class Lstm(nn.Module):
             from_input, from_state, bias, more_bias = weights
             weight = torch.cat([from_state, from_input, (bias + more_bias)[:, None]], dim=1)
             states = _recur(items, weight, send(order, items.device), sizes)
-            directions.append(reorder(states, np.argsort(order)))
+            directions.append(restore(states, order))
         return torch.cat(directions, dim=1)
 
 

@@ -11,7 +11,7 @@ from ..competition.arrays import Ints
 from .alignment import align
 from .attention_map import AttentionMap
 from .batching import Batch
-from .layers import Convolutions, Dropout, gather, pool_max, reorder, softmax_sum
+from .layers import Convolutions, Dropout, gather, pool_max, restore, softmax_sum
 from .network import Head, Network, Shape
 from .options import QcnOptions
 from .ragged import Ragged
@@ -76,7 +76,7 @@ class Qcn(Network):
         s_sum = self.subject_summary(s_rep, subject_words, s_ai, readings.indices())  # 3.5
         c_sum = self.answer_summary(c_rep, words, c_ai, threads.answers)
 
-        summaries = reorder(torch.cat([s_sum, c_sum], dim=1), np.argsort(threads.order))
+        summaries = restore(torch.cat([s_sum, c_sum], dim=1), threads.order)
         outputs: Tensor = self.head(summaries, batch)  # 3.6
         return outputs
 
