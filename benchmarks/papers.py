@@ -6,25 +6,57 @@ Each data set has one work folder, so rows share their jobs and an interrupted c
 """
 
 import argparse
+from fnmatch import fnmatch
 from pathlib import Path
 
 from pairstack.api import Run
 from pairstack.competition.metrics import get_metric
+from pairstack.nets.catalogue import ABLATIONS
 from pairstack.stacking.blending import apply_blend, fit_blend
 from pairstack.stacking.scoreboard import blend_entrants
 
 CHEAP = {"members": ["linear", "lightgbm"]}
-PRESETS = {name: {"preset": name, "encoders": "cpu"} for name in ("paper", "full", "best")}
+FOREST = {"method": "stack-forest-features", "stackers": ["stack-forest-features"]}
+RANDOM = {"folds": {"scheme": "random"}}
+RESIM = ["resim-word", "resim-char"]
+PRESETS = {name: {"preset": name} for name in ("paper", "full", "best")}
+
+
+def nets(*names, folds=1, **settings):
+    """Some nets on the first folds of `paper`, and so on jobs that it shares."""
+    member = {name: {"folds": folds} for name in names}
+    return {"preset": "paper", "members": list(names), "member": member} | settings
+
+
+def ablation(name):
+    # GloVe's general vectors are a download of their own, so that row starts from none.
+    changes = {"vectors": "random"} if name == "general-vectors" else {"variant": name}
+    return nets(name, member={name: {"base": "qcn", "folds": 1} | changes})
+
+
 THREADS = PRESETS | {
     "cheap": CHEAP,
     "cheap-text-only": CHEAP | {"features": {"without": ["thread", "columns"]}},
+    "cross-encoder": {"preset": "best", "members": ["cross-encoder"]},
 }
+QCN_TABLES = {
+    **{f"table4-{name}": nets(name) for name in ("lstm-concat", "lstm-subject-body", "qcn")},
+    **{f"table5-{name}": ablation(name) for name in ABLATIONS},
+}
+SINGLE = ["cnn-word", "cnn-char", "bilstm-char", "cnn-bilstm-char", *RESIM]
 PAIRS = PRESETS | {
+    **{f"table1-{name}": nets(name) for name in SINGLE},
+    "table1-resim-both": nets(*RESIM),
+    "table1-resim-both-features": nets(*RESIM, blend=FOREST),
+    "table1-resim-char-cv": nets("resim-char", folds=10),
+    "table1-resim-both-cv": nets(*RESIM, folds=10),
     "cheap": CHEAP,
     "cheap-graph-features": CHEAP | {"features": {"add": ["graph"]}},
-    "cheap-random-folds": CHEAP | {"folds": {"scheme": "random"}},
+    "cheap-random-folds": CHEAP | RANDOM,
+    "cheap-forest": CHEAP | {"blend": FOREST},
+    "cheap-forest-random-folds": CHEAP | RANDOM | {"blend": FOREST},
 }
-SETS = {"semeval2017": THREADS, "semeval2015": THREADS, "bq": PAIRS}
+SETS = {"semeval2017": THREADS | QCN_TABLES, "semeval2015": THREADS, "bq": PAIRS}
 
 
 def cell(estimate):
@@ -41,7 +73,8 @@ def measure(run, out):
     cells = [cell(entrants[split].estimate(competition.metric)) for split in ("cv", "valid")]
     cells += [f"{entrants['valid'].score(get_metric(name)):.4f}" for name in ("f1", "accuracy")]
     for name, line in scores["members"].items():
-        print(f"  {name}: cross-validation {line['cv']:.4f}, validation {line['valid']:.4f}")
+        figures = f"cross-validation {line['cv']:.4f}, validation {line['valid']:.4f}"
+        print(f"  {name}: {figures}, {line['seconds']:.0f} s")
     return [*cells, scores["blend"]["method"]]
 
 
@@ -49,9 +82,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, action="append", help="holds the sets' folders")
     parser.add_argument("--only", action="append", choices=SETS)
-    parser.add_argument("--row", action="append", choices=THREADS | PAIRS)
+    parser.add_argument("--row", action="append", help="a row's name, or a pattern such as 'qcn-*'")
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--out", type=Path, default=Path("submissions/published"))
+    parser.add_argument("--encoders", choices=["gpu", "cpu"], default="gpu", help="for `best`")
     parser.add_argument("--jobs", type=int)
     arguments, table = parser.parse_args(), []
     for name in arguments.only or SETS:
@@ -60,14 +94,16 @@ def main():
             print(f"{name}: no folder {name}/ under --data")
             continue
         for row, settings in SETS[name].items():
-            if row not in (arguments.row or [row]):
+            if not any(fnmatch(row, pattern) for pattern in arguments.row or ["*"]):
                 continue
-            work = arguments.work / name
-            run = Run(name, data_dir=home, work=work, jobs=arguments.jobs, **settings)
+            work, given = arguments.work / name, {"encoders": arguments.encoders} | settings
+            run = Run(name, data_dir=home, work=work, jobs=arguments.jobs, **given)
             file = f"{name}-{row}{'.csv' if name == 'bq' else '.txt'}"
             cells = measure(run, (arguments.out if row in PRESETS else work) / file)
             table.append(f"| {' | '.join([name, row, *cells])} |")
             print(table[-1], flush=True)
+    if not table:
+        parser.error("no row matches.")
     print("\n| data | run | cross-validation | validation | F1 | accuracy | blend |")
     print("| --- " * 7 + "|", *table, sep="\n")
 
