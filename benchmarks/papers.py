@@ -37,7 +37,6 @@ def ablation(name):
 THREADS = PRESETS | {
     "cheap": CHEAP,
     "cheap-text-only": CHEAP | {"features": {"without": ["thread", "columns"]}},
-    "cross-encoder": {"preset": "best", "members": ["cross-encoder"]},
 }
 QCN_TABLES = {
     **{f"table4-{name}": nets(name) for name in ("lstm-concat", "lstm-subject-body", "qcn")},
@@ -85,7 +84,7 @@ def main():
     parser.add_argument("--row", action="append", help="a row's name, or a pattern such as 'qcn-*'")
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--out", type=Path, default=Path("submissions/published"))
-    parser.add_argument("--encoders", choices=["gpu", "cpu"], default="gpu", help="for `best`")
+    parser.add_argument("--encoders", choices=["cpu", "gpu"], default="cpu", help="for `best`")
     parser.add_argument("--jobs", type=int)
     arguments, table = parser.parse_args(), []
     for name in arguments.only or SETS:

@@ -2,7 +2,8 @@
 
     python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
 
-Hard negatives and pseudo-labels exist only here. Each fit is stored, so a stopped command goes on.
+Closure pairs, hard negatives and pseudo-labels exist only here, since none has shown a gain.
+Each fit is stored, so a stopped command goes on.
 """
 
 import argparse
@@ -23,10 +24,10 @@ from pairstack.competition.metrics import get_metric
 from pairstack.competition.options import override
 from pairstack.features.stage import FeatureStage
 from pairstack.nets.catalogue import NETS
-from pairstack.nets.closure import match_clusters
 from pairstack.stacking.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.closure import match_clusters, with_closure
 from benchmarks.single_net import open_competition
 
 HARD_SHARE, SURE = 0.1, 0.9
@@ -87,6 +88,8 @@ def predictions_of(fit, args):
     unseen = every.inputs.take(folds.held_out(fit.fold))
     if fit.trick == "hard-negatives":
         examples = with_hard_negatives(examples, fit.fold)
+    elif fit.trick == "closure":
+        examples = with_closure(examples, 1, fit.fold)
     elif fit.trick == "pseudo-labels":
         first = predictions_of(replace(fit, trick=""), args)
         examples = with_pseudo_labels(examples, unseen, first)
@@ -112,7 +115,7 @@ def cases(epochs):
         "mean of two seeds": [({}, ""), ({"seed": 1}, "")],
         "no swapping": [({}, "one-order")],
         "adversarial": [({"adversarial": 0.1}, "")],
-        "closure": [({"closure": 1.0, "epochs": epochs / 2}, "")],
+        "closure": [({"epochs": epochs / 2}, "closure")],
         "hard negatives": [({}, "hard-negatives")],
         "pseudo-labels": [({}, "pseudo-labels")],
     }
@@ -130,7 +133,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
 
-    plain = {"adversarial": 0.0, "closure": 0.0} | tomllib.loads("\n".join(args.set))
+    plain = tomllib.loads("\n".join(args.set))
     table = cases(override(NETS[args.net].options, plain, args.net).epochs)
     competition, folds = opened(args.competition, args.data, args.work), range(args.folds)
 

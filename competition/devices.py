@@ -48,17 +48,6 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     return nullcontext()
 
 
-@contextmanager
-def fast_products(device: torch.device) -> Iterator[None]:
-    """On CUDA, matrix products in TensorFloat-32, which cuDNN's LSTM uses anyway."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("high" if device.type == "cuda" else before)
-    try:
-        yield
-    finally:
-        torch.set_float32_matmul_precision(before)
-
-
 def full_precision(device: torch.device) -> AbstractContextManager[Any]:
     """Suspends `mixed_precision`."""
     if device.type in ("cpu", "cuda"):

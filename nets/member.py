@@ -14,7 +14,6 @@ from ..competition.digest import digest
 from ..competition.errors import UserError
 from ..competition.member import Context, Examples, Inputs, Member, Needs, Trial
 from ..competition.progress import log
-from ..competition.task import Task
 from .attention_map import AttentionMap
 from .batching import Rows
 from .options import NetOptions, TrainingOptions
@@ -36,14 +35,6 @@ class TrainedNet(Member[OptionsT]):
     network: "Network"
     calibration: "Calibration"
     curve: Curve | None = None
-
-    def __init__(self, options: OptionsT, task: Task) -> None:
-        super().__init__(options, task)
-        if options.closure and not (task.kind == "binary" and task.symmetric):
-            raise UserError(
-                "The option `closure` follows chains of matches, so it needs two classes and "
-                "texts that can swap places (--symmetric). Set closure = 0."
-            )
 
     @abstractmethod
     def create(self, examples: Examples, context: Context) -> Rows:
@@ -86,18 +77,10 @@ class TrainedNet(Member[OptionsT]):
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
         """The first half of `fit`: a fresh network, and a trainer that has taken no step."""
         from ..competition.devices import choose_device
-        from .closure import with_closure
         from .objective import Objective
         from .trainer import Trainer
 
-        options, given = self.options, len(examples)
-        holdout = context.holdout if options.patience else None
-        if options.closure:
-            learn = np.arange(given) if holdout is None else holdout[0]
-            examples = with_closure(examples, learn, options.closure, context.seed)
-            if holdout is not None:
-                holdout = np.append(learn, np.arange(given, len(examples))), holdout[1]
-        rows = self.create(examples, context)
+        rows, options = self.create(examples, context), self.options
         if options.features and examples.inputs.features is not None:
             self.network.head.fit_features(examples.inputs.features.values)
         self.network.to(choose_device(context.device))
@@ -108,6 +91,7 @@ class TrainedNet(Member[OptionsT]):
             batch_size=max(options.batch_size // divisor, 1),
             token_budget=max(options.token_budget // divisor, 1),
         )
+        holdout = context.holdout if options.patience else None
         return Trainer(self.network, options, rows, objective, seed=context.seed, holdout=holdout)
 
     def shape(self, inputs: Inputs, tokens: int, vector_size: int) -> "Shape":

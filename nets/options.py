@@ -35,18 +35,16 @@ class TrainingOptions:
     balance: bool = False
     ranking: float = 0.0
     adversarial: float = field(default=0.0, metadata=NEUTRAL)
-    closure: float = field(default=0.0, metadata=NEUTRAL)
     seed: int = field(default=0, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
         sizes = ("max_tokens", "hidden", "batch_size", "token_budget", "share")
         for name in (*sizes, "epochs", "learning_rate"):
             self._require(name, 0 < getattr(self, name) < math.inf, "above 0")
-        for name in ("patience", "vector_rate", "l2", "weight_decay", "ranking", "closure", "seed"):
+        for name in ("patience", "vector_rate", "l2", "weight_decay", "ranking", "seed"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "0 or more")
         for name in ("dropout", "average", "adversarial"):
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
-        self._require("closure", not (self.closure and self.features), "0 with features = true")
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         raise NotImplementedError

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..competition.arrays import Floats, Ints
 from ..competition.curve import Curve
-from ..competition.devices import fast_products, mixed_precision
+from ..competition.devices import mixed_precision
 from ..competition.errors import UserError
 from .batching import Batch, Rows, prediction_batches, training_batches
 from .network import Network
@@ -227,15 +227,14 @@ def run_network(
     token_budget: int,
     report: Callable[[float], None] = lambda done: None,
 ) -> Floats:
-    """The outputs for the `chosen` rows, in float32: more exact than in training."""
+    """The outputs for the `chosen` rows, in float32 on every device."""
     if network.training:
         network.eval()
     outputs = np.zeros((len(rows), network.shape.outputs), np.float32)
     if batches := prediction_batches(rows, chosen, token_budget=token_budget):
         on_device = []
-        with fast_products(network.vectors.table.device):
-            for batch in batches:
-                on_device.append(network(rows.batch(batch)))
-                report(len(on_device) / len(batches))
+        for batch in batches:
+            on_device.append(network(rows.batch(batch)))
+            report(len(on_device) / len(batches))
         outputs[np.concatenate(batches)] = torch.cat(on_device).cpu().numpy()
     return outputs[chosen]

@@ -9,11 +9,11 @@ from ..competition.errors import UserError
 from ..features.hub import ENGLISH_SMALL, MULTILINGUAL_SMALL, require_transformers
 
 _MPNET, _CHINESE = "sentence-transformers/all-mpnet-base-v2", "google-bert/bert-base-chinese"
-_ROBERTA, _XLM = "FacebookAI/roberta-large", "FacebookAI/xlm-roberta-base"
+_XLM = "FacebookAI/xlm-roberta-base"
 
 _MODELS: dict[tuple[str, bool], tuple[str, str, str]] = {
     ("English", False): (ENGLISH_SMALL, ENGLISH_SMALL, ENGLISH_SMALL),
-    ("English", True): (ENGLISH_SMALL, _MPNET, _ROBERTA),
+    ("English", True): (_MPNET, _MPNET, "FacebookAI/roberta-base"),
     ("Chinese", False): (MULTILINGUAL_SMALL, _CHINESE, _CHINESE),
     ("Chinese", True): (MULTILINGUAL_SMALL, _CHINESE, _CHINESE),
     ("", False): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, MULTILINGUAL_SMALL),
@@ -26,9 +26,8 @@ _ON_A_CPU: dict[str, dict[str, Any]] = {
     MULTILINGUAL_SMALL: {"frozen": 8},
     _CHINESE: {"layers": 3},
 }
-_ON_A_GPU: dict[str, Any] = {"batch_size": 64, "token_budget": 16384, "learning_rate": 3e-5}
-_ROWS_ON_A_CPU, _ROWS_ON_A_GPU = 20_000, 60_000
-"""A fold gets as many passes, up to three, as stay within so many rows; at least one, or two."""
+_ROWS_ON_A_CPU = 20_000
+"""A CPU makes as many passes, up to three, as keep a fold within so many rows; but at least one."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,7 @@ class EncoderChoice:
         if "group" in rows:
             options |= {"ranking": 1.0, "share": 16 if base == "bi-encoder" else 4}
         if self._on_gpu:
-            options |= _ON_A_GPU | ({"learning_rate": 1.5e-5} if chosen == _ROBERTA else {})
-            return options | {"epochs": min(max(_ROWS_ON_A_GPU // len(rows), 2), 3)}
-        # On one fold, stackers have too few rows to add a thread's features to this member.
-        options |= {"features": True} if base == "cross-encoder" and "group" in rows else {}
+            return options | {"epochs": 3, "learning_rate": 3e-5}
         options |= _ON_A_CPU[chosen] if model is None else {}
         options |= {"max_tokens": 64, "left_tokens": 32} if "body" in rows else {}
         return options | {"folds": 1, "epochs": min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)}

@@ -6,12 +6,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..nets.catalogue import ENCODERS
 from .pool import Pool, ThisProcess
 from .roster import Recruit
 from .workers import Workers, available_cores
-
-_NET_BYTES, _ENCODER_BYTES, _MOST_PER_GPU = 4e9, 26e9, 3
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,8 @@ class Hardware:
             with connect(self.ray, self.device, self.jobs, nets=nets, others=others) as pool:
                 yield pool
             return
-        gpus, cores = find_gpus(self.device) if nets else [], available_cores()
-        if gpus:
-            gpus *= max(min(jobs_per_gpu(recruits, gpu_memory(self.device)), cores // len(gpus)), 1)
-        seats, threads = deal(cores, gpus, self.jobs, nets=nets, others=others)
+        gpus = find_gpus(self.device) if nets else []
+        seats, threads = deal(available_cores(), gpus, self.jobs, nets=nets, others=others)
         if len(seats) == 1 and not stoppable:
             yield ThisProcess(threads)
             return
@@ -52,27 +47,12 @@ class Hardware:
 
     @contextmanager
     def for_trials(self, recruit: Recruit, scratch: Path, trials: int | None) -> Iterator[Pool]:
-        """Trials run side by side on a cluster or on GPUs, and otherwise in turn."""
+        """Trials run side by side on a cluster or on several GPUs, and otherwise in turn."""
         if self.ray is None and not (recruit.is_net and find_gpus(self.device)):
             yield ThisProcess(self.threads)
             return
         with self.for_jobs([replace(recruit, folds=trials or 1 << 16)], scratch) as pool:
             yield pool
-
-
-def jobs_per_gpu(recruits: Sequence[Recruit], memory: float) -> int:
-    """One job leaves a GPU idle while Python prepares its next step, so several share it."""
-    has_encoder = any(recruit.base in ENCODERS for recruit in recruits)
-    return min(int(memory // (_ENCODER_BYTES if has_encoder else _NET_BYTES)), _MOST_PER_GPU)
-
-
-def gpu_memory(device: str) -> int:
-    """The bytes of the smallest CUDA device that `device` stands for; 0 without one."""
-    import torch
-
-    named = device.partition(":")[2]
-    numbers = [int(named)] if named else range(torch.cuda.device_count())
-    return min((torch.cuda.get_device_properties(n).total_memory for n in numbers), default=0)
 
 
 def deal(

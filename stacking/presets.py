@@ -102,7 +102,8 @@ def _full(dataset: Dataset) -> Preset:
 
 def _best(dataset: Dataset) -> Preset:
     full = _full(dataset)
-    members = {**full.members, "cross-encoder": MemberSettings()}
+    encoder = MemberSettings.model_validate({"features": "group" in dataset.train})
+    members = {**full.members, "cross-encoder": encoder}
     return replace(full, members=members, families=("sentence",))
 
 

@@ -1,4 +1,4 @@
-"""Jobs on this machine: processes that divide its cores and GPUs, sharing the big arrays."""
+"""Jobs on this machine: a process per GPU or with the cores divided, sharing the big arrays."""
 
 import io
 import os

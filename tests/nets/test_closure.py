@@ -4,10 +4,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from pairstack.competition.errors import UserError
-from pairstack.competition.member import Context
-from pairstack.nets.closure import with_closure
-from tests.nets.synthetic import BINARY, REGRESSION, SYMMETRIC, examples_of, inputs_of, tiny
+from benchmarks.closure import with_closure
+from tests.nets.synthetic import examples_of, inputs_of
 
 
 def labelled(rows):
@@ -29,7 +27,7 @@ def random_rows(seed):
 
 def test_a_chain_gives_every_match_and_every_non_match_that_follows():
     rows = [("a", "b", 1), ("b", "c", 1), ("c", "x", 0), ("a", "c", 0)]
-    grown = with_closure(labelled(rows), np.arange(4), 200, seed=0)
+    grown = with_closure(labelled(rows), 200, seed=0)
     matches = {(one, other, 1) for one in "abc" for other in "abc" if one != other}
     assert spelt(grown)[:4] == rows
     assert set(spelt(grown)[4:]) == matches | {(one, "x", 0) for one in "abc"}
@@ -37,26 +35,10 @@ def test_a_chain_gives_every_match_and_every_non_match_that_follows():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_new_rows_follow_from_the_rows_to_learn_from_alone(seed):
+def test_new_rows_match_exactly_where_a_chain_links_them(seed):
     rows = random_rows(seed)
-    graph = nx.Graph([(left, right) for left, right, target in rows[:40] if target])
-    graph.add_nodes_from(text for row in rows[:40] for text in row[:2])
-    new = spelt(with_closure(labelled(rows), np.arange(40), 3, seed))[60:]
-    assert 60 < len(new) <= 120
+    graph = nx.Graph([(left, right) for left, right, target in rows if target])
+    graph.add_nodes_from(text for row in rows for text in row[:2])
+    new = spelt(with_closure(labelled(rows), 3, seed))[60:]
+    assert 60 < len(new) <= 180
     assert all(nx.has_path(graph, left, right) == target for left, right, target in new)
-
-
-def test_a_net_learns_from_the_new_rows_and_stops_on_old_ones():
-    holdout = np.arange(40), np.arange(40, 60)
-    member = tiny("cnn-word", SYMMETRIC, closure=2, patience=1)
-    trainer = member.start(labelled(random_rows(0)), Context(holdout=holdout))
-    assert sorted(np.concatenate(trainer.batches)) == [*range(40), *range(60, len(trainer.rows))]
-    assert len(trainer.rows) > 100 and list(trainer.stop) == list(range(40, 60))
-
-
-def test_closure_is_refused_where_it_means_nothing():
-    for task in (BINARY, REGRESSION):
-        with pytest.raises(UserError, match="swap places"):
-            tiny("cnn-word", task, closure=1)
-    with pytest.raises(ValueError, match="closure must be 0 with features"):
-        tiny("cnn-word", SYMMETRIC, closure=1, features=True)

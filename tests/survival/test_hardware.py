@@ -34,21 +34,6 @@ def test_dealing(cores, gpus, most, nets, others, seats, threads):
     assert deal(cores, list(gpus), most, nets=nets, others=others) == (seats, threads)
 
 
-@pytest.mark.parametrize(
-    ("bases", "gigabytes", "jobs"),
-    [(["qcn"], 85, 6), (["qcn"], 12, 3), (["qcn", "bi-encoder"], 85, 4), (["bi-encoder"], 25, 1)],
-)
-def test_a_gpu_takes_as_many_jobs_as_its_memory_holds(monkeypatch, bases, gigabytes, jobs):
-    monkeypatch.setattr(hardware, "find_gpus", lambda device: ["3", "5"])
-    monkeypatch.setattr(hardware, "gpu_memory", lambda device: gigabytes * 1e9)
-    monkeypatch.setattr(hardware, "available_cores", lambda: 16)
-    recruits = [Recruit(base, base, 20) for base in bases]
-    for most, width in [(None, 2 * jobs), (2, 2)]:
-        with hardware.Hardware(most).for_jobs(recruits, Path("scratch")) as pool:
-            assert pool.width(net=True) == width
-            assert [worker.gpu for worker in pool._workers[:2]] == ["3", "5"]
-
-
 def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
     import torch
 

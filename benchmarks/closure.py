@@ -6,21 +6,21 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..competition.arrays import Ints
-from ..competition.member import Examples, Inputs
-from .ragged import Layout
+from pairstack.competition.arrays import Ints
+from pairstack.competition.member import Examples, Inputs
+from pairstack.nets.ragged import Layout
 
 
-def with_closure(examples: Examples, learn: Ints, multiple: float, seed: int) -> Examples:
-    """The examples, then up to `multiple` new ones per row of `learn`, from those rows alone.
+def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:
+    """The examples, then up to `multiple` new ones for each.
 
     A new row is an old one with each text replaced by any text that a chain of matches leads to.
     It keeps its label and weight, so the balance of the labels and of the topics stays.
     """
     pairs, random = examples.inputs.pairs, np.random.default_rng(seed)
-    cluster, matches = match_clusters(examples.take(learn)), examples.targets == 1
+    cluster, matches = match_clusters(examples), examples.targets == 1
     by_cluster, layout = np.argsort(cluster, kind="stable"), Layout(np.bincount(cluster))
-    source = np.resize(random.permutation(learn), round(multiple * len(learn)))
+    source = np.resize(random.permutation(len(examples)), round(multiple * len(examples)))
     clusters = cluster[np.stack([pairs.left[source], pairs.right[source]])]
     left, right = by_cluster[layout.starts[clusters] + random.integers(layout.lengths[clusters])]
     # A non-match within a cluster contradicts the matches, and is not multiplied.
