@@ -81,7 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, action="append", help="holds the sets' folders")
     parser.add_argument("--only", action="append", choices=SETS)
-    parser.add_argument("--row", action="append", help="a row's name, or a pattern such as 'qcn-*'")
+    parser.add_argument("--row", action="append", help="a name, or a pattern such as 'table1-*'")
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--out", type=Path, default=Path("submissions/published"))
     parser.add_argument("--encoders", choices=["cpu", "gpu"], default="cpu", help="for `best`")
@@ -95,8 +95,10 @@ def main():
         for row, settings in SETS[name].items():
             if not any(fnmatch(row, pattern) for pattern in arguments.row or ["*"]):
                 continue
-            work, given = arguments.work / name, {"encoders": arguments.encoders} | settings
-            run = Run(name, data_dir=home, work=work, jobs=arguments.jobs, **given)
+            work, encoders = arguments.work / name, arguments.encoders
+            run = Run(
+                name, data_dir=home, work=work, jobs=arguments.jobs, encoders=encoders, **settings
+            )
             file = f"{name}-{row}{'.csv' if name == 'bq' else '.txt'}"
             cells = measure(run, (arguments.out if row in PRESETS else work) / file)
             table.append(f"| {' | '.join([name, row, *cells])} |")
