@@ -10,6 +10,7 @@ cover fitting and predicting. Ours includes the cross-fitting, which the others 
 import argparse
 import json
 import shutil
+import sys
 import time
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from sklearn.linear_model import LogisticRegression
 from pairstack.api import Run
 from pairstack.stacking.blending import fit_blend, panel_of
 from pairstack.stacking.uncertainty import estimate
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
 
 TREES = {"base": "lightgbm", "learning_rate": 0.15, "tokens": 0}
 VARIANTS = {
@@ -97,7 +101,7 @@ def main():
     arguments = parser.parse_args()
     results = {}
     for name in ("bq", "semeval2017"):
-        folder = next((f for f in arguments.data or [Path("data")] if (f / name).is_dir()), None)
+        folder = holder_of(name, arguments.data)
         if folder is not None:
             results[name] = compare(
                 Run(name, data_dir=folder, work=arguments.work / name, member=VARIANTS)

@@ -33,6 +33,9 @@ from pairstack.competition.text import Tokenizer
 from pairstack.competition.work import Work
 from pairstack.features.stage import FeatureStage
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
+
 SAMPLE = 6_000
 REPEATS = 3
 SPAWN = multiprocessing.get_context("spawn")
@@ -139,10 +142,10 @@ def main() -> None:
         help="instead, time the whole stage on PAIRS (a million) and on a tenth as many",
     )
     arguments = parser.parse_args()
-    homes = [home for home in arguments.data or [Path("data")] if (home / "bq").is_dir()]
-    if not homes:
+    home = holder_of("bq", arguments.data)
+    if home is None:
         parser.error("no --data folder holds bq/; docs/datasets.md says where to get it")
-    rows = read_dataset(Settings(**recipe("bq", homes[0])).data).train[["left", "right"]]
+    rows = read_dataset(Settings(**recipe("bq", home)).data).train[["left", "right"]]
     if arguments.scaling:
         result = scaling(rows, arguments.scaling, arguments.threads)
     else:

@@ -30,6 +30,7 @@ from pairstack.nets.batching import spell_out
 from pairstack.nets.catalogue import NETS, PAPER_FORMS
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
 from tests.nets.literal_qcn import literal_qcn
 from tests.nets.literal_resim import literal_bilstm, literal_resim
 from tests.nets.padding import padded_fields
@@ -166,13 +167,12 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="end with a line of JSON")
     args = parser.parse_args()
 
-    folders = args.data or [Path("data")]
     data = {}
     for name in sorted({CASES[case].data for case in args.cases}):
-        if found := [folder / name for folder in folders if (folder / name).is_dir()]:
-            data[name] = load(name, found[0])
+        if home := holder_of(name, args.data):
+            data[name] = load(name, home / name)
         else:
-            print(f"No {name}/ in {', '.join(map(str, folders))}: skipped.", file=sys.stderr)
+            print(f"No {name}/ under --data: skipped.", file=sys.stderr)
     if not data:
         parser.error("no data. Name the folder that holds bq/ or semeval2017/ with --data.")
 

@@ -6,6 +6,7 @@ Each data set has one work folder, so rows share their jobs and an interrupted c
 """
 
 import argparse
+import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from pairstack.competition.metrics import get_metric
 from pairstack.nets.catalogue import ABLATIONS
 from pairstack.stacking.blending import apply_blend, fit_blend
 from pairstack.stacking.scoreboard import blend_entrants
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
 
 CHEAP = {"members": ["linear", "lightgbm"]}
 FOREST = {"method": "stack-forest-features", "stackers": ["stack-forest-features"]}
@@ -88,7 +92,7 @@ def main():
     parser.add_argument("--jobs", type=int)
     arguments, table = parser.parse_args(), []
     for name in arguments.only or SETS:
-        home = next((f for f in arguments.data or [Path("data")] if (f / name).is_dir()), None)
+        home = holder_of(name, arguments.data)
         if home is None:
             print(f"{name}: no folder {name}/ under --data")
             continue

@@ -22,6 +22,7 @@ from pairstack.api import Run
 from pairstack.stacking.uncertainty import Estimate, estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
 from benchmarks.papers import cell
 
 PEERS = {
@@ -89,7 +90,7 @@ def main():
     parser.add_argument("--work", type=Path, default=Path("work/peers"))
     arguments, table = parser.parse_args(), []
     for name in arguments.only or MODELS:
-        home = next((f for f in arguments.data or [Path("data")] if (f / name).is_dir()), None)
+        home = holder_of(name, arguments.data)
         if home is None:
             parser.error(f"no folder {name}/ under --data.")
         if (seconds := arguments.seconds) is None:

@@ -22,6 +22,9 @@ from pairstack.api import Run, load
 from pairstack.competition.configuration import load_settings
 from pairstack.competition.readers import read_dataset
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
+
 CORPUS = 20_000
 PEAK = """
 import re, sys
@@ -72,7 +75,7 @@ def main() -> None:
     parser.add_argument("--memory", action="store_true", help="also the peak on two sizes of file")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    data = next((folder for folder in arguments.data if (folder / "bq").is_dir()), None)
+    data = holder_of("bq", arguments.data)
     if data is None:
         parser.error("no --data folder holds bq/")
     dataset = read_dataset(load_settings("bq", data, {}).data)

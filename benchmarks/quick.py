@@ -24,6 +24,9 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from pairstack.api import Run, score_files
 from pairstack.stacking.decoding import fit_decoder
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
+
 
 @dataclass(frozen=True)
 class Case:
@@ -149,9 +152,7 @@ def main():
     arguments, results = parser.parse_args(), {}
     for name in arguments.only or CASES:
         case = CASES[name]
-        home = next(
-            (f for f in arguments.data or [Path("data")] if (f / case.folder).is_dir()), None
-        )
+        home = holder_of(case.folder, arguments.data)
         if home is None:
             print(f"{name}: no folder {case.folder}/ under --data")
             continue

@@ -25,6 +25,9 @@ from pairstack.competition.readers import read_dataset
 from pairstack.competition.recipes import recipe
 from pairstack.competition.settings import Settings
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.folders import holder_of
+
 ROWS, NET = 24_000, "bilstm-char"
 
 
@@ -60,7 +63,7 @@ def main():
         cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2:
         parser.error("two workers need two cores")
-    home = next((home for home in arguments.data or [Path("data")] if (home / "bq").is_dir()), None)
+    home = holder_of("bq", arguments.data)
     name = "bq" if home else "demo"
     rows = read_dataset(Settings(**recipe(name, home)).data).train[["left", "right", "label"]]
     rows, sides = rows[:ROWS], []
