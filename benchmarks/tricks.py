@@ -2,8 +2,8 @@
 
     python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
 
-Closure pairs, hard negatives and pseudo-labels exist only here, since none has shown a gain.
-Each fit is stored, so a stopped command goes on.
+Adversarial training, closure pairs, hard negatives and pseudo-labels exist only here, since none
+has shown a gain. Each fit is stored, so a stopped command goes on.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from pairstack.nets.catalogue import NETS
 from pairstack.stacking.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.adversarial import fit_adversarially
 from benchmarks.closure import match_clusters, with_closure
 from benchmarks.single_net import open_competition
 
@@ -99,7 +100,10 @@ def predictions_of(fit, args):
     stage = FeatureStage(competition.settings, task, competition.train, threads=1)
     vectors = {spec: stage.vectors(spec) for spec in member.needs().vectors}
     context = Context(fit.fold, device=args.device, vectors=vectors)
-    member.fit(examples, context)
+    if fit.trick == "adversarial":
+        fit_adversarially(member, examples, context)
+    else:
+        member.fit(examples, context)
     values = member.predict(unseen, context)
     path.parent.mkdir(exist_ok=True)
     np.save(draft := path.with_suffix(".draft.npy"), values)
@@ -114,7 +118,7 @@ def cases(epochs):
         "another seed": [({"seed": 1}, "")],
         "mean of two seeds": [({}, ""), ({"seed": 1}, "")],
         "no swapping": [({}, "one-order")],
-        "adversarial": [({"adversarial": 0.1}, "")],
+        "adversarial": [({}, "adversarial")],
         "closure": [({"epochs": epochs / 2}, "closure")],
         "hard negatives": [({}, "hard-negatives")],
         "pseudo-labels": [({}, "pseudo-labels")],

@@ -34,7 +34,6 @@ class TrainingOptions:
     average: float = 0.25
     balance: bool = False
     ranking: float = 0.0
-    adversarial: float = field(default=0.0, metadata=NEUTRAL)
     seed: int = field(default=0, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
@@ -43,7 +42,7 @@ class TrainingOptions:
             self._require(name, 0 < getattr(self, name) < math.inf, "above 0")
         for name in ("patience", "vector_rate", "l2", "weight_decay", "ranking", "seed"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "0 or more")
-        for name in ("dropout", "average", "adversarial"):
+        for name in ("dropout", "average"):
             self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
 
     def search_space(self, trial: Trial) -> dict[str, Any]:

@@ -24,8 +24,6 @@ class TokenVectors(nn.Module):
         super().__init__()
         self.register_buffer("table", torch.zeros(count, size))
         self.used: tuple[Tensor, Tensor] | None = None
-        self.nudge: Tensor | None = None
-        """Added to the rows looked up, during an adversarial pass."""
 
     def initialise(self, vectors: Floats | None, occurrences: Ints) -> None:
         """Start from `vectors`. A token without one starts at random if it occurs, else at zero."""
@@ -46,8 +44,6 @@ class TokenVectors(nn.Module):
         rows = self.table.index_select(0, known)
         if torch.is_grad_enabled():
             self.used = known, rows.requires_grad_()
-        if self.nudge is not None:
-            rows = rows + self.nudge
         return nn.functional.pad(rows, (0, 0, 0, len(tokens) - len(known)))
 
 

@@ -89,10 +89,7 @@ class Trainer:
         self.steps += 1
         if not self.network.training:
             self.network.train()
-        batch = self.rows.batch(rows)
-        self.losses[self.steps - 1] = self._backward(batch, rows)
-        if self.options.adversarial and self.network.learns_vectors:
-            self._adversarial_pass(batch, rows)
+        self.losses[self.steps - 1] = self._backward(self.rows.batch(rows), rows)
         torch.nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT)
         for group in self.adam.param_groups:
             group["lr"] = rate * group["rate"]
@@ -125,19 +122,6 @@ class Trainer:
         # Not the mean: a row counts the same in a batch that the token budget cut short.
         torch.autograd.backward(total / self.batch_size)
         return loss.detach()
-
-    def _adversarial_pass(self, batch: Batch, rows: Ints) -> None:
-        """Once more, with the token vectors moved up their gradient (Miyato et al., ICLR 2017)."""
-        vectors = self.network.vectors
-        assert vectors.used is not None
-        clean = vectors.used[1]
-        assert clean.grad is not None
-        size = self.options.adversarial * clean.detach().norm()
-        vectors.nudge = clean.grad * size / clean.grad.norm().clamp_min(1e-20)
-        self._backward(batch, rows)
-        vectors.nudge = None
-        assert vectors.used[1].grad is not None
-        vectors.used[1].grad += clean.grad
 
     def _average(self) -> None:
         """Update a running mean of the weights, whose memory is a share of the steps so far."""

@@ -108,7 +108,7 @@ def test_it_learns_to_match_two_texts(name, bert):
 
 def test_a_fit_resumes_within_an_epoch(bert, tmp_path, monkeypatch):
     examples = random_examples(rows=80, body=False)
-    whole, broken = (make("cross-encoder", bert, SYMMETRIC, adversarial=0.1) for _ in range(2))
+    whole, broken = (make("cross-encoder", bert, SYMMETRIC) for _ in range(2))
     whole.fit(examples, CONTEXT)
 
     def interrupt(done):
@@ -127,5 +127,4 @@ def test_a_fit_resumes_within_an_epoch(bert, tmp_path, monkeypatch):
 @needs_cuda
 @both
 def test_an_encoder_from_a_gpu_serves_on_a_cpu(name, encoder, tmp_path):
-    options = {"epochs": 40, "adversarial": 0.02}
-    assert_serves_on_a_cpu(lambda: make(name, encoder, **options), random_examples(), tmp_path)
+    assert_serves_on_a_cpu(lambda: make(name, encoder, epochs=40), random_examples(), tmp_path)
