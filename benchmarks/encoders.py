@@ -1,0 +1,78 @@
+"""Cross-encoders for a CPU, each after a short fit on the same rows of one fold.
+
+    python benchmarks/encoders.py --data DIR [--competition bq] [--rows 8000] [--only NAME]
+
+A whole fit takes up to hours, so this shows who learns faster, not who ends higher.
+Each fit is stored, so a stopped command goes on.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from pairstack.competition.digest import digest
+from pairstack.competition.member import Context, Examples, Inputs
+from pairstack.competition.metrics import get_metric
+from pairstack.features.hub import MULTILINGUAL_SMALL
+from pairstack.nets.encoder_member import FineTuned
+from pairstack.nets.encoder_options import EncoderOptions
+from pairstack.stacking.uncertainty import estimate
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.single_net import open_competition
+
+CANDIDATES = {
+    "bert-3-layers": {"model": "google-bert/bert-base-chinese", "layers": 3},
+    "minilm-6-layers": {"model": MULTILINGUAL_SMALL, "layers": 6},
+    "minilm-6-frozen": {"model": MULTILINGUAL_SMALL, "frozen": 6},
+}
+
+
+def fitted(competition, options, learn, scored):
+    """The predictions for the rows `scored`, and the processor's seconds spent on training."""
+    path = competition.work.root / "encoders" / f"{digest(options, learn, scored)}.npz"
+    if not path.exists():
+        inputs, member = Inputs(competition.train.pairs), FineTuned(options, competition.task)
+        every = Examples(inputs, competition.train_key.truth.targets, competition.weights)
+        start, context = time.process_time(), Context(device="cpu")
+        member.fit(every.take(learn), context)
+        seconds, values = time.process_time() - start, member.predict(inputs.take(scored), context)
+        path.parent.mkdir(exist_ok=True)
+        np.savez(draft := path.with_suffix(".draft.npz"), values=values, seconds=seconds)
+        draft.rename(path)
+    with np.load(path) as stored:
+        return stored["values"], float(stored["seconds"])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--competition", default="bq", help="pairs of two classes")
+    parser.add_argument("--only", action="append", choices=CANDIDATES)
+    parser.add_argument("--rows", type=int, default=8000, help="to learn from")
+    parser.add_argument("--scored", type=int, default=2000, help="rows of the held-out fold")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--work", type=Path, default=Path("work"))
+    args = parser.parse_args()
+
+    competition = open_competition(args.competition, args.data, args.work)
+    folds, random = competition.folds, np.random.default_rng(0)
+    learn = np.sort(random.permutation(folds.training(0))[: args.rows])
+    scored = np.sort(random.permutation(folds.held_out(0))[: args.scored])
+    key, auc, first = competition.train_key.take(scored), get_metric("auc"), None
+    print("| encoder | accuracy | AUC | against the first | pairs a second |")
+    print("| --- " * 5 + "|")
+    for name in args.only or CANDIDATES:
+        values, seconds = fitted(competition, EncoderOptions(**CANDIDATES[name]), learn, scored)
+        first = values if first is None else first
+        gain = estimate(key, auc, values, first)
+        accuracy = get_metric("accuracy")(key.truth, values[:, 0].round())
+        cells = [name, f"{accuracy:.4f}", f"{auc(key.truth, values):.4f}"]
+        cells += [f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]"]
+        print(f"| {' | '.join(cells)} | {len(learn) / seconds:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
