@@ -103,5 +103,5 @@ class Budget(Order):
 def _rank(recruit: Recruit) -> tuple[int, int]:
     """How costly such a member usually is, and how much it usually adds to a blend."""
     if recruit.is_net:
-        return (4, 8) if recruit.base.endswith("encoder") else (3, 4)
+        return (4, 8) if recruit.is_encoder else (3, 4)
     return {"linear": (0, 1), "lightgbm": (1, 4)}.get(recruit.base, (2, 1))

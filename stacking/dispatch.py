@@ -15,8 +15,8 @@ from .pool import Pool, Ticket
 RUNNING = "running.json"
 """In the scratch folder: each running job's model, and its share done."""
 
-_NET_COST = 4
-"""A net's job counts as so many others in the estimate of the time left."""
+_NET_COST, _ENCODER_COST = 4, 60
+"""Such a job counts as so many others, in the order of the jobs and in the time left."""
 _TICK = 0.2
 
 
@@ -25,7 +25,7 @@ class Order:
 
     def ranked(self, waiting: Sequence[Job], running: Sequence[Ticket]) -> list[Job]:
         """The jobs that may start now, best first. Long ones first pack best."""
-        return sorted(waiting, key=lambda job: not job.recruit.is_net)
+        return sorted(waiting, key=_cost, reverse=True)
 
     def overdue(self, ticket: Ticket) -> bool:
         return False
@@ -103,4 +103,6 @@ def _shown(
 
 
 def _cost(job: Job) -> float:
+    if job.recruit.is_encoder:
+        return _ENCODER_COST
     return _NET_COST if job.recruit.is_net else 1

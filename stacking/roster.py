@@ -41,7 +41,11 @@ class Recruit:
 
     @property
     def is_net(self) -> bool:
-        return self.base in NETS or self.base in ENCODERS
+        return self.base in NETS or self.is_encoder
+
+    @property
+    def is_encoder(self) -> bool:
+        return self.base in ENCODERS
 
     @property
     def is_own(self) -> bool:
@@ -50,7 +54,7 @@ class Recruit:
     @property
     def identity(self) -> object:
         """For keys: the base, and the content of any file that it is made from."""
-        if self.base in ENCODERS:
+        if self.is_encoder:
             return [self.base, *fingerprint(str(self.changes.get("model", "-")))]
         return plugin_digest(self.base) if self.is_own else self.base
 

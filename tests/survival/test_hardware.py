@@ -2,6 +2,7 @@
 
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from safetensors.numpy import load_file
 from pairstack.competition.mapped import map_arrays, place_of, write_mappable
 from pairstack.competition.packed import pack, take_strings, unpack
 from pairstack.stacking import hardware, workers
+from pairstack.stacking.dispatch import Order
 from pairstack.stacking.hardware import deal
 from pairstack.stacking.roster import Recruit
 from tests.survival.runs import diary, run
@@ -81,3 +83,10 @@ def test_packed_strings_behave_like_a_list(strings):
     assert list(packed) == strings
     assert packed[1:] == strings[1:]
     assert [packed[at] for at in order] == list(take_strings(packed, order)) == strings[::-2]
+
+
+def test_the_longest_jobs_start_first():
+    names = ["linear", "qcn", "lightgbm", "resim-char", "cross-encoder"]
+    jobs = [SimpleNamespace(recruit=Recruit(name, name, 1)) for name in names]
+    ranked = [job.recruit.name for job in Order().ranked(jobs, [])]
+    assert ranked == ["cross-encoder", "qcn", "resim-char", "linear", "lightgbm"]
