@@ -23,5 +23,7 @@ class AdversarialTrainer(trainer.Trainer):
 
 
 def fit_adversarially(member, examples, context):
+    if not member.options.vector_rate:
+        raise SystemExit("Adversarial training needs token vectors that learn: vector_rate > 0.")
     with patch.object(trainer, "Trainer", AdversarialTrainer):
         member.fit(examples, context)

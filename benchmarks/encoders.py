@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from pairstack.competition.digest import digest
-from pairstack.competition.member import Context, Examples, Inputs
+from pairstack.competition.member import Context
 from pairstack.competition.metrics import get_metric
 from pairstack.features.hub import MULTILINGUAL_SMALL
 from pairstack.nets.encoder_member import FineTuned
@@ -22,7 +22,7 @@ from pairstack.nets.encoder_options import EncoderOptions
 from pairstack.stacking.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from benchmarks.single_net import open_competition
+from benchmarks.fits import examples_of, open_competition, stored
 
 CANDIDATES = {
     "bert-3-layers": {"model": "google-bert/bert-base-chinese", "layers": 3},
@@ -33,18 +33,17 @@ CANDIDATES = {
 
 def fitted(competition, options, learn, scored):
     """The predictions for the rows `scored`, and the processor's seconds spent on training."""
-    path = competition.work.root / "encoders" / f"{digest(options, learn, scored)}.npz"
-    if not path.exists():
-        inputs, member = Inputs(competition.train.pairs), FineTuned(options, competition.task)
-        every = Examples(inputs, competition.train_key.truth.targets, competition.weights)
+
+    def fit():
+        every, member = examples_of(competition), FineTuned(options, competition.task)
         start, context = time.process_time(), Context(device="cpu")
         member.fit(every.take(learn), context)
-        seconds, values = time.process_time() - start, member.predict(inputs.take(scored), context)
-        path.parent.mkdir(exist_ok=True)
-        np.savez(draft := path.with_suffix(".draft.npz"), values=values, seconds=seconds)
-        draft.rename(path)
-    with np.load(path) as stored:
-        return stored["values"], float(stored["seconds"])
+        seconds = time.process_time() - start
+        return {"seconds": seconds, "values": member.predict(every.inputs.take(scored), context)}
+
+    path = competition.work.root / "encoders" / f"{digest(options, learn, scored)}.npz"
+    arrays = stored(path, fit)
+    return arrays["values"], float(arrays["seconds"])
 
 
 def main():

@@ -150,7 +150,7 @@ def in_own_process(function: Callable, *arguments):
 
 
 def load(name: str, folder: Path) -> tuple[Task, Examples]:
-    from benchmarks.single_net import open_competition
+    from benchmarks.fits import open_competition
 
     with tempfile.TemporaryDirectory() as work:
         competition = open_competition(name, folder, Path(work))

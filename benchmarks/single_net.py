@@ -7,27 +7,22 @@ python benchmarks/single_net.py bq bilstm-char --data DIR --paper --set epochs=3
 
 import argparse
 import json
+import sys
 import time
 import tomllib
 from pathlib import Path
 
 import numpy as np
 
-from pairstack.competition.competition import Competition
-from pairstack.competition.configuration import load_settings
-from pairstack.competition.member import Context, Examples, Inputs
+from pairstack.competition.member import Context, Inputs
 from pairstack.competition.metrics import get_metric
 from pairstack.competition.options import override
 from pairstack.competition.progress import progress, show_messages
-from pairstack.competition.readers import read_dataset
-from pairstack.competition.work import Work
 from pairstack.features.stage import FeatureStage
 from pairstack.nets.catalogue import ABLATIONS, NETS, PAPER_FORMS
 
-
-def open_competition(name: str, data: Path | None, work: Path) -> Competition:
-    settings = load_settings(name, data, {})
-    return Competition(settings, read_dataset(settings.data), Work(work / settings.name))
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.fits import examples_of, open_competition
 
 
 def main() -> None:
@@ -57,7 +52,7 @@ def main() -> None:
         return Inputs(split.pairs, stage.table(split) if member.needs().features else None)
 
     key = competition.train_key
-    examples = Examples(inputs_of(competition.train), key.truth.targets, competition.weights)
+    examples = examples_of(competition, inputs_of(competition.train).features)
     if args.fold is None:
         training = np.arange(len(examples))
         inputs, truth = inputs_of(competition.valid), competition.valid_key.truth

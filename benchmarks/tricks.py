@@ -29,7 +29,7 @@ from pairstack.stacking.uncertainty import estimate
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.adversarial import fit_adversarially
 from benchmarks.closure import match_clusters, with_closure
-from benchmarks.single_net import open_competition
+from benchmarks.fits import examples_of, open_competition, stored
 
 HARD_SHARE, SURE = 0.1, 0.9
 
@@ -78,13 +78,13 @@ def predictions_of(fit, args):
     """For the held-out rows of the fit's fold."""
     competition = opened(fit.competition, args.data, args.work)
     options = override(NETS[fit.net].options, fit.changes, fit.net)
-    folds, task = competition.folds, competition.task
-    key = digest(fit.net, options, fit.trick, fit.fold, folds.fold)
-    if (path := competition.work.root / "tricks" / f"{key}.npy").exists():
-        return np.load(path)
-    every = Examples(
-        Inputs(competition.train.pairs), competition.train_key.truth.targets, competition.weights
-    )
+    key = digest(fit.net, options, fit.trick, fit.fold, competition.folds.fold)
+    path = competition.work.root / "tricks" / f"{key}.npz"
+    return stored(path, lambda: {"values": predicted(competition, options, fit, args)})["values"]
+
+
+def predicted(competition, options, fit, args):
+    folds, task, every = competition.folds, competition.task, examples_of(competition)
     examples = every.take(folds.training(fit.fold))
     unseen = every.inputs.take(folds.held_out(fit.fold))
     if fit.trick == "hard-negatives":
@@ -104,11 +104,7 @@ def predictions_of(fit, args):
         fit_adversarially(member, examples, context)
     else:
         member.fit(examples, context)
-    values = member.predict(unseen, context)
-    path.parent.mkdir(exist_ok=True)
-    np.save(draft := path.with_suffix(".draft.npy"), values)
-    draft.rename(path)
-    return values
+    return member.predict(unseen, context)
 
 
 def cases(epochs):

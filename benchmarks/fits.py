@@ -1,0 +1,31 @@
+"""What the benchmarks share that fit a member themselves, outside a run."""
+
+import numpy as np
+
+from pairstack.competition.competition import Competition
+from pairstack.competition.configuration import load_settings
+from pairstack.competition.member import Examples, Inputs
+from pairstack.competition.readers import read_dataset
+from pairstack.competition.work import Work
+
+
+def open_competition(name, data, work):
+    settings = load_settings(name, data, {})
+    return Competition(settings, read_dataset(settings.data), Work(work / settings.name))
+
+
+def examples_of(competition, features=None):
+    """All training rows."""
+    inputs = Inputs(competition.train.pairs, features)
+    return Examples(inputs, competition.train_key.truth.targets, competition.weights)
+
+
+def stored(path, compute):
+    """The arrays that `compute` returns by name. They are kept in the .npz file `path`."""
+    if not path.exists():
+        arrays = compute()
+        path.parent.mkdir(exist_ok=True)
+        np.savez(draft := path.with_suffix(".draft.npz"), **arrays)
+        draft.rename(path)
+    with np.load(path) as arrays:
+        return dict(arrays)
