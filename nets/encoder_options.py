@@ -1,9 +1,10 @@
 """The options of the fine-tuned encoders. docs/encoders.md explains each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ..competition.digest import NEUTRAL
 from ..competition.member import Trial
 from ..features.hub import ENGLISH_SMALL
 from .options import TrainingOptions
@@ -27,6 +28,7 @@ class EncoderOptions(TrainingOptions):
     frozen: int = 0
     left_tokens: int | None = None
     head_rate: float = 10.0
+    both_orders: bool = field(default=True, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -105,15 +105,21 @@ class BiEncoder(Encoder):
 
 
 class CrossEncoder(Encoder):
-    """Both texts are read as one. A symmetric task trains on either order and averages the two."""
+    """Both texts are read as one. A symmetric task trains on either order and averages the two.
+
+    Without `both_orders` the texts themselves decide which comes first, so one reading is enough.
+    """
 
     def __init__(self, options: EncoderOptions, shape: Shape, *pretrained: Any) -> None:
         super().__init__(options, shape, *pretrained)
         self.head = Head(self.size, options, shape)
+        self._both_orders = options.both_orders
 
     def forward(self, batch: Batch) -> Tensor:
         pairs = list(zip(*self.sides(batch), strict=True))
-        if self.shape.symmetric and self.training:
+        if self.shape.symmetric and not self._both_orders:
+            pairs = [(a, b) if _place(a) <= _place(b) else (b, a) for a, b in pairs]
+        elif self.shape.symmetric and self.training:
             swaps = (torch.rand(len(pairs)) < 0.5).tolist()
             pairs = [(b, a) if swap else (a, b) for (a, b), swap in zip(pairs, swaps, strict=True)]
         elif self.shape.symmetric:
@@ -124,6 +130,10 @@ class CrossEncoder(Encoder):
 
 _BLANK = Framed(np.zeros(1, np.int64), np.zeros(1, np.int64))
 """Stands for an empty text where the tokenizer adds no special token."""
+
+
+def _place(ids: Ints) -> tuple[int, list[int]]:
+    return len(ids), ids.tolist()
 
 
 def _runs(falling: Ints, device: torch.device) -> Iterator[slice]:

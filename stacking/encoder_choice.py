@@ -14,7 +14,7 @@ _XLM = "FacebookAI/xlm-roberta-base"
 _MODELS: dict[tuple[str, bool], tuple[str, str, str]] = {
     ("English", False): (ENGLISH_SMALL, ENGLISH_SMALL, ENGLISH_SMALL),
     ("English", True): (_MPNET, _MPNET, "FacebookAI/roberta-base"),
-    ("Chinese", False): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, MULTILINGUAL_SMALL),
+    ("Chinese", False): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, _CHINESE),
     ("Chinese", True): (MULTILINGUAL_SMALL, _CHINESE, _CHINESE),
     ("", False): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, MULTILINGUAL_SMALL),
     ("", True): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, _XLM),
@@ -24,6 +24,7 @@ _MODELS: dict[tuple[str, bool], tuple[str, str, str]] = {
 _ON_A_CPU: dict[str, dict[str, Any]] = {
     ENGLISH_SMALL: {"frozen": 2},
     MULTILINGUAL_SMALL: {"layers": 6},
+    _CHINESE: {"layers": 8, "frozen": 2, "learning_rate": 5e-5, "both_orders": False},
 }
 _ROWS_ON_A_CPU = 20_000
 """A CPU makes as many passes, up to three, as keep a fold within so many rows; but at least one."""
