@@ -33,7 +33,7 @@ class Budget(Order):
     ) -> None:
         self._folds, self._seconds, self._deadline = folds, dict(seconds), deadline
         self._on_change, self._on_late, self._start = on_change, on_late, time.monotonic()
-        self._cheap_first = [r.name for r in sorted(recruits, key=lambda r: _rank(r)[0])]
+        self._cheap_first = [r.name for r in sorted(recruits, key=_dearness)]
         self._has_first_fold = bool(seconds)
         self._first_reports: dict[Ticket, tuple[float, float]] = {}
 
@@ -48,7 +48,7 @@ class Budget(Order):
             if job.fold == 0:
                 return 0, self._cheap_first.index(name)
             # Each further fold of a member adds less than the one before.
-            worth = _rank(job.recruit)[1] / job.fold
+            worth = _worth(job.recruit) / job.fold
             return (1, seconds[name] / worth) if name in seconds else (2, job.fold, -worth)
 
         def fits(job: Job) -> bool:
@@ -100,8 +100,10 @@ class Budget(Order):
         return (1 - share) * (now - then) / (share - before)
 
 
-def _rank(recruit: Recruit) -> tuple[int, int]:
-    """How costly such a member usually is, and how much it usually adds to a blend."""
-    if recruit.is_net:
-        return (4, 8) if recruit.is_encoder else (3, 4)
-    return {"linear": (0, 1), "lightgbm": (1, 4)}.get(recruit.base, (2, 1))
+def _dearness(recruit: Recruit) -> tuple[int, int]:
+    return recruit.cost, {"linear": 0, "lightgbm": 1}.get(recruit.base, 2)
+
+
+def _worth(recruit: Recruit) -> int:
+    """How much such a member usually adds to a blend."""
+    return 8 if recruit.is_encoder else 4 if recruit.is_net or recruit.base == "lightgbm" else 1

@@ -15,8 +15,6 @@ from .pool import Pool, Ticket
 RUNNING = "running.json"
 """In the scratch folder: each running job's model, and its share done."""
 
-_NET_COST, _ENCODER_COST = 4, 60
-"""Such a job counts as so many others, in the order of the jobs and in the time left."""
 _TICK = 0.2
 
 
@@ -103,6 +101,4 @@ def _shown(
 
 
 def _cost(job: Job) -> float:
-    if job.recruit.is_encoder:
-        return _ENCODER_COST
-    return _NET_COST if job.recruit.is_net else 1
+    return job.recruit.cost

@@ -48,6 +48,11 @@ class Recruit:
         return self.base in ENCODERS
 
     @property
+    def cost(self) -> int:
+        """About how long a job takes, where one that is no net takes 1."""
+        return 60 if self.is_encoder else 4 if self.is_net else 1
+
+    @property
     def is_own(self) -> bool:
         return ".py:" in self.base
 

@@ -64,6 +64,17 @@ def test_a_score_depends_on_its_row_alone(name, task, bert):
     assert member.predict(inputs.take(np.arange(0)), CONTEXT).shape == (0, task.width)
 
 
+def test_in_one_order_a_score_is_symmetric_and_takes_one_reading(bert, monkeypatch):
+    member = make("cross-encoder", bert, SYMMETRIC, both_orders=False)
+    member.fit(random_examples(body=False), CONTEXT)
+    inputs = inputs_of({"left": ["a b", "c d e", "f", "g"], "right": ["b a", "h", "f", ""]})
+    scores, read, encode = member.predict(inputs, CONTEXT), [], member.network.encode
+    monkeypatch.setattr(member.network, "encode", lambda pairs: read.extend(pairs) or encode(pairs))
+    swapped = member.predict(Inputs(inputs.pairs.swapped()), CONTEXT)
+    np.testing.assert_allclose(swapped, scores, atol=1e-6)
+    assert len(read) == len(inputs) and np.ptp(scores) > 1e-3
+
+
 @both
 def test_odd_texts_give_finite_scores(name, bert):
     odd = ["", " ", "😀", "[SEP]", "a " * 5000, "x" * 100_000]
