@@ -9,6 +9,7 @@ of texts or rows). The row with a fourth seed shows what chance in training does
 """
 
 import argparse
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ import numpy as np
 
 from pairstack.competition.competition import Competition
 from pairstack.competition.configuration import load_settings
-from pairstack.competition.member import Context, Examples, FeatureTable, Inputs
+from pairstack.competition.member import Context, FeatureTable
 from pairstack.competition.metrics import get_metric
 from pairstack.competition.readers import read_dataset
 from pairstack.competition.settings import FeatureSettings
@@ -26,6 +27,9 @@ from pairstack.features.catalogue import FAMILIES
 from pairstack.features.family import Layout
 from pairstack.features.stage import FeatureStage
 from pairstack.stacking.boosting import Boosting, BoostingOptions
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.fits import examples_of
 
 SMALL = BoostingOptions(
     trees=120, patience=0, learning_rate=0.1, leaves=24, column_share=0.25, tokens=0
@@ -63,7 +67,7 @@ class Study:
         """A column per metric. The first row is on all rows, the others on fixed resamples."""
         c, columns, parts = self.competition, self.columns(families), []
         table = FeatureTable([self.table.names[i] for i in columns], self.table.values[:, columns])
-        examples = Examples(Inputs(c.train.pairs, table), c.train_key.truth.targets, c.weights)
+        examples = examples_of(c, table)
         context = Context(seed=seed, threads=self.threads)
         for fold in self.folds:
             member = Boosting(SMALL, c.task)

@@ -24,7 +24,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from pairstack.competition.devices import choose_device, running_on
-from pairstack.competition.member import Context, Examples, Inputs
+from pairstack.competition.member import Context, Examples
 from pairstack.competition.task import Task
 from pairstack.nets.batching import spell_out
 from pairstack.nets.catalogue import NETS, PAPER_FORMS
@@ -150,12 +150,11 @@ def in_own_process(function: Callable, *arguments):
 
 
 def load(name: str, folder: Path) -> tuple[Task, Examples]:
-    from benchmarks.fits import open_competition
+    from benchmarks.fits import examples_of, open_competition
 
     with tempfile.TemporaryDirectory() as work:
         competition = open_competition(name, folder, Path(work))
-        inputs, targets = Inputs(competition.train.pairs), competition.train_key.truth.targets
-        return competition.task, Examples(inputs, targets, competition.weights)
+        return competition.task, examples_of(competition)
 
 
 def main() -> None:

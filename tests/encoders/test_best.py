@@ -21,6 +21,7 @@ def key_of(run, name):
 
 def test_the_defaults_follow_language_and_hardware():
     small, large = (Run(train=CHINESE, preset="best", encoders=size) for size in ("cpu", "gpu"))
+    assert options_of(small, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").both_orders for run in (small, large)] == [False, True]
     assert options_of(large, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").layers for run in (small, large)] == [8, None]
