@@ -31,9 +31,7 @@ from pairstack.stacking.boosting import Boosting, BoostingOptions
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.fits import examples_of
 
-SMALL = BoostingOptions(
-    trees=120, patience=0, learning_rate=0.1, leaves=24, column_share=0.25, tokens=0
-)
+SMALL = BoostingOptions(trees=120, learning_rate=0.1, leaves=24, column_share=0.25, tokens=0)
 """Without the sparse token columns, so that only the families speak."""
 RESAMPLES = 100
 
