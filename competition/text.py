@@ -27,8 +27,8 @@ _WORTH_COMPILING = 3_000
 class Tokenizer:
     """Splits by jieba where a text holds Chinese characters, and by NLTK elsewhere."""
 
-    def __init__(self, settings: TextSettings) -> None:
-        self.settings = settings
+    def __init__(self, settings: TextSettings, version: int = VERSION) -> None:
+        self.settings, self.version = settings, version
         self.dictionary = _read_dictionary(settings.dictionary) if settings.dictionary else ""
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -11,14 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from . import text
 from .digest import digest, digest_file
 from .errors import UserError
 from .files import read_json, write_json
 from .lock import locked
 from .progress import log
 
-FORMAT = 1
-"""The version of the folder's layout and of its files' formats."""
+FORMAT = 2
+"""The version of the folder's layout and of its files' formats. A folder keeps the one it has."""
 
 MANIFEST = "manifest.json"
 _MARKER = "work.json"
@@ -134,6 +135,11 @@ class Work:
                 self._held = False
                 if sweep:
                     self._sweep()
+
+    @property
+    def text_version(self) -> int:
+        """The rules for tokens and keys that the folder was made with, which its models need."""
+        return 1 if self._format() == 1 else text.VERSION
 
     def exists(self) -> bool:
         return (self.root / _MARKER).exists()

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from ...competition import text
 from ...competition.arrays import Ints
 from ...competition.competition import Competition
 from ...competition.digest import sha256
@@ -130,7 +129,7 @@ def finish(
         wants_labels=metric.wants_labels,
         top_k=metric.cut,
         text=TextSettings(**tokenizer.settings.model_dump(include={"tokenizer", "lowercase"})),
-        text_version=text.VERSION,
+        text_version=tokenizer.version,
         layout=replace(layout, vector_file=layout.vector_file and Path(layout.vector_file).name),
         families=families,
         members=members,

@@ -60,7 +60,7 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         _check_version(folder, name, stored, stacker.entry.member.version)
     with _reading(folder, "its vocabulary or its blend"):
         settings = TextSettings(tokenizer=about.text.tokenizer, lowercase=about.text.lowercase)
-        tokenizer = text.Tokenizer(settings)
+        tokenizer = text.Tokenizer(settings, about.text_version)
         if (folder / DICTIONARY).exists():
             tokenizer.dictionary = (folder / DICTIONARY).read_bytes().decode()
         vocabularies = read_json(folder / VOCABULARY)
@@ -156,8 +156,8 @@ def _reading(folder: Path, what: str) -> Iterator[None]:
 def _check_probes(folder: Path, scorer: Scorer) -> None:
     """Under any other version than its maker's, a bundle shows that it still scores alike."""
     about = scorer.about
-    stored = [about.text_version, *(p.version for p in (*about.families, *about.members))]
-    current = [text.VERSION, *(family.version for family, _ in scorer.families.values())]
+    stored = [piece.version for piece in (*about.families, *about.members)]
+    current = [family.version for family, _ in scorer.families.values()]
     current += [models[0].version for models in scorer.members.values()]
     if not about.probes.pairs or (about.pairstack == version("pairstack") and stored == current):
         return
