@@ -139,26 +139,6 @@ def init(
 
 
 @app.command()
-def score(
-    gold: Annotated[Path, typer.Argument(help="A file with the right labels.")],
-    predictions: Annotated[Path, typer.Argument(help="A submission, matched by id.")],
-    metric: Annotated[str | None, typer.Option(help="Print this metric alone.")] = None,
-    label: Annotated[str | None, typer.Option(help="The gold file's label column.")] = None,
-    positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score a file of predictions."""
-    from ..competition.gold import score_files
-
-    scores = score_files(gold, predictions, metric=metric, label=label, positive=positive)
-    if as_json:
-        print(json_line(scores))
-        return
-    for name, value in list(scores.items())[: 1 if metric else None]:
-        print(f"{name:<12} {value:.4f}")
-
-
-@app.command()
 @with_competition
 def predictions(
     given: Invocation,

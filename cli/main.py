@@ -7,7 +7,7 @@ from io import TextIOWrapper
 from ..competition.errors import MemberError, UserError
 from ..competition.files import is_disk_full
 from ..competition.progress import printable, show_messages
-from . import commands, serving, upkeep  # noqa: F401 - each joins the app on import
+from . import commands, scoring, serving, upkeep  # noqa: F401 - each joins the app on import
 from .app import app
 
 _INTERRUPTED = 130
