@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from ..competition.arrays import Floats
+from ..competition.arrays import Floats, Ints
 from ..competition.curve import Curve
 from ..competition.errors import UserError
 from ..competition.files import read_arrays, write_arrays
@@ -22,6 +22,7 @@ _MANY_ROWS = 20_000
 """From here on the best number of trees is steady, and a holdout would only add its own noise."""
 _TREES_FOR_MANY_ROWS, _MOST_TREES, _PATIENCE = 450, 800, 100
 _ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
+_BYTES_PER_TREE = 2000
 _LONGEST_GROUP = 10_000
 """LightGBM's own limit for ranking."""
 
@@ -58,6 +59,11 @@ class Boosting(Member[BoostingOptions]):
             "column_share": trial.suggest_float("column_share", 0.05, 0.7),
             "l2": trial.suggest_float("l2", 0.1, 100, log=True),
         }
+
+    def least_memory(self, rows: int) -> float:
+        """In bytes. Each round adds a tree per class, and each row has a gradient per class."""
+        rounds = self.options.trees or (_TREES_FOR_MANY_ROWS if rows >= _MANY_ROWS else _PATIENCE)
+        return self.task.width * (rounds * _BYTES_PER_TREE + rows * 16)
 
     def start(self, inputs: Inputs) -> Floats | None:
         """The margins that the trees correct, if not a constant."""
@@ -167,10 +173,9 @@ class Boosting(Member[BoostingOptions]):
 
         sizes, groups = None, examples.inputs.pairs.group
         if self.options.objective == "ranking" and groups is not None:
-            examples = examples.take(np.argsort(groups, kind="stable"))
-            sizes = np.unique(groups, return_counts=True)[1]
-            if sizes.max() > _LONGEST_GROUP:
-                raise UserError(f"Ranking takes groups of at most {_LONGEST_GROUP:,} rows.")
+            lists = _ranking_lists(groups, examples.targets)
+            examples = examples.take(np.argsort(lists, kind="stable"))
+            sizes = np.unique(lists, return_counts=True)[1]
         start = self.start(examples.inputs)
         return lightgbm.Dataset(
             self._matrix(examples.inputs),
@@ -194,6 +199,17 @@ class Boosting(Member[BoostingOptions]):
         if not blocks:
             return inputs.features.values
         return sparse.hstack([sparse.csr_matrix(inputs.features.values), *blocks], format="csr")
+
+
+def _ranking_lists(groups: Ints, targets: Floats) -> Ints:
+    """Each row's list: its group, or a part of one that is too long for LightGBM.
+
+    Such a group is dealt out by label, so that its parts have equal shares of right answers.
+    """
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    parts = -(-sizes // _LONGEST_GROUP)
+    place = np.argsort(np.lexsort((targets, group)))
+    return np.asarray(group * parts.max() + place % parts[group])
 
 
 def _care(examples: Examples) -> int:

@@ -35,6 +35,13 @@ class Forest(Member[ForestOptions]):
             "column_share": trial.suggest_float("column_share", 0.03, 0.5, log=True),
         }
 
+    def least_memory(self, rows: int) -> float:
+        """In bytes. Each node holds a value per class, in float64 and again in float32."""
+        options, width = self.options, self.task.width
+        distinct = 0.6 * min(options.rows, rows)
+        leaves = min(width, distinct / (2 * options.min_leaf))
+        return options.trees * 2 * leaves * width * 12
+
     def fit(self, examples: Examples, context: Context) -> None:
         from sklearn.ensemble import RandomForestRegressor
 
@@ -58,7 +65,7 @@ class Forest(Member[ForestOptions]):
             "right": np.concatenate([tree.children_right for tree in trees]).astype(np.int32),
             "column": np.concatenate([tree.feature for tree in trees]).astype(np.int32),
             "threshold": np.concatenate([tree.threshold for tree in trees]),
-            "value": np.concatenate([tree.value[:, :, 0] for tree in trees]).astype(np.float32),
+            "value": np.concatenate([tree.value[:, :, 0] for tree in trees], dtype=np.float32),
         }
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
