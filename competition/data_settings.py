@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from .task import Kind
 
@@ -67,6 +67,9 @@ class DataSettings(BaseModel):
 
     task: Kind | None = Field(default=None, description="What kind of label is predicted.")
     positive: str | None = Field(default=None, description="The label of a match or right answer.")
+    label_order: list[str] | None = Field(
+        default=None, description="The grades from lowest to highest, as in bad,fair,good."
+    )
     symmetric: bool | None = Field(
         default=None, description="Whether swapping the texts keeps the label."
     )
@@ -80,6 +83,13 @@ class DataSettings(BaseModel):
     top_k: int | None = Field(
         default=None, ge=1, description="Submit each group's best K ids instead of a value per row."
     )
+
+    @field_validator("label_order", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        """The items of a longer list stay whole, so that a grade may hold a comma."""
+        only = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+        return [part.strip() for part in only.split(",")] if isinstance(only, str) else value
 
 
 def flag(setting: str) -> str:

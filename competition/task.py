@@ -24,7 +24,10 @@ class Task:
 
     kind: Kind
     classes: tuple[str, ...] = ()
-    """As the training file spells them. A binary task has (negative, positive)."""
+    """As the training file spells them. A binary task has (negative, positive).
+
+    A regression has none, unless it is on named grades, which then count 0, 1, 2, …
+    """
     positive: int | None = None
     """The class that rankings and F1 are about: 1 for a binary task, optional for multi-class."""
     symmetric: bool = False
@@ -40,7 +43,7 @@ class Task:
 
     def encode(self, labels: Sequence[str]) -> Floats:
         """Labels to targets. In a binary task every label but the positive one is negative."""
-        if self.kind == "regression":
+        if self.kind == "regression" and not self.classes:
             return np.array([float(label) for label in labels], dtype=np.float64)
         if self.kind == "binary":
             return np.array([label == self.classes[1] for label in labels], dtype=np.float64)

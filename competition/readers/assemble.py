@@ -169,7 +169,7 @@ def _find_task(
     train: pd.DataFrame, roles: Roles, data: DataSettings, metric: str | None, *, is_semeval: bool
 ) -> Task:
     labels = train["label"].tolist()
-    official = is_semeval and semeval.POSITIVE in labels
+    official = is_semeval and semeval.POSITIVE in labels and data.label_order is None
     task = find_task(
         labels,
         column=roles.columns["label"],
@@ -177,6 +177,7 @@ def _find_task(
         positive=semeval.POSITIVE if official and data.positive is None else data.positive,
         metric=metric,
         negative=semeval.NEGATIVE if official else None,
+        order=data.label_order,
     )
     if len(set(labels)) == 2:
         warn_if_inverted(train, task)

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -91,8 +91,12 @@ def find_task(
     positive: str | None,
     metric: str | None,
     negative: str | None = None,
+    order: Sequence[str] | None = None,
 ) -> Task:
-    """`negative` names the rest where one label stands against several."""
+    """`negative` names the rest where one label stands against several.
+
+    `order` lists every label, from the lowest grade to the highest.
+    """
     counts = Counter(labels)
     if len(counts) < 2:
         raise UserError(
@@ -100,22 +104,23 @@ def find_task(
             "there is nothing to learn. Add rows of another class, or name the right --label."
         )
     numeric = all(map(is_number, counts))
-    kind = kind or _find_kind(counts, column, positive, metric, numeric)
-    if kind == "regression":
-        if not numeric:
-            word = next(label for label in counts if not is_number(label))
-            raise UserError(
-                f"A regression needs numbers, but the column {column} holds {word!r}. "
-                "Name another --label, or pass --task multiclass."
-            )
-        return Task("regression")
     classes = sorted(counts, key=number) if numeric else sorted(counts)
+    if order is not None:
+        ordered = _in_order(order, classes, column)
+        numeric, classes = numeric and ordered == classes, ordered
+    kind = kind or _find_kind(classes, column, positive, metric, numeric)
+    if kind == "regression":
+        if not numeric and order is None:
+            raise _unordered("A regression needs numbers", classes, column)
+        return Task(kind, () if numeric else tuple(classes))
     if len(classes) > _MOST_CLASSES:
         raise UserError(
             f"The column {column} has {len(classes):,} different values, too many for classes. "
             "Name the right --label or, for numbers, pass --task regression."
         )
-    chosen = None if positive is None else _named_class(positive, classes)
+    chosen = None if positive is None else _named_class(positive, classes, "--positive")
+    if order is None and not numeric and _needs_order(metric, kind, classes, chosen):
+        raise _unordered(f"The metric {metric} needs grades in an order", classes, column)
     if kind == "multiclass":
         return Task(kind, tuple(classes), None if chosen is None else classes.index(chosen))
     if chosen is None and len(classes) > 2:
@@ -123,7 +128,14 @@ def find_task(
             f"A binary task has two labels, but the column {column} has {len(classes)}. "
             "Name the one that stands against the rest with --positive."
         )
-    chosen = chosen or _find_positive(classes, counts)
+    if order is not None and chosen == classes[0]:
+        raise UserError(
+            f"--positive {chosen} is the lowest grade of --label-order, which goes from lowest to "
+            "highest. Reverse the order, or name another --positive."
+        )
+    if chosen is None and (numeric or order is not None):
+        chosen = classes[1]
+    chosen = chosen or max(classes, key=lambda label: (_affirmation(label), -counts[label]))
     others = [label for label, _ in counts.most_common() if label != chosen]
     return Task(kind, (negative if negative in others else others[0], chosen), positive=1)
 
@@ -136,10 +148,16 @@ def kind_for(metric: str | None) -> Kind | None:
 
 
 def _find_kind(
-    classes: Collection[str], column: str, positive: str | None, metric: str | None, numeric: bool
+    classes: Sequence[str], column: str, positive: str | None, metric: str | None, numeric: bool
 ) -> Kind:
-    if positive is not None or (len(classes) == 2 and metric not in _NUMBER_METRICS):
+    # NDCG gains from the lower of the grades 1 and 2 as well, and a binary task would not.
+    by_value = numeric and (
+        metric in _NUMBER_METRICS or (_is_ndcg(metric) and number(classes[0]) > 0)
+    )
+    if positive is not None or (len(classes) == 2 and not by_value):
         return "binary"
+    if metric in _NUMBER_METRICS:
+        return "regression"
     if not numeric or metric in _CLASS_METRICS:
         return "multiclass"
     graded = column in names.GRADE or metric is not None or len(classes) > _MOST_GRADES
@@ -147,23 +165,53 @@ def _find_kind(
     return "regression" if graded or not whole else "multiclass"
 
 
-def _named_class(name: str, classes: list[str]) -> str:
+def _is_ndcg(metric: str | None) -> bool:
+    return metric is not None and metric.partition("@")[0] == "ndcg"
+
+
+def _needs_order(metric: str | None, kind: Kind, classes: list[str], positive: str | None) -> bool:
+    """Whether the score would depend on an order that nothing gives to these words."""
+    if metric == "qwk":  # which is the same for a scale and its reverse
+        return kind == "multiclass" and len(classes) > 2
+    if positive is not None or not (_is_ndcg(metric) or metric in _NUMBER_METRICS):
+        return False
+    return kind == "multiclass" or len(set(map(_affirmation, classes))) == 1
+
+
+def _unordered(need: str, classes: list[str], column: str) -> UserError:
+    words = [label for label in classes if not is_number(label)]
+    shown = ", ".join(repr(word[:40]) for word in words[:_MOST_GRADES])
+    return UserError(
+        f"{need}, but the column {column} holds words: {shown}. List all its labels from lowest "
+        "to highest, as in --label-order bad,fair,good, or name another --label, --task or --metric."
+    )
+
+
+def _in_order(order: Sequence[str], classes: list[str], column: str) -> list[str]:
+    ordered = [_named_class(name, classes, "--label-order") for name in order]
+    if repeated := [label for label, count in Counter(ordered).items() if count > 1]:
+        raise UserError(
+            f"--label-order names {repeated[0]!r} more than once. Name each grade once."
+        )
+    if missing := [label for label in classes if label not in ordered]:
+        raise UserError(
+            f"--label-order lacks {', '.join(map(repr, missing[:_MOST_GRADES]))}, which the column "
+            f"{column} holds. List every label, from lowest to highest."
+        )
+    return ordered
+
+
+def _named_class(name: str, classes: list[str], flag: str) -> str:
     for label in classes:
         if meaning(label) == meaning(name):
             return label
-    raise unknown("label for --positive:", name, classes[:20])
+    raise unknown(f"label for {flag}:", name, classes[:20])
 
 
-def _find_positive(classes: list[str], counts: Mapping[str, int]) -> str:
-    """The greater number, the word that affirms, or else the rarer label."""
-    if all(map(is_number, classes)):
-        return classes[1]
-
-    def affirmation(label: str) -> tuple[bool, bool, int]:
-        words = names.plain(meaning(label)).replace("_", " ")
-        return bool(_AFFIRMS.fullmatch(words)), not _DENIES.fullmatch(words), -counts[label]
-
-    return max(classes, key=affirmation)
+def _affirmation(label: str) -> tuple[bool, bool]:
+    """Greatest for a word that affirms, and least for one that denies."""
+    words = names.plain(meaning(label)).replace("_", " ")
+    return bool(_AFFIRMS.fullmatch(words)), not _DENIES.fullmatch(words)
 
 
 def is_symmetric(task: Task, rows: pd.DataFrame, columns: Mapping[str, str]) -> bool:
