@@ -1,37 +1,64 @@
-"""Loading a class or a function from a user's own Python file."""
+"""Loading a class or a function from a user's own Python file, which may import others."""
 
-import importlib.util
+import hashlib
 import sys
+import threading
+import traceback
+from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from .digest import digest, digest_file
+from .digest import digest
 from .errors import UserError
+from .files import is_disk_full
+from .plugin_files import PluginFiles, Source, find_helpers
+from .plugin_package import PREFIX, PluginPackage
 
 
-def load_plugin(reference: str) -> Any:
-    """The object that "file.py:name" names. The file is run once per content."""
-    path, name = split_reference(reference)
-    module_name = f"pairstack_plugin_{digest(str(path.resolve()), digest_file(path))}"
-    if module_name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(module_name, path)
-        assert spec is not None
-        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-        try:
-            # Compiled by hand, so that no __pycache__ is written beside the user's file.
-            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
-        except Exception as error:
-            del sys.modules[module_name]
-            raise UserError(f"{path} failed to load: {type(error).__name__}: {error}") from error
-    if not hasattr(sys.modules[module_name], name):
-        raise UserError(f"{path} defines no {name!r}. Check the name after the colon.")
-    return getattr(sys.modules[module_name], name)
+@dataclass
+class _Learnt:
+    """What running a plug-in has shown of its imports."""
+
+    folders: list[Path] = field(default_factory=list)
+    """Those that it added to `sys.path`."""
+    modules: list[str] = field(default_factory=list)
+
+
+_learnt: dict[Source, _Learnt] = {}
+_packages: dict[str, PluginPackage] = {}
+_loading = threading.RLock()
+
+
+def load_plugin(reference: str, files: PluginFiles | None = None) -> Any:
+    """The object that "file.py:name" names, in `files` or else in the files as they are now."""
+    file, _, name = reference.rpartition(":")
+    module = _run(files or plugin_files(reference))
+    if not hasattr(module, name):
+        raise UserError(f"{file} defines no {name!r}. Check the name after the colon.")
+    return getattr(module, name)
 
 
 def plugin_digest(reference: str) -> str:
-    """Changes when the user edits the file."""
-    path, name = split_reference(reference)
-    return digest(digest_file(path), name)
+    """Changes when the user edits the file, or a module of their own that it imports."""
+    return digest(*_hashes(plugin_files(reference)), split_reference(reference)[1])
+
+
+def plugin_files(reference: str) -> PluginFiles:
+    """The file and its helpers. The file is run, since that may decide what it imports."""
+    path = split_reference(reference)[0]
+    files = read_plugin(path)
+    if files.main in _learnt:
+        return files
+    _run(files)
+    return read_plugin(path)
+
+
+def read_plugin(path: Path) -> PluginFiles:
+    """The file and the helpers that are known without running anything."""
+    main = Source.read(path)
+    modules = _learnt.get(main, _Learnt()).modules
+    return PluginFiles(main, find_helpers(main, _folders(main), modules))
 
 
 def split_reference(reference: str) -> tuple[Path, str]:
@@ -41,3 +68,52 @@ def split_reference(reference: str) -> tuple[Path, str]:
     if not Path(file).is_file():
         raise UserError(f"{file} does not exist, so {name!r} cannot be loaded from it.")
     return Path(file), name
+
+
+def own_line(error: BaseException) -> str | None:
+    """The last "file:line" of the user's own code that an error passed through."""
+    lines = [
+        f"{frame.f_code.co_filename}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).startswith(PREFIX)
+    ]
+    return lines[-1] if lines else None
+
+
+def _run(files: PluginFiles) -> ModuleType:
+    """Once per content. The name holds no path, so that pickled objects open anywhere."""
+    name, main = PREFIX + digest(*_hashes(files)), files.main
+    with _loading:
+        if name in _packages and _packages[name].files != files:
+            _packages.pop(name).unload()
+        package = _packages.setdefault(name, PluginPackage(name, files, _folders(main)))
+        before = list(sys.path)
+        try:
+            module = package.load()
+        except (Exception, SystemExit) as error:
+            _packages.pop(name).unload()
+            if is_disk_full(error):
+                raise OSError(str(error)) from error
+            place = f" at {line}" if (line := own_line(error)) else ""
+            cause = str(error).replace(f"{name}.", "")
+            raise UserError(
+                f"{main.path} failed to load: {type(error).__name__}: {cause}{place}"
+            ) from error
+        if not files.closed:
+            learnt = _learnt.setdefault(main, _Learnt())
+            learnt.folders += [Path(new).absolute() for new in sys.path if new not in before]
+            learnt.modules = sorted({*learnt.modules, *package.unforeseen})
+        # Models that members have pickled may know the module by this name.
+        sys.modules[PREFIX + digest(str(main.path.resolve()), _hashes(files)[0])] = module
+        return module
+
+
+def _folders(main: Source) -> list[Path]:
+    return [main.path.resolve().parent, *_learnt.get(main, _Learnt()).folders]
+
+
+def _hashes(files: PluginFiles) -> list[object]:
+    def hashed(source: Source) -> str:
+        return hashlib.sha256(source.content).hexdigest()[:16]
+
+    return [hashed(files.main), *([name, hashed(one)] for name, one in files.helpers.items())]

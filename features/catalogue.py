@@ -4,11 +4,13 @@ from typing import Any
 
 from ..competition.errors import UserError, unknown
 from ..competition.options import override
+from ..competition.plugin_files import PluginFiles
 from ..competition.plugins import load_plugin
 from ..competition.settings import FeatureSettings
 from .columns import UserColumns
 from .coordinates import Coordinates
 from .edit import Edit
+from .failures import naming_failures
 from .family import Family, Layout
 from .fuzzy import Fuzzy
 from .graph import Graph
@@ -52,9 +54,10 @@ def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Fami
     chosen = {}
     for name, kind in table.items():
         changes = settings.options.get(name, {})
-        family = kind(override(kind.defaults(layout), changes, f"features {name}"), layout)
-        lack = kind.lacks(layout)
-        usual = settings.families is None and not lack and kind.by_default(layout)
+        with naming_failures(name, kind):
+            family = kind(override(kind.defaults(layout), changes, f"features {name}"), layout)
+            lack = kind.lacks(layout)
+            usual = settings.families is None and not lack and kind.by_default(layout)
         if (name in named or usual) and name not in settings.without:
             if lack:
                 raise UserError(f"The feature family {name!r} needs {lack}. Or leave it out.")
@@ -64,13 +67,13 @@ def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Fami
     return chosen
 
 
-def own_family(name: str, reference: str) -> type[Family[Any]]:
+def own_family(name: str, reference: str, files: PluginFiles | None = None) -> type[Family[Any]]:
     if name in FAMILIES or not name.isidentifier():
         raise UserError(
             f"{name!r} cannot name your own feature family. Choose a name of letters, digits and "
             "underscores that no built-in family has."
         )
-    kind = load_plugin(reference)
+    kind = load_plugin(reference, files)
     if not (isinstance(kind, type) and issubclass(kind, Family)) or kind.__abstractmethods__:
         raise UserError(
             f"{reference} must be a subclass of pairstack.features.family.Family "

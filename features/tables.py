@@ -11,7 +11,8 @@ from ..competition.member import FeatureTable
 from ..competition.pairs import Pairs
 from ..competition.progress import log
 from .batch import Batch, Columns
-from .family import Family, State
+from .failures import naming_failures
+from .family import Family, State, Training
 
 ROWS_PER_BATCH = 100_000
 
@@ -40,8 +41,9 @@ class Tabulator:
         table = None
         for start in range(0, total, step):
             rows = range(start, min(start + step, len(pairs)))
-            columns = family.transform(self._batch(pairs, rows), state)
-            part = _checked(name, columns, rows)
+            with naming_failures(name, type(family)):
+                columns = family.transform(self._batch(pairs, rows), state)
+                part = _checked(name, columns, rows)
             if table is None:
                 table = FeatureTable(part.names, np.empty((len(pairs), len(columns)), np.float32))
             check_names(f"The family {name!r}", part.names, table.names)
@@ -67,6 +69,12 @@ class Tabulator:
             )
             self._last = pairs, rows, batch
         return self._last[2]
+
+
+def fit_family(name: str, family: Family[Any], training: Training) -> State:
+    """`family.fit`, whose errors name the family."""
+    with naming_failures(name, type(family)):
+        return family.fit(training)
 
 
 def side_by_side(tables: list[FeatureTable]) -> FeatureTable:
