@@ -19,6 +19,8 @@ class SubmissionForm(BaseModel):
     header: tuple[str, ...] = ("id", "prediction")
     outputs: tuple[str, ...] = ("prediction",)
     """The columns of `header` that hold predictions: one, or one per class in the task's order."""
+    zeros: tuple[str, ...] = ()
+    """The columns of classes that no training row has."""
     copied: bool = False
     """Whether a sample dictates the columns. Ours widen to one per class for probabilities."""
     has_header: bool = True
@@ -35,7 +37,7 @@ class SubmissionForm(BaseModel):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return tuple(name for name in self.header if name not in self.outputs)
+        return tuple(name for name in self.header if name not in (*self.outputs, *self.zeros))
 
     @property
     def needs_decisions(self) -> bool:

@@ -49,6 +49,7 @@ def render_submission(
         columns = _top_k(form, task, test_rows, predictions, form.top_k or top_k)
     else:
         columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
+        columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
         if PLACE in test_rows:
             order = np.argsort(test_rows[PLACE].to_numpy(), kind="stable").tolist()
             columns = {name: [cells[row] for row in order] for name, cells in columns.items()}
@@ -65,9 +66,13 @@ def render_scores(
 ) -> bytes:
     """A CSV of the rows' ids and their numbers, in the test file's order."""
     _check_predictions(task, test_rows, predictions)
-    keys = _keys(form, test_rows) if form.kind == "table" else {}
+    keys = (_keys(form, test_rows) if form.kind == "table" else {}) or {
+        "id": test_rows["id"].tolist()
+    }
     titles = task.classes if task.kind == "multiclass" else ("prediction",)
-    columns = (keys or {"id": test_rows["id"].tolist()}) | {
+    while keys.keys() & titles:  # a class may be called `id`
+        titles = tuple(f"prediction_{title}" for title in titles)
+    columns = keys | {
         title: _numbers(task, values) for title, values in zip(titles, predictions.T, strict=True)
     }
     return _write(SubmissionForm(), columns, header=header)
@@ -135,7 +140,10 @@ def _key(rows: pd.DataFrame, name: str, otherwise: str = "id") -> list[str]:
 def _keys(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
     lacking = [name for name in form.keys if KEY + name not in rows]
     if lacking and len(form.keys) > 1:
-        raise UserError(f"The submission needs the column {lacking[0]}. Add it to the test file.")
+        raise UserError(
+            f"The submission needs the column {lacking[0]}, which the model does not predict. Add "
+            "it to the test file or, if it is a class that training lacked, export the model again."
+        )
     return {name: _key(rows, name) for name in form.keys}
 
 
@@ -181,7 +189,7 @@ def _top_k(
     """Without `k`, all of a group's ids are listed."""
     (key,), (output,) = form.keys, form.outputs
     groups, items = _key(rows, key, "group"), _key(rows, output)
-    if spaced := next((item for item in items if len(item.split()) != 1), None):
+    if (spaced := next((item for item in items if len(item.split()) != 1), None)) is not None:
         raise UserError(
             f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
         )

@@ -1,36 +1,74 @@
 """From the blend's test predictions to a submission and the files beside it."""
 
+import io
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..competition.arrays import Floats
 from ..competition.competition import Competition
+from ..competition.destination import check_file
 from ..competition.errors import UserError
-from ..competition.history import companions, free_path, write_submission
+from ..competition.history import companions, free_path, is_description, write_submission
+from ..competition.output_formats import check_length
 from ..competition.submission import render_scores, render_submission
+from ..competition.submission_file import SubmissionFile
 from .ensemble import Ensemble
 
+_REHEARSED_ROWS = 100
 
-def check_destination(competition: Competition, out: Path) -> None:
-    """Refuse, before anything trains, an `out` that cannot or must not be written."""
-    settings = competition.settings
+
+def check_destination(competition: Competition, out: Path | None) -> None:
+    """Refuse, before anything trains, a submission that cannot or must not be written.
+
+    Without `out`, it goes to a new file in `submissions/`.
+    """
     if competition.test is None:
-        raise UserError("--out needs rows to predict. Name their file with --test.")
-    if out.is_dir():
-        raise UserError(f"--out {out} is a folder. Name a file, such as {out / 'submission.csv'}.")
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if not folder.is_dir():
-        raise UserError(f"--out {out} cannot be written, because {folder} is a file.")
+        if out is not None:
+            raise UserError("--out needs rows to predict. Name their file with --test.")
+        return
+    settings, path = competition.settings, out or _new_path(competition, b"")
     data = settings.data
     inputs = [*data.train, *data.texts, data.valid, data.test, data.sample_submission]
     inputs += [
         p for files in settings.imported.values() for p in (files.oof, files.valid, files.test)
     ]
-    for path in (out, *companions(out)):
-        if path.exists() and any(given and path.samefile(given) for given in inputs):
-            raise UserError(f"--out {out} would overwrite the input {path}. Name another file.")
+    check_file(path, inputs)
+    numbers = _rehearse(competition, path)
+    description, scores = companions(path)
+    is_ours = {description: is_description}
+    if numbers is not None:
+        # A command may have been killed before it wrote the description.
+        header = numbers.partition(b"\n")[0]
+        is_ours[scores] = lambda file: (
+            is_description(description) or (path.exists() and file.read_bytes().startswith(header))
+        )
+    for companion, may_replace in is_ours.items():
+        check_file(companion, inputs)
+        if companion.exists() and not may_replace(companion):
+            raise UserError(
+                f"{companion} is written beside {path}, but a file of that name is there which "
+                "belongs to no earlier submission. Move it, or name another file with --out."
+            )
+
+
+def _rehearse(competition: Competition, path: Path) -> bytes | None:
+    """Write made-up predictions to memory. Returns the file of scores, if there will be one."""
+    assert competition.test is not None
+    task, form, rows = competition.task, competition.dataset.form, competition.test.rows
+    file = SubmissionFile(path, form)
+    if form.kind != "top-k":
+        check_length(path, len(rows))
+        rows = rows[rows["id"].duplicated(keep=False) | (np.arange(len(rows)) < _REHEARSED_ROWS)]
+    predictions = np.full((len(rows), task.width), 1 / task.width)
+    decisions = np.zeros(len(rows)) if _with_labels(competition) else None
+    top_k = competition.metric.cut
+    content = render_submission(file.form, task, rows, predictions, decisions, top_k=top_k)
+    file.write([content], io.BytesIO())
+    return None if decisions is None else render_scores(form, task, rows, predictions)
 
 
 def deliver(
@@ -45,12 +83,15 @@ def deliver(
     task, form, rows = competition.task, competition.dataset.form, competition.test.rows
     settings, decoder = competition.settings, ensemble.test_decoder
     predictions = decoder.calibrate(task, blended)
-    with_labels = competition.metric.wants_labels or form.needs_decisions
+    with_labels = _with_labels(competition)
     decisions = decoder.decide(task, blended) if with_labels else None
+    file, sink = SubmissionFile(out or _new_path(competition, b""), form), io.BytesIO()
     top_k = competition.metric.cut
-    content = render_submission(form, task, rows, predictions, decisions, top_k=top_k)
+    rendered = render_submission(file.form, task, rows, predictions, decisions, top_k=top_k)
+    file.write([rendered], sink)
+    content = sink.getvalue()
     numbers = render_scores(form, task, rows, predictions) if with_labels else None
-    path = out or free_path(f"{settings.name}-{settings.preset}", form.suffix, content)
+    path = out or _new_path(competition, content)
     about = {
         "pairstack": version("pairstack"),
         "members": list(scores["members"]),
@@ -62,6 +103,15 @@ def deliver(
     }
     write_submission(competition.work, path, content, numbers, about)
     return path
+
+
+def _with_labels(competition: Competition) -> bool:
+    return competition.metric.wants_labels or competition.dataset.form.needs_decisions
+
+
+def _new_path(competition: Competition, content: bytes) -> Path:
+    settings = competition.settings
+    return free_path(f"{settings.name}-{settings.preset}", competition.dataset.form.suffix, content)
 
 
 def without_folders(value: Any, is_path: Callable[[str], bool] = lambda text: True) -> Any:

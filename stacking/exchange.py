@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..competition.arrays import Floats, Ints
 from ..competition.competition import Competition
+from ..competition.destination import check_folder as check_folder
 from ..competition.errors import UserError
 from ..competition.files import write_atomically
 from ..competition.progress import log

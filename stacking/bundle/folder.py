@@ -1,11 +1,13 @@
 """A bundle's folder: written whole or not at all, and checked file by file before it is read."""
 
+import hashlib
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ...competition.destination import DRAFT, check_file, check_folder
 from ...competition.digest import sha256
 from ...competition.errors import UserError
 from ...competition.files import read_json, write_json
@@ -16,13 +18,20 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 
 _KIND = "pairstack bundle"
-_DRAFT = ".pairstack-draft-"
+_ATTRIBUTES = ".gitattributes"
+"""Keeps git from changing line ends. It is never read, so it may be edited or lost."""
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class LineEndsError(UserError):
+    """Nothing is wrong with a bundle but its line ends, which `copy_as_exported` puts back."""
 
 
 def verify(folder: Path) -> None:
     """Refuse a folder that is not exactly what an export wrote."""
     listed = _listed_files(folder)
-    present = _contents(folder)
+    present, converted = _contents(folder), []
+    listed.pop(_ATTRIBUTES, None)
     for name, hashed in listed.items():
         # Only what was found inside the folder is opened, so no name can lead out of it.
         if name not in present:
@@ -30,11 +39,42 @@ def verify(folder: Path) -> None:
         if present[name].is_symlink() or not present[name].is_file():
             raise damaged(folder, f"{name} is a link or a device, not a file")
         if sha256(present[name]) != hashed:
-            raise damaged(folder, f"{name} has changed")
+            _as_exported(folder, name, hashed)
+            converted.append(name)
     ours = {name.partition("/")[0] for name in listed} | {"model.json", "dictionary.txt"}
     for name in present.keys() - listed.keys():
         if name.partition("/")[0] in ours and not present[name].name.startswith("."):
             raise damaged(folder, f"{name} does not belong to it")
+    if converted:
+        raise LineEndsError(f"The line ends of {folder / converted[0]} were changed, as git does.")
+
+
+def copy_as_exported(folder: Path, copy: Path) -> None:
+    """For a `folder` of which `verify` raised a LineEndsError."""
+    shutil.copyfile(folder / MANIFEST, copy / MANIFEST)
+    for name, hashed in _listed_files(folder).items():
+        if name != _ATTRIBUTES:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(_as_exported(folder, name, hashed))
+
+
+def _as_exported(folder: Path, name: str, hashed: str) -> bytes:
+    """Git converts either way, and a user's own file may have had CRLF from the start."""
+    content = (folder / name).read_bytes()
+    unix = content.replace(b"\r\n", b"\n")
+    for candidate in (content, unix, unix.replace(b"\n", b"\r\n")):
+        if hashlib.sha256(candidate).hexdigest() == hashed:
+            return candidate
+    _refuse_pointer(folder, name)
+    raise damaged(folder, f"{name} has changed")
+
+
+def _refuse_pointer(folder: Path, name: str) -> None:
+    if (folder / name).read_bytes().startswith(_LFS_POINTER):
+        raise UserError(
+            f"The bundle {folder} holds a Git LFS pointer in place of {name}. Fetch the files "
+            "with `git lfs install` and `git lfs pull` in that repository."
+        )
 
 
 def damaged(folder: Path, problem: str) -> UserError:
@@ -43,12 +83,10 @@ def damaged(folder: Path, problem: str) -> UserError:
 
 def check_destination(out: Path) -> None:
     """Only a new or empty folder will do, or one that holds an earlier bundle and nothing else."""
-    existing = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise UserError(f"The bundle cannot go to {out}, because {existing} is a file.")
-    if existing != out:
+    check_folder(out)
+    if not out.exists():
         return
-    others = {path.name for path in out.iterdir() if not path.name.startswith(_DRAFT)}
+    others = {path.name for path in out.iterdir() if not path.name.startswith(DRAFT)}
     with suppress(UserError):
         ours = {MANIFEST, *_listed_files(out)}
         others = _contents(out).keys() - ours
@@ -64,10 +102,14 @@ def writing(out: Path) -> Iterator[Path]:
     """Yields an empty folder, whose files become the bundle `out` when the block ends well."""
     check_destination(out)
     # A folder that exists may be a mount point or somebody's current folder, so it stays.
-    draft = (out if out.exists() else out.parent) / f"{_DRAFT}{uuid.uuid4().hex[:8]}"
+    draft = (out if out.exists() else out.parent) / f"{DRAFT}{uuid.uuid4().hex[:8]}"
     draft.mkdir(parents=True)
     try:
         yield draft
+        earlier = out / _ATTRIBUTES  # may hold the user's lines, such as those for Git LFS
+        (draft / _ATTRIBUTES).write_bytes(
+            earlier.read_bytes() if earlier.is_file() else b"* -text\n"
+        )
         files = {name: sha256(path) for name, path in sorted(_contents(draft).items())}
         write_json(draft / MANIFEST, {"kind": _KIND, "format": FORMAT, "files": files}, indent=1)
         check_destination(out)
@@ -86,15 +128,10 @@ def writing(out: Path) -> Iterator[Path]:
 
 def output_file(out: Path, bundle: Path, inputs: Sequence[Path]) -> Path:
     """Where `out` leads, once it is sure to harm neither the bundle nor an input."""
-    if out.exists() and not out.is_file():
-        raise UserError(f"--out {out} is a folder or a device. Name a file, such as out.csv.")
-    if not (folder := next(path for path in out.absolute().parents if path.exists())).is_dir():
-        raise UserError(f"--out {out} cannot be written, because {folder} is a file.")
+    check_file(out, inputs)
     if out.resolve().is_relative_to(bundle.resolve()):
         raise UserError(f"--out {out} lies inside the bundle. Name a file outside it.")
-    for path in inputs if out.exists() else ():
-        if any(given.is_file() and out.samefile(given) for given in (path, *path.parents)):
-            raise UserError(f"--out {out} would overwrite the input {path}. Name another file.")
+    check_file(out.resolve())
     return out.resolve()
 
 
@@ -106,6 +143,7 @@ def _listed_files(folder: Path) -> dict[str, str]:
     if not (folder / MANIFEST).is_file():
         problem = f"has no {MANIFEST}, so it is no bundle" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {problem}. Name a folder that `pairstack export` wrote.")
+    _refuse_pointer(folder, MANIFEST)
     try:
         manifest = read_json(folder / MANIFEST)
         if manifest["kind"] != _KIND:
@@ -126,6 +164,6 @@ def _contents(folder: Path) -> dict[str, Path]:
     for path in folder.iterdir():
         if path.is_symlink() or not path.is_dir():
             found[path.name] = path
-        elif not path.name.startswith(_DRAFT):
+        elif not path.name.startswith(DRAFT):
             found |= {f"{path.name}/{name}": inner for name, inner in _contents(path).items()}
     return found
