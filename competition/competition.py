@@ -14,14 +14,18 @@ from .errors import UserError
 from .files import read_arrays, read_json, write_arrays, write_json
 from .folds import Folds, make_folds, units_of
 from .metrics import Truth, metric_for
-from .overlap import TextGraph, repeats_thread
+from .overlap import TextGraph, key_of_version, repeats_thread
 from .progress import log
 from .settings import Settings
 from .splits import Split
-from .text import Tokenizer
+from .text import VERSION, Tokenizer
 from .work import Work
 
 _MOST_GRADES = 50
+_EARLIER_RULES = (
+    "Tokens: by the rules that this work folder was made with, which take 100000 for 1000. "
+    "A new --work folder gets the corrected ones."
+)
 _FOLDED_BY = ("left", "right", "body", "label", "group", "fold", "scored")
 
 
@@ -44,6 +48,8 @@ class Competition:
 
     def __init__(self, settings: Settings, dataset: Dataset, work: Work) -> None:
         self.settings, self.dataset, self.work, self.task = settings, dataset, work, dataset.task
+        self._text_version = work.text_version
+        self._text_key = key_of_version(self._text_version)
         self.metric = metric_for(
             settings.metric or dataset.metric, self.task, grouped="group" in dataset.train
         )
@@ -75,7 +81,7 @@ class Competition:
         text = settings.text
         if dataset.anonymised and text.tokenizer == "auto":
             text = text.model_copy(update={"tokenizer": "whitespace"})
-        tokenizer = Tokenizer(text)
+        tokenizer = Tokenizer(text, self._text_version)
         self.train = Split("train", rows[self._kept].reset_index(drop=True), tokenizer, work)
         self.valid, self.test = (
             None if frame is None else Split(name, frame, tokenizer, work, self.train)
@@ -106,7 +112,8 @@ class Competition:
         rows = self.valid.rows
         truth = self._truth(rows)
         scheme = "group" if "group" in rows else self.folds.scheme
-        return Key(truth, _scored(rows), units_of(scheme, rows, truth.targets, self.task, 0))
+        unit = units_of(scheme, rows, truth.targets, self.task, 0, self._text_key)
+        return Key(truth, _scored(rows), unit)
 
     def describe(self) -> list[str]:
         """What was understood and chosen, in a few lines."""
@@ -115,6 +122,7 @@ class Competition:
             *self.dataset.describe(),
             f"Metric: {self.metric.name}.",
             f"Folds: {folds.count}, {folds.scheme}: {folds.reason}.",
+            *([_EARLIER_RULES] if self._text_version < VERSION else []),
         ]
 
     def warnings(self) -> list[str]:
@@ -148,11 +156,11 @@ class Competition:
             return None
         arrays = read_arrays(pin.path / "folds.safetensors")
         kept, choice = arrays["kept"], read_json(pin.path / "choice.json")
-        repeats = repeats_thread(rows, self.dataset.test)
+        repeats = repeats_thread(rows, self.dataset.test, self._text_key)
         _report_repeats(rows[~kept], "test", dropped=True)
         fix = "Only a new work folder drops them" if self.settings.data.drop_repeats else None
         _report_repeats(rows[kept & repeats], "test", dropped=False, fix=fix)
-        graph = TextGraph.of(rows[kept]) if choice["scheme"] == "graph" else None
+        graph = TextGraph.of(rows[kept], self._text_key) if choice["scheme"] == "graph" else None
         return kept, Folds(**choice, fold=arrays["fold"], unit=arrays["unit"], graph=graph)
 
     def _new_folds(self, rows: pd.DataFrame, valid: pd.DataFrame | None) -> tuple[Bools, Folds]:
@@ -161,11 +169,18 @@ class Competition:
         unseen = valid if self.dataset.test is None else self.dataset.test
         targets = self._truth(rows).targets
         return kept, make_folds(
-            rows, targets, self.task, self.settings.folds, seed=self._seed, unseen=unseen
+            rows,
+            targets,
+            self.task,
+            self.settings.folds,
+            seed=self._seed,
+            unseen=unseen,
+            key=self._text_key,
         )
 
     def _to_drop(self, rows: pd.DataFrame, other: pd.DataFrame | None, name: str) -> Bools:
-        repeats, drop = repeats_thread(rows, other), self.settings.data.drop_repeats
+        repeats = repeats_thread(rows, other, self._text_key)
+        drop = self.settings.data.drop_repeats
         if drop and repeats.all():
             raise UserError(f"Every training thread repeats a {name} thread. Check the files.")
         _report_repeats(rows[repeats], name, dropped=drop)

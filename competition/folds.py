@@ -8,7 +8,7 @@ import pandas as pd
 from .arrays import Bools, Floats, Ints
 from .communities import communities, in_small_clusters
 from .errors import UserError
-from .overlap import TextGraph, thread_units
+from .overlap import TextGraph, TextKey, text_key, thread_units
 from .progress import log
 from .settings import FoldSettings
 from .task import Task
@@ -75,22 +75,23 @@ def make_folds(
     *,
     seed: int,
     unseen: pd.DataFrame | None = None,
+    key: TextKey = text_key,
 ) -> Folds:
     """Fold the training rows. `unseen` is the test or valid split, which the folds imitate."""
     scheme: str = settings.scheme
     reason = "as asked"
     if scheme == "auto":
-        scheme, reason = _choose(rows, unseen)
+        scheme, reason = _choose(rows, unseen, key)
     if scheme == "graph":
-        folds = _by_graph(reason, rows, unseen, targets, task, settings.count, seed)
+        folds = _by_graph(reason, rows, unseen, targets, task, settings.count, seed, key)
     else:
-        folds = _assign(scheme, reason, rows, targets, task, settings.count, seed)
+        folds = _assign(scheme, reason, rows, targets, task, settings.count, seed, key)
     if folds is None:
         problem = "the texts are so linked that no split keeps them apart"
         if settings.scheme == "graph":
             raise UserError(f"Graph folds cannot be made: {problem}. Use --fold-scheme stratified.")
         log.warning("Cross-validation may be too hopeful: %s, and %s.", reason, problem)
-        folds = _assign("stratified", problem, rows, targets, task, settings.count, seed)
+        folds = _assign("stratified", problem, rows, targets, task, settings.count, seed, key)
     for fold in range(folds.count):
         if len(np.unique(targets[folds.training(fold)])) < 2:
             raise UserError(
@@ -100,21 +101,23 @@ def make_folds(
     return folds
 
 
-def units_of(scheme: str, rows: pd.DataFrame, targets: Floats, task: Task, seed: int) -> Ints:
+def units_of(
+    scheme: str, rows: pd.DataFrame, targets: Floats, task: Task, seed: int, key: TextKey
+) -> Ints:
     """The sets of rows that depend on each other, under a fold scheme."""
     if scheme == "graph":
-        return communities(TextGraph.of(rows), _matches(targets, task), seed)
+        return communities(TextGraph.of(rows, key), _matches(targets, task), seed)
     if scheme in ("group", "column") and "group" in rows:
-        return thread_units(rows)
+        return thread_units(rows, key)
     return np.arange(len(rows))
 
 
-def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None) -> tuple[str, str]:
+def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tuple[str, str]:
     if "fold" in rows:
         return "column", "the training file has a fold column"
     if "group" in rows:
         return "group", "the rows of a thread must stay together"
-    graph = TextGraph.of(rows)
+    graph = TextGraph.of(rows, key)
     recurring = graph.recurring()
     if recurring < _RECURRING:
         return "stratified", f"only {recurring:.0%} of the training texts recur"
@@ -128,13 +131,20 @@ def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None) -> tuple[str, str]:
 
 
 def _assign(
-    scheme: str, reason: str, rows: pd.DataFrame, targets: Floats, task: Task, count: int, seed: int
+    scheme: str,
+    reason: str,
+    rows: pd.DataFrame,
+    targets: Floats,
+    task: Task,
+    count: int,
+    seed: int,
+    key: TextKey,
 ) -> Folds:
     needed = {"group": "group", "column": "fold"}.get(scheme)
     if needed and needed not in rows:
         flag = "--group" if scheme == "group" else "--fold-column"
         raise UserError(f"Folds by {scheme} need a {needed} column. Name it with {flag}.")
-    unit = units_of(scheme, rows, targets, task, seed)
+    unit = units_of(scheme, rows, targets, task, seed, key)
     if scheme == "column":
         return Folds(scheme, reason, _from_column(rows), unit)
     if (units := int(unit.max()) + 1) < count:
@@ -159,9 +169,10 @@ def _by_graph(
     task: Task,
     count: int,
     seed: int,
+    key: TextKey,
 ) -> Folds | None:
     """None if no partition keeps enough rows to train on."""
-    graph, strata = TextGraph.of(rows), _strata(rows, targets, task)
+    graph, strata = TextGraph.of(rows, key), _strata(rows, targets, task)
     matches = _matches(targets, task)
     if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
         matches = in_small_clusters(graph, matches)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import pandas as pd
 
-from . import text
 from .arrays import Ints
 from .digest import digest, digest_strings
 from .encoding import (
@@ -46,7 +45,7 @@ class Split:
         return self.work.artifact(
             "text",
             self.name,
-            version=text.VERSION,
+            version=self.tokenizer.version,
             depends=[how, *self._distinct],
             parents=[] if self.train is None else [self.train.tokens],
         )

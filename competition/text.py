@@ -1,5 +1,6 @@
 """Normalising a text and splitting it into words and characters."""
 
+import html
 import logging
 import re
 import unicodedata
@@ -7,17 +8,25 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
-from .errors import UserError
+from .dictionary import HAN, Dictionary, read_dictionary
 from .segmenter import Segmenter
 from .settings import TextSettings
 
-VERSION = 1
+VERSION = 2
+"""Of the rules for tokens and keys. Whatever was trained under version 1 keeps that version, which
+shortens runs of one character, splits "c++", and heeds only the entries that jieba finds."""
 
-_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002ffff]")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff\ud800-\udfff]")
+_POWER = re.compile("(?<=[0-9])(?=[⁺⁻⁰¹²³⁴-⁹])")
+_SMALL_NUMBER = re.compile("(?<=[0-9])(?=[¼-¾⅐-⅞₀-₉①-⑳])")
+"""NFKC alone would make 102 of 10², and 11⁄2 of 1½."""
+_WITH_SIGNS = re.compile(
+    r"((?<!\w)[a-zA-Z]+(?:\+\+|[+#](?![\w+#]))|(?<![\w.)-])[-.]\d+(?![\w,/.:-]?\w))"
+)
+"""Such as c++, c#, -5 and .5, which NLTK would split."""
+_ENTITY = re.compile(r"&[^&;\s]+;")
 _LONGEST_CHUNK = 200
 """Longer runs without a space are cut, because the tokenizer's patterns are not linear."""
 _TEXTS_PER_STEP = 20_000
@@ -29,31 +38,43 @@ class Tokenizer:
 
     def __init__(self, settings: TextSettings, version: int = VERSION) -> None:
         self.settings, self.version = settings, version
-        self.dictionary = _read_dictionary(settings.dictionary) if settings.dictionary else ""
+        self.dictionary = read_dictionary(settings.dictionary) if settings.dictionary else ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """jieba cannot be pickled, so a copy builds its own."""
         plain = self.settings.model_copy(update={"dictionary": None})
-        return Tokenizer, (plain,), {"dictionary": self.dictionary}
+        return Tokenizer, (plain,), {"dictionary": self.dictionary, "version": self.version}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.dictionary, self.version = state["dictionary"], state.get("version", 1)
 
     def normalise(self, text: str) -> str:
         """NFKC, plain quotes, no invisible characters, single spaces, lower case if so set."""
+        if self.version > 1 and not text.isascii():
+            text = _SMALL_NUMBER.sub(" ", _POWER.sub("^", text))
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
         text = text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
         return " ".join((text.lower() if self.settings.lowercase else text).split())
 
     def words(self, clean: str) -> list[str]:
-        if self.settings.tokenizer == "whitespace":
-            return clean.split()
-        if self.is_for_jieba(clean):
-            return [word for word in self._jieba.cut(clean) if word != " "]
-        return [word for chunk in clean.split() for word in _split_chunk(chunk)]
+        words: list[str] = []
+        by_jieba = self.is_for_jieba(clean)
+        for number, piece in enumerate(self._entries.split(clean)):
+            if number % 2:
+                words.append(piece)
+            elif self.settings.tokenizer == "whitespace":
+                words += piece.split()
+            elif by_jieba:
+                words += [word for word in self._jieba.cut(piece) if word != " "]
+            else:
+                words += [w for chunk in piece.split() for w in _split_chunk(chunk, self.version)]
+        return words
 
     def words_of_each(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """`words` of each normalised text, several times faster where many are Chinese."""
         for start in range(0, len(texts), _TEXTS_PER_STEP):
             some = texts[start : start + _TEXTS_PER_STEP]
-            chinese = list(filter(self.is_for_jieba, some))
+            chinese = [t for t in some if self.is_for_jieba(t) and len(self._entries.split(t)) == 1]
             spaced = {}
             if len(chinese) >= _WORTH_COMPILING and self._segmenter is not None:
                 spaced = dict(zip(chinese, self._segmenter.spaced(chinese), strict=True))
@@ -66,7 +87,11 @@ class Tokenizer:
 
     def is_for_jieba(self, clean: str) -> bool:
         tokenizer = self.settings.tokenizer
-        return tokenizer == "jieba" or (tokenizer == "auto" and _HAN.search(clean) is not None)
+        return tokenizer == "jieba" or (tokenizer == "auto" and HAN.search(clean) is not None)
+
+    @cached_property
+    def _entries(self) -> Dictionary:
+        return Dictionary(self.dictionary if self.version > 1 else "", self.normalise)
 
     @cached_property
     def _segmenter(self) -> Segmenter | None:
@@ -87,8 +112,11 @@ class Tokenizer:
         frequencies, cutter.total = _jieba_frequencies(jieba)
         cutter.FREQ = dict(frequencies) if self.dictionary else frequencies
         cutter.initialized = True
-        entries = [self.normalise(line) for line in self.dictionary.splitlines()]
-        cutter.load_userdict(BytesIO("\n".join(entries).encode()))
+        if self.version == 1:
+            lines = [self.normalise(line) for line in self.dictionary.splitlines()]
+            cutter.load_userdict(BytesIO("\n".join(lines).encode()))
+        for word, frequency in self._entries.words:
+            cutter.add_word(word, frequency)
         return cutter
 
 
@@ -98,25 +126,31 @@ def _jieba_frequencies(jieba: Any) -> tuple[dict[str, int], int]:
     return frequencies, total
 
 
-@lru_cache(maxsize=1)
-def _nltk() -> Any:
+@lru_cache(maxsize=2)
+def _nltk(version: int) -> Any:
     from nltk.tokenize import TweetTokenizer
 
-    return TweetTokenizer(reduce_len=True, match_phone_numbers=False)
+    return TweetTokenizer(reduce_len=version == 1, match_phone_numbers=False)
 
 
 @lru_cache(maxsize=1 << 18)
-def _split_chunk(chunk: str) -> tuple[str, ...]:
+def _split_chunk(chunk: str, version: int) -> tuple[str, ...]:
     if chunk.isalpha() and chunk.isascii() and len(set(chunk)) > len(chunk) - 3:
         return (chunk,)  # a plain word, in which no letter can repeat four times
-    pieces = (chunk[at : at + _LONGEST_CHUNK] for at in range(0, len(chunk), _LONGEST_CHUNK))
-    return tuple(word for piece in pieces for word in _nltk().tokenize(piece))
+    pieces = [chunk]
+    if version > 1:
+        chunk = _ENTITY.sub(_escaped_if_unknown, chunk)
+        pieces = [chunk] if "://" in chunk else _WITH_SIGNS.split(chunk)
+    words: list[str] = []
+    for number, piece in enumerate(pieces):
+        if number % 2:
+            words.append(piece)
+        else:
+            for at in range(0, len(piece), _LONGEST_CHUNK):
+                words += _nltk(version).tokenize(piece[at : at + _LONGEST_CHUNK])
+    return tuple(words)
 
 
-def _read_dictionary(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except FileNotFoundError:
-        raise UserError(f"The dictionary {path} does not exist. Check text.dictionary.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"The dictionary {path} is not UTF-8. Save it as UTF-8.") from None
+def _escaped_if_unknown(entity: re.Match[str]) -> str:
+    """NLTK deletes whatever only looks like an HTML entity, as in "at&t;"."""
+    return html.escape(entity[0]) if html.unescape(entity[0]) == entity[0] else entity[0]

@@ -1,6 +1,5 @@
 """The families as one scikit-learn transformer over a DataFrame."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..competition.arrays import Floats, Strings
+from ..competition.cores import default_threads
 from ..competition.encoding import EXTRA, encode_rows, vocabularies_of
 from ..competition.errors import UserError, unknown
 from ..competition.member import FeatureTable, VectorSpec
@@ -23,7 +23,7 @@ from ..competition.text import Tokenizer
 from .catalogue import choose_families
 from .corpus import read_corpus
 from .family import Layout, Training
-from .tables import Tabulator, check_names, side_by_side
+from .tables import Tabulator, check_names, fit_family, side_by_side
 from .word_vectors import train_vectors
 
 
@@ -36,7 +36,7 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     The arguments up to `extra` name the frame's columns. `families`, `add`, `without`, `options`,
     `custom` and `vectors` are the `[features]` settings; `text` is a dict of the `[text]` settings.
-    `threads` defaults to all cores.
+    `threads` defaults to OMP_NUM_THREADS, or else all cores.
     """
 
     def __init__(
@@ -116,7 +116,9 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return train_vectors(pairs.texts.at(spec.level), spec, seed=self.seed, corpus=more)
 
         training = Training(pairs, vectors, corpus, self.seed)
-        self.states_ = {name: family.fit(training) for name, family in families.items()}
+        self.states_ = {
+            name: fit_family(name, family, training) for name, family in families.items()
+        }
         self.vocabularies_ = vocabularies_of(pairs.texts)
         self.names_ = self._table(pairs.take(np.arange(1))).names
         self.feature_names_in_ = np.array(frame.columns, object)
@@ -126,7 +128,7 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _table(self, pairs: Pairs) -> FeatureTable:
         # The families are made afresh, because a class from the user's file cannot be pickled.
         families = choose_families(self.settings_, self.layout_)
-        threads = self.threads or os.cpu_count() or 1
+        threads = self.threads or default_threads()
         tabulator = Tabulator(symmetric=self.symmetric, threads=threads)
         return side_by_side(
             [tabulator.table(name, f, self.states_[name], pairs) for name, f in families.items()]

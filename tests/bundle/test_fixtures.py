@@ -1,9 +1,11 @@
 """What earlier versions stored still opens. If these fail, mend the code and not the fixtures."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from pairstack.api import Run, load
@@ -14,12 +16,14 @@ from tests.real_data import ROOT
 
 FIXTURES = ROOT / "tests" / "fixtures"
 BUNDLES = sorted(path.parent for path in FIXTURES.glob("*/*/model.json"))
+PICKLES = sorted(FIXTURES.glob("*/features.pickle"))
 FOLDERS = sorted(path.parent for path in FIXTURES.glob("*/settings.json"))
 
 
 def test_there_are_fixtures():
     assert BUNDLES
     assert FOLDERS
+    assert PICKLES
 
 
 @pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -42,3 +46,11 @@ def test_a_stored_work_folder_blends_without_training(stored, monkeypatch, caplo
     assert numbers("new.scores.csv") == pytest.approx(numbers("pairs.scores.csv"), abs=1e-5)
     assert sorted(Path("work/models").iterdir()) == models
     assert "damaged" not in caplog.text
+
+
+@pytest.mark.parametrize("stored", PICKLES, ids=lambda path: path.parent.name)
+def test_a_pickled_transformer_gives_its_features_also_when_pickled_again(stored):
+    features = pickle.loads(stored.read_bytes())
+    rows = pd.read_csv(stored.with_name("pairs-test.csv"))
+    for copy in (features, pickle.loads(pickle.dumps(features))):
+        assert copy.transform(rows) == pytest.approx(numbers(stored.with_suffix(".csv")), abs=1e-5)
