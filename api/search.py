@@ -1,7 +1,6 @@
 """Searching a corpus: cheap retrieval finds candidates, and a bundle's model ranks them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,11 @@ import pandas as pd
 from ..competition.arrays import Floats
 from ..competition.errors import UserError, unknown
 from ..competition.progress import log, progress
-from ..competition.readers.corpus import read_texts
-from ..competition.readers.table import storable
-from ..competition.readers.typed import as_cell
+from ..competition.readers.corpus import Corpus as Corpus
+from ..competition.readers.corpus import texts_of as texts_of
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.duplicates import Pair, find_clusters
 from ..stacking.retrieval import Retriever
-
-Corpus = str | Path | pd.DataFrame | Iterable[str]
 
 _PAIRS_AT_ONCE = 10_000
 
@@ -58,7 +54,12 @@ class Index:
         """The `top` best texts, best first, among the `candidates` that share most with `query`."""
         if min(top, candidates) < 1:
             raise UserError("--top and --candidates must be at least 1.")
-        if not isinstance(query, str) or not self._scorer.tokenizer.normalise(query):
+        if not isinstance(query, str):
+            raise UserError(
+                f"search takes one text, not a {type(query).__name__}. For several queries, call "
+                "it for each: [index.search(query) for query in queries]."
+            )
+        if not self._scorer.tokenizer.normalise(query):
             raise UserError("The query is empty. Give a text to search for.")
         found = np.sort(self._retriever.nearest(query, max(top, candidates)))
         scores = self._score([(query, self._spelled[text]) for text in found.tolist()])
@@ -123,15 +124,3 @@ class Index:
     def _table(self, rows: np.ndarray, scores: Floats) -> pd.DataFrame:
         texts = self._texts.iloc[rows]
         return pd.DataFrame({"id": texts.index, "text": texts.to_numpy(), "score": scores})
-
-
-def texts_of(corpus: Corpus, column: str | None, encoding: str | None) -> "pd.Series[str]":
-    """A Series keeps its index as the ids, and a list has its positions."""
-    if isinstance(corpus, str | Path):
-        return read_texts(Path(corpus), column, encoding)
-    if isinstance(corpus, pd.DataFrame):
-        return read_texts(corpus, column, encoding)
-    texts = corpus if isinstance(corpus, pd.Series) else pd.Series(list(corpus), dtype=object)
-    return pd.Series(
-        [storable(as_cell(text)) for text in texts.tolist()], texts.index, dtype=object
-    )

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ..competition.progress import STEERING
+
 app = typer.Typer(
     help="Do these two texts match? Which answer is best? From the files to a submission.",
     add_completion=False,
@@ -19,4 +21,4 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 def json_line(value: object) -> str:
     """Readable, but with the characters that could steer a terminal escaped."""
     text = json.dumps(value, ensure_ascii=False)
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+    return STEERING.sub(lambda found: json.dumps(found[0])[1:-1], text)

@@ -5,12 +5,16 @@ Bars are drawn only while that logger shows notes.
 """
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("pairstack")
+
+STEERING = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+"""What can steer a terminal: controls, overrides of the writing direction, and half characters."""
 
 _SECONDS_BETWEEN_LINES = 30
 _UNITS = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
@@ -36,7 +40,7 @@ def silenced() -> Iterator[None]:
 
 def printable(text: str) -> str:
     """`text` with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def duration(seconds: float) -> str:

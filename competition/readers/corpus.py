@@ -1,49 +1,90 @@
-"""A corpus to search: a text on each line, or a column of a table."""
+"""A corpus to search: a text on each line, a column of a table, or texts in Python."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data_settings import DataSettings
 from ..errors import UserError
 from ..progress import log
+from . import names
 from .decoding import decode
 from .formats import read_table
 from .roles import find_id
 from .rows import without_damage
-from .table import Table
-from .typed import read_frame
+from .table import Table, storable
+from .typed import as_cell, read_frame
 from .unpacking import read_bytes
+
+Corpus = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 _TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xml"}
 
 
-def read_texts(
-    source: Path | pd.DataFrame, column: str | None, encoding: str | None
-) -> "pd.Series[str]":
-    """The texts by their ids. Without ids, a text has the number of its line or row, from 1.
+def texts_of(corpus: Corpus, column: str | None, encoding: str | None) -> "pd.Series[str]":
+    """The texts by their ids: a dict's keys, a Series' index, a list's positions, or a column."""
+    if isinstance(corpus, str | Path):
+        return _of_file(Path(corpus), column, encoding)
+    if isinstance(corpus, pd.DataFrame):
+        return _of_frame(corpus, column)
+    if isinstance(corpus, Mapping):
+        corpus = pd.Series(list(corpus.values()), list(corpus), dtype=object)
+    items = corpus if isinstance(corpus, pd.Series) else pd.Series(list(corpus), dtype=object)
+    if len(items) and all(isinstance(item, Mapping) for item in items):
+        return _of_frame(pd.DataFrame(items.tolist(), items.index, dtype=object), column)
+    for item in items:
+        if _is_record(item):
+            raise UserError(
+                f"The corpus holds {repr(item)[:80]}, which is no text. Give a list of texts, a "
+                'dict of texts by id, or a list of dicts such as {"id": …, "text": …}.'
+            )
+    return pd.Series([storable(as_cell(item)) for item in items], items.index, dtype=object)
+
+
+def _is_record(item: object) -> bool:
+    """A list of single words is a tokenised text."""
+    if isinstance(item, list | np.ndarray):
+        return any(" " in str(part).strip() for part in item)
+    return not pd.api.types.is_scalar(item)
+
+
+def _of_file(path: Path, column: str | None, encoding: str | None) -> "pd.Series[str]":
+    """Without ids, a text has the number of its line or row, from 1.
 
     Commas in prose make any list of texts look like a table, so only a file's name or a `column`
     says that it is one.
     """
-    if isinstance(source, pd.DataFrame):
-        return _column_of(read_frame("The corpus", source), column)
-    if column is not None or _TABLES.intersection(suffix.lower() for suffix in source.suffixes):
-        table = read_table(source, DataSettings(encoding=encoding))
+    if column is not None or _TABLES.intersection(suffix.lower() for suffix in path.suffixes):
+        table = read_table(path, DataSettings(encoding=encoding))
         is_prose = len(table.columns) == 1 and table.header is None and table.broken
         if not is_prose:
-            return _column_of(without_damage(table), column)
-    lines = decode(str(source), read_bytes(source), encoding)[0].split("\n")
-    return pd.Series(lines, [str(n) for n in range(1, len(lines) + 1)], dtype=object)
+            sound = ~np.isin(table.lines, list(table.broken))
+            return _column_of(without_damage(table), column, _numbered(len(table))[sound])
+    lines = decode(str(path), read_bytes(path), encoding)[0].split("\n")
+    return pd.Series(lines, _numbered(len(lines)), dtype=object)
 
 
-def _column_of(table: Table, wanted: str | None) -> "pd.Series[str]":
+def _of_frame(frame: pd.DataFrame, column: str | None) -> "pd.Series[str]":
+    is_plain = frame.index.equals(pd.RangeIndex(len(frame)))
+    ids = _numbered(len(frame)) if is_plain else frame.index.to_flat_index()
+    return _column_of(read_frame("The corpus", frame), column, ids)
+
+
+def _numbered(count: int) -> "pd.Index[Any]":
+    return pd.Index([str(number) for number in range(1, count + 1)], dtype=object)
+
+
+def _column_of(table: Table, wanted: str | None, otherwise: "pd.Index[Any]") -> "pd.Series[str]":
+    """`otherwise` holds the ids for a table without any."""
     if wanted is not None:
         column = table.require(wanted, "--column")
     else:
         wordy = [name for name, column in table.columns.items() if column.is_wordy]
         texts = [name for name in wordy if table.columns[name].is_text] or wordy
-        texts = [name for name in texts if name != find_id(table, [name])] or texts
+        texts = [name for name in texts if name != _id_column(table, [name])] or texts
         if len(texts) != 1:
             raise UserError(
                 f"{table.name} has {'several columns' if texts else 'no column'} of texts among: "
@@ -52,6 +93,28 @@ def _column_of(table: Table, wanted: str | None) -> "pd.Series[str]":
         column = texts[0]
         if len(table.columns) > 1:
             log.info("Searching the column %s.", column)
-    named = find_id(table, [name for name in table.columns if name != column])
-    ids = table[named] if named else [str(number) for number in range(1, len(table) + 1)]
-    return pd.Series(table[column], pd.Index(ids, dtype=object), dtype=object)
+    named = _id_column(table, [name for name in table.columns if name != column])
+    if named is None:
+        return pd.Series(table[column], otherwise, dtype=object)
+    ids = pd.Index(table[named], dtype=object)
+    if (unclear := ids.duplicated() | (ids == "")).any():
+        log.warning(
+            "%s has repeated or empty ids in its column %s (%s). Each text keeps its id.",
+            *(table.name, named, table.where(unclear)),
+        )
+    return pd.Series(table[column], ids, dtype=object)
+
+
+def _id_column(table: Table, free: list[str]) -> str | None:
+    """A few repeats do not stop a column from holding the user's ids."""
+    called = [name for name in free if name in names.ROW_ID]
+    likely = [
+        name
+        for at, (name, column) in enumerate(table.columns.items())
+        if name in free
+        and not name.lower().startswith("unnamed")
+        and (name in names.ANY_ID or (at == 0 and column.distinct > len(table) / 2))
+        and (name in names.ANY_ID or not (column.is_wordy or name in names.OUTCOME))
+    ]
+    likely.sort(key=lambda name: -table.columns[name].distinct)
+    return next(filter(None, [*called, find_id(table, free), *likely]), None)

@@ -9,6 +9,7 @@ import pytest
 from pairstack.api import UserError, load
 from pairstack.stacking.duplicates import find_clusters
 from tests.bundle.runs import small_run
+from tests.real_data import ROOT
 from tests.samples import WORDS, pair_rows
 
 
@@ -111,3 +112,48 @@ def test_several_classes_need_the_one_that_means_a_match(texts):
     best = bundle.index(texts, positive="c").search(texts[0], top=1)
     assert best["id"][0] == 0
     assert np.isclose(best["score"][0], bundle.predict([(texts[0], texts[0])])[0, 2])
+
+
+def test_a_repeated_id_leaves_the_ids_as_they_are(folder, caplog):
+    found = load(folder).index(ROOT / "tests/cases/corpus/corpus.csv").search("velta lamp red 40")
+    assert sorted(found["id"]) == ["1", "2", "2", "3"]
+    assert found["id"][0] == "3"
+    assert "repeated or empty ids in its column id (line 5)" in caplog.text
+
+
+LAMP, DRILL = "red lamp", "blue drill"
+
+
+@pytest.mark.parametrize(
+    "corpus",
+    [
+        {"d1": LAMP, "d2": DRILL},
+        {"d1": {"text": LAMP}, "d2": {"text": DRILL}},
+        [{"id": "d1", "text": LAMP}, {"id": "d2", "text": DRILL}],
+        pd.DataFrame({"text": [LAMP, DRILL]}, ["d1", "d2"]),
+        pd.DataFrame({"sku": ["d1", "d2", "d2"], "text": [LAMP, DRILL, DRILL]}),
+    ],
+)
+def test_texts_are_found_under_their_ids(folder, corpus):
+    found = load(folder).index(corpus).search(LAMP)
+    assert dict(zip(found["id"], found["text"], strict=True)) == {"d1": LAMP, "d2": DRILL}
+
+
+@pytest.mark.parametrize("corpus", [[("d1", LAMP)], [["d1", LAMP]], [LAMP, {"text": DRILL}]])
+def test_the_printed_form_of_a_record_is_never_searched(folder, corpus):
+    with pytest.raises(UserError, match="which is no text"):
+        load(folder).index(corpus)
+
+
+def test_a_list_of_queries_is_called_that(folder):
+    with pytest.raises(UserError, match="one text, not a list"):
+        load(folder).index([LAMP]).search([LAMP, DRILL])
+
+
+@pytest.mark.parametrize("flag", ["", "--json"])
+def test_only_what_can_steer_a_terminal_is_escaped(folder, pairstack, flag):
+    ordinary = "红\u3000灯 می\u200cروم 👩\u200d🔧"
+    Path("corpus.txt").write_text(f"{ordinary} \x1b[2J \x9b \u202e lamp", encoding="utf-8")
+    printed = pairstack(f"search {folder} corpus.txt lamp {flag}")
+    assert ordinary in printed
+    assert not {"\x1b", "\x9b", "\u202e"} & set(printed)
