@@ -15,12 +15,28 @@ def score(
     metric: Annotated[str | None, typer.Option(help="Print this metric alone.")] = None,
     label: Annotated[str | None, typer.Option(help="The gold file's label column.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
+    prediction: Annotated[
+        str | None, typer.Option(help="The column of predictions, where there are several.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="The gold file's column of groups.")] = None,
+    label_order: Annotated[
+        str | None, typer.Option(help="The grades from lowest to highest, as in bad,fair,good.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a file of predictions."""
     from ..competition.gold import score_files
 
-    scores = score_files(gold, predictions, metric=metric, label=label, positive=positive)
+    scores = score_files(
+        gold,
+        predictions,
+        metric=metric,
+        label=label,
+        positive=positive,
+        prediction=prediction,
+        group=group,
+        label_order=label_order,
+    )
     if as_json:
         print(json_line(scores))
         return

@@ -14,7 +14,7 @@ from ..competition.progress import duration, printable
 
 
 def print_scores(scores: Mapping[str, Any]) -> None:
-    from ..stacking.scoreboard import caveats
+    from ..stacking.scoreboard import TITLES, caveats, skipped_notes
 
     members, blend, folds = scores["members"], scores.get("blend"), scores["folds"]["count"]
     lines = [*members.items(), *([("blend", blend)] if blend else [])]
@@ -28,14 +28,17 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         ]
         for name, line in lines
     ]
-    titles = {"cv": "cross-validation", "valid": "validation"}
-    print_table([scores["metric"], *(titles[split] for split in splits), "folds", "time"], rows)
-    notes = ["In brackets: 95% intervals.", *caveats(scores)]
+    print_table([scores["metric"], *(TITLES[split] for split in splits), "folds", "time"], rows)
+    notes = [
+        "In brackets: 95% intervals.",
+        *caveats(scores),
+        *skipped_notes(scores, [scores["metric"]]),
+    ]
     if blend:
         gain = blend["against_best_member"]
         weights = ", ".join(f"{name} {weight:.2f}" for name, weight in blend["weights"].items())
         gains = [
-            f"{titles[s]} {_with_interval(gain, s, '+')}" for s in splits if gain[s] is not None
+            f"{TITLES[s]} {_with_interval(gain, s, '+')}" for s in splits if gain[s] is not None
         ]
         notes += [
             f"Blend: {blend['method']} ({weights}).",

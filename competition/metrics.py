@@ -5,9 +5,11 @@ value that is undefined for the rows at hand (AUC of one class) is NaN rather th
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypedDict
 
 import numpy as np
 
@@ -35,8 +37,23 @@ class Truth:
 
     def ranking(self, predictions: Floats) -> Ranking:
         assert self.groups is not None
-        relevance = self.task.relevance(self.targets)
-        return Ranking(relevance, self.task.score(predictions), self.groups)
+        return Ranking(self._gains(), self.task.score(predictions), self.groups)
+
+    def _gains(self) -> Floats:
+        """Classes that are numbers count as those numbers, and not as their places in the list."""
+        if self.task.kind == "multiclass" and self.task.positive is None:
+            with suppress(ValueError):
+                grades = np.array(self.task.classes, dtype=np.float64)
+                if (np.diff(grades) > 0).all():  # else the user gave them another order
+                    return grades[self.targets.astype(np.int64)]
+        return self.task.relevance(self.targets)
+
+
+class Skipped(TypedDict):
+    skipped: int
+    groups: int
+    counted_as_0: float
+    """The score with every group in the mean."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,15 @@ class Metric:
 
     def __call__(self, truth: Truth, output: Floats) -> float:
         return float(self.compute(truth, output)) if len(truth) else np.nan
+
+    def skipped(self, truth: Truth, output: Floats) -> "Skipped | None":
+        """The groups that the mean leaves out for want of a right answer, if there are any."""
+        if self.per_group is None or not len(truth):
+            return None
+        values = self.per_group(truth, output)
+        count = int(np.isnan(values).sum())
+        as_zero = float(np.nan_to_num(values).mean())
+        return Skipped(skipped=count, groups=len(values), counted_as_0=as_zero) if count else None
 
     @property
     def sign(self) -> int:
@@ -157,6 +183,19 @@ def semeval_scores(truth: Truth, predictions: Floats, decisions: Floats) -> dict
         "f1": f_score,
         "accuracy": float(agree.mean()),
     }
+
+
+def describe_skipped(by_metric: Mapping[str, Skipped], whose: str = "") -> list[str]:
+    """A sentence for each set of metrics that skip equally many groups."""
+    alike: dict[tuple[int, int], list[str]] = {}
+    for name, one in by_metric.items():
+        figure = f"{name} {one['counted_as_0']:.4f}"
+        alike.setdefault((one["skipped"], one["groups"]), []).append(figure)
+    return [
+        f"Skipped {skipped:,} of {groups:,} groups, for having no right answer. "
+        f"With those counted as 0{whose}: {', '.join(figures)}."
+        for (skipped, groups), figures in alike.items()
+    ]
 
 
 def mean_of_defined(values: Floats) -> float:

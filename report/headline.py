@@ -18,10 +18,14 @@ class Card:
 def headline(evidence: Evidence) -> Iterator[Card]:
     scores = evidence.scores
     blend, members = scores["blend"], scores["members"]
+    skipped = scores.get("skipped_groups", {}).get("blend", {})
     for split, title in TITLES.items():
         if blend[split] is not None:
             cell = number(blend[split], blend[f"{split}_interval"])
-            yield Card(f"Blend, {title}", cell.text, cell.aside and f"95% interval {cell.aside}")
+            asides = [f"95% interval {cell.aside}"] if cell.aside else []
+            if found := skipped.get(split, {}).get(scores["metric"]):
+                asides.append(f"{found['skipped']:,} of {found['groups']:,} groups skipped")
+            yield Card(f"Blend, {title}", cell.text, "; ".join(asides))
     gain = blend["against_best_member"]
     if len(members) > 1 and gain["cv"] is not None and None not in gain["cv_interval"]:
         ends = [evidence.metric.sign * end for end in gain["cv_interval"]]

@@ -1,6 +1,6 @@
 """The scores of the members and the blend, as `scores.json` holds them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +9,14 @@ import numpy as np
 from ..competition.arrays import Floats
 from ..competition.competition import Competition, Key
 from ..competition.digest import digest
-from ..competition.metrics import METRICS, Metric
+from ..competition.metrics import METRICS, Metric, Skipped, describe_skipped
 from .blending import Blend
 from .crossfit import CrossFitted, cross_decode, parts_of
 from .decoding import Decoder, fit_decoder
 from .oof import Predictions
 from .uncertainty import Estimate, estimate
+
+TITLES = {"cv": "cross-validation", "valid": "validation"}
 
 _VERSION = 1
 _MARKS = {
@@ -38,6 +40,11 @@ class Entrant:
     def score(self, metric: Metric, among: "Entrant | None" = None) -> float:
         rows = np.flatnonzero((among or self).key.scored)
         return metric(self.key.truth.take(rows), self.outputs.output(metric)[rows])
+
+    def skipped(self, metrics: Sequence[Metric]) -> dict[str, Skipped]:
+        rows = np.flatnonzero(self.key.scored)
+        truth, predictions = self.key.truth.take(rows), self.outputs.predictions[rows]
+        return {m.name: found for m in metrics if (found := m.skipped(truth, predictions))}
 
     def lead_over(self, rival: "Entrant", metric: Metric) -> Estimate:
         rows = np.flatnonzero(rival.key.scored)
@@ -65,7 +72,7 @@ def scoreboard(
         },
     }
     if blend is None:
-        return board
+        return board | {"skipped_groups": _skipped_groups(competition, entrants)}
     ours = blend_entrants(competition, blend, blended_valid)
 
     def lead(name: str) -> float:
@@ -85,6 +92,7 @@ def scoreboard(
         "against_best_member": {"member": best, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
+    board["skipped_groups"] = _skipped_groups(competition, entrants | {"blend": ours})
     board["fingerprint"] = fingerprint(competition, members, blend, blended_valid)
     return board
 
@@ -96,6 +104,18 @@ def caveats(scores: Mapping[str, Any]) -> list[str]:
         notes.append("A member on fewer folds is cross-validated on those folds' rows only.")
     return notes + [
         note for mark, note in _MARKS.items() if any(mark in m["marks"] for m in members)
+    ]
+
+
+def skipped_notes(scores: Mapping[str, Any], metrics: Collection[str]) -> list[str]:
+    """How many groups these metrics skip, for the blend or else for the best member."""
+    members, sign = scores["members"], 1 if scores["higher_is_better"] else -1
+    merits = {name: sign * line["cv"] for name, line in members.items() if line["cv"] is not None}
+    name = "blend" if "blend" in scores else max(merits, key=merits.__getitem__, default="")
+    return [
+        f"{TITLES[split].capitalize()}: {note[0].lower()}{note[1:]}"
+        for split, found in scores.get("skipped_groups", {}).get(name, {}).items()
+        for note in describe_skipped({m: found[m] for m in found if m in metrics}, f" for {name}")
     ]
 
 
@@ -153,11 +173,27 @@ def _decoded(key: Key, decoder: Decoder, predictions: Floats) -> Entrant:
     return Entrant(key, CrossFitted(calibrated, decisions))
 
 
-def _line(competition: Competition, entrants: dict[str, Entrant]) -> dict[str, Any]:
+def _other_metrics(competition: Competition) -> list[Metric]:
     task, grouped = competition.task, "group" in competition.train.rows
     names = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr")
     others = [METRICS[n] for n in (names if task.has_classes else ("rmse", "pearson", "spearman"))]
-    others = [metric for metric in others if not metric.lacks(task, grouped=grouped)]
+    return [metric for metric in others if not metric.lacks(task, grouped=grouped)]
+
+
+def _skipped_groups(
+    competition: Competition, entrants: dict[str, dict[str, Entrant]]
+) -> dict[str, dict[str, dict[str, Skipped]]]:
+    """By model, split and metric. Only those that skip a group are listed."""
+    metrics = [competition.metric, *_other_metrics(competition)]
+    by_model = {
+        name: {split: found for split, one in splits.items() if (found := one.skipped(metrics))}
+        for name, splits in entrants.items()
+    }
+    return {name: splits for name, splits in by_model.items() if splits}
+
+
+def _line(competition: Competition, entrants: dict[str, Entrant]) -> dict[str, Any]:
+    others = _other_metrics(competition)
     line = _figures({split: one.estimate(competition.metric) for split, one in entrants.items()})
     line["other_metrics"] = {
         split: {metric.name: _number(one.score(metric)) for metric in others}

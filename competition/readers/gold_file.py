@@ -1,24 +1,29 @@
 """Files of gold labels: SemEval's XML and text files, labelled rows, or just ids and labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Bools, Strings
+from ..arrays import Bools, Floats, Strings
 from ..data_settings import DataSettings
 from ..errors import UserError
 from ..progress import log
 from ..task import Kind
 from . import semeval
-from .cells import is_number, numbers
+from .cells import is_number, number, numbers
 from .formats import read_table
-from .labels import Spelling, kind_for
+from .ids import without_float_ids
+from .labels import Spelling, kind_for, meaning
 from .roles import find_gold_roles
 from .table import SEMEVAL_2015, SEMEVAL_2016, Table, make_table
 
 RUN_COLUMNS = ("thread", "id", "rank", "score", "label")
 """Of SemEval 2016/17's predictions and of its .relevancy files."""
+
+_TREC_RUN = ("qid", "iteration_id", "docid", "rank", "score", "run_id")
+_TREC_QRELS = ("qid", "iteration_id", "docid", "relevance")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Gold:
     metric: str | None
     edition: str | None
     """Which of SemEval's scorers applies."""
+    order: Sequence[str] | None
+    """The grades from lowest to highest, if the user gave them."""
 
     @property
     def labelled(self) -> "Gold":
@@ -55,10 +62,20 @@ class Gold:
     def is_numeric(self) -> bool:
         return all(map(is_number, set(self.labels[self.usable])))
 
+    @property
+    def is_graded(self) -> bool:
+        return self.order is not None or self.is_numeric
 
-def read_gold(
-    path: Path, run: Table, *, label: str | None, positive: str | None, metric: str | None
-) -> Gold:
+    @property
+    def grades(self) -> Floats:
+        """Each label's place in the order, from 0, or else its value."""
+        if self.order is None:
+            return numbers(self.labels)
+        places = {meaning(label): place for place, label in enumerate(self.order)}
+        return np.array([places[meaning(label)] for label in self.labels], dtype=np.float64)
+
+
+def read_gold(path: Path, run: Table, given: DataSettings, metric: str | None) -> Gold:
     """The predictions in `run` may tell which of two columns is the label."""
     table = read_scored_table(path)
     edition = table.format if table.is_semeval else None
@@ -67,25 +84,37 @@ def read_gold(
     elif table.header is None and len(table.columns) == 2 and _has_2015_labels(table):
         edition, columns = SEMEVAL_2015, {"label": "2", "id": "1"}
     else:
-        settings = DataSettings(label=label, positive=positive, task=kind_for(metric))
+        settings = given.model_copy(update={"task": kind_for(metric)})
         try:
             columns = find_gold_roles(table, settings)
         except UserError:
             columns = find_gold_roles(table, settings.model_copy(update={"task": _kind_of(run)}))
-    cells = table[columns["label"]]
+    if given.group is not None:
+        columns = columns | {"group": table.require(given.group, "--group")}
+    cells, positive = table[columns["label"]], given.positive
     spelling = Spelling.learn(cells)
     labels, usable = spelling.apply(cells)
     if not usable.any():
         raise UserError(f"{path} has no labels. Give the gold file first, then the predictions.")
+    if len(set(labels[usable])) == 1:
+        raise UserError(
+            f"Every row of {path} has the label {labels[usable][0]!r} in the column "
+            f"{columns['label']}. Add the rows of the other labels, or name the right --label."
+        )
     if edition is not None and positive is None and semeval.POSITIVE in set(labels):
         positive = semeval.POSITIVE
     if not usable.all():
         log.warning("%s has no label in %s. Not scored.", path, table.where(~usable))
-    return Gold(table, columns, spelling, labels, usable, positive, metric, edition)
+    order = given.label_order or None
+    if (
+        order and len(order) > 1 and (np.diff([*map(number, order)]) > 0).all()
+    ):  # numbers keep their values
+        order = None
+    return Gold(table, columns, spelling, labels, usable, positive, metric, edition, order)
 
 
 def read_scored_table(path: Path) -> Table:
-    """A sound table. SemEval's scorers split lines at any white space, and so does this."""
+    """A sound table. SemEval's and TREC's scorers split lines at any white space, as this does."""
     table = read_table(path, DataSettings())
     if table.header is None:
         rows = [" ".join(r).split() for r in zip(*(table[c] for c in table.columns), strict=True)]
@@ -93,10 +122,25 @@ def read_scored_table(path: Path) -> Table:
             columns = list(zip(*rows, strict=True))
             if all(map(is_number, columns[2])):
                 return make_table(table.name, table.format, RUN_COLUMNS, columns, [*table.lines])
+        if header := _trec_header(rows):
+            columns = list(zip(*rows, strict=True))
+            trec = make_table(table.name, table.format, header, columns, [*table.lines])
+            return replace(trec, columns={n: trec.columns[n] for n in header if "_id" not in n})
     if table.broken:
         line = min(table.broken)
         raise UserError(f"{path}, {table.unit} {line}: {table.broken[line]}. Correct that row.")
-    return table
+    return without_float_ids(table)
+
+
+def _trec_header(rows: list[list[str]]) -> tuple[str, ...] | None:
+    """The second field of a run or of qrels is always Q0 or 0."""
+    for header in (_TREC_RUN, _TREC_QRELS):
+        if all(
+            len(row) == len(header) and row[1] in ("Q0", "0") and all(map(is_number, row[3:5]))
+            for row in rows
+        ):
+            return header
+    return None
 
 
 def _kind_of(run: Table) -> Kind | None:

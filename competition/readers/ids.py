@@ -1,20 +1,35 @@
 """Matching the rows of a sample or of predictions to those of the test file, by id."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints, Strings
+from ..arrays import Bools, Ints, Strings
 from ..errors import UserError
-from . import limits
+from . import limits, names
+from .cells import Column
 from .table import Table, strings
 
+_WHOLE_FLOAT = re.compile(r"(-?\d+\.0)?")
 
-def match_rows(answers: Table, keys: list[str], test: Table, id_column: str | None) -> Ints | None:
+
+def match_rows(
+    answers: Table,
+    keys: list[str],
+    test: Table,
+    id_column: str | None,
+    *,
+    must_agree: list[Strings] | None = None,
+) -> Ints | None:
     """For each test row, its row in `answers`; None if the files have no ids in common.
 
     `keys` are the columns of `answers` that identify a row. Any row without a partner is an error.
+    So is a repeated key, unless both files are in one order or, where `must_agree` is given, unless
+    the test rows that share it agree in those columns, so that every pairing gives the same.
     """
-    found = _shared_keys(answers, keys, test, id_column)
+    found = _shared_keys(without_float_ids(answers), keys, without_float_ids(test), id_column)
     if found is None:
         return None
     what, wanted, present = found
@@ -39,7 +54,28 @@ def match_rows(answers: Table, keys: list[str], test: Table, id_column: str | No
             f"{answers.name} does not match {what} of {test.name}: {' and '.join(problems)}. "
             "Check that the two files belong together."
         )
+    if must_agree is not None:
+        unclear = repeated(present) & ~repeated([*present, *must_agree])
+    else:
+        unclear = repeated(present) & (place != np.arange(len(place))).any()
+    if unclear.any():
+        raise UserError(
+            f"The rows of {answers.name} cannot be paired with those of {test.name}: "
+            f"{present[-1][unclear][0]!r} occurs more than once in {what} "
+            f"(again in {test.unit} {test.lines[unclear][0]} of {test.name}). Give both files a "
+            "column of unique ids, or the same names for the columns that together identify a row."
+        )
     return place
+
+
+def without_float_ids(table: Table) -> Table:
+    """pandas writes 112 as 112.0 throughout a column that once held a blank."""
+    whole = {
+        name: Column(strings(cell.removesuffix(".0") for cell in column.cells))
+        for name, column in table.columns.items()
+        if all(map(_WHOLE_FLOAT.fullmatch, column.cells))
+    }
+    return replace(table, columns=table.columns | whole)
 
 
 def in_order(answers: Table, test: Table) -> Ints:
@@ -66,14 +102,18 @@ def _shared_keys(
         return None
     named = {key: test.find(key) for key in keys if answers.header and test.header}
     pairs = {key: name for key, name in named.items() if name is not None}
-    ids = set(answers[keys[-1]])
-    if not pairs:
-        same = (n for n, c in test.columns.items() if c.cells[0] in ids and set(c.cells) == ids)
-        if column := next(same, id_column):
-            pairs = {keys[-1]: column}
+    for key in reversed([key for key in keys if key not in pairs]):
+        if pairs and not repeated([test[name] for name in pairs.values()]).any():
+            break
+        free = [name for name in test.columns if name not in pairs.values()]
+        if column := _renamed(answers, key, test, free, id_column):
+            pairs = {key: column} | pairs
+    if not pairs and id_column:
+        pairs = {keys[-1]: id_column}
     if pairs:
         what = f"the column {' and '.join(pairs.values())}"
         return what, [answers[key] for key in pairs], [test[name] for name in pairs.values()]
+    ids = set(answers[keys[-1]])
     if all(cell.isdecimal() for cell in ids) and ids & {"0", "1"}:
         start = 0 if "0" in ids else 1
         numbers = strings(map(str, range(start, start + len(test))))
@@ -81,12 +121,41 @@ def _shared_keys(
     return None
 
 
+def _renamed(
+    answers: Table, key: str, test: Table, free: list[str], id_column: str | None
+) -> str | None:
+    """The one among the `free` columns of `test` that holds the same ids as `key`."""
+    ids = set(answers[key])
+    same = [name for name in free if test[name][0] in ids and set(test[name]) == ids]
+    if id_column in same:
+        return id_column
+    if key in names.ANY_ID or key in names.GROUP:
+        same = [name for name in same if (name in names.GROUP) == (key in names.GROUP)] or same
+    if any((test[name] != test[same[0]]).any() for name in same[1:]):
+        raise UserError(
+            f"The column {key} of {answers.name} could be {' or '.join(same)} of {test.name}, "
+            "which hold the same ids. Give it the same name in both files."
+        )
+    return next(iter(same), None)
+
+
+def _numbered(columns: list[Strings]) -> Ints:
+    """One number for each combination of cells."""
+    keys = np.zeros(len(columns[0]), dtype=np.int64)
+    for cells in columns:
+        keys = pd.factorize(keys * len(keys) + pd.factorize(cells)[0])[0]
+    return keys
+
+
+def repeated(columns: list[Strings]) -> Bools:
+    """The rows that are like an earlier one."""
+    return np.asarray(pd.Index(_numbered(columns)).duplicated())
+
+
 def _partners(wanted: list[Strings], present: list[Strings]) -> Ints:
     """For each row of `present`, its row in `wanted` or -1. The nth repeat matches the nth."""
     size = len(wanted[0])
-    keys = np.zeros(size + len(present[0]), dtype=np.int64)
-    for both in zip(wanted, present, strict=True):
-        keys = pd.factorize(keys * len(keys) + pd.factorize(np.concatenate(both))[0])[0]
+    keys = _numbered([np.concatenate(both) for both in zip(wanted, present, strict=True)])
     ours, theirs = (
         side * len(keys) + pd.Series(side).groupby(side).cumcount().to_numpy()
         for side in (keys[:size], keys[size:])

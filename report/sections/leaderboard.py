@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...competition.progress import duration
-from ...stacking.scoreboard import caveats
+from ...stacking.scoreboard import caveats, skipped_notes
 from ..blocks import Block, Cell, Chart, Table, number
 from ..evidence import TITLES, Evidence
 from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
@@ -24,7 +24,7 @@ def leaderboard(evidence: Evidence) -> Iterator[Block]:
     yield _intervals(scores["metric"], lines, splits)
     if methods := scores["blend"]["methods"]:
         yield _methods(methods, scores["blend"]["method"], sign)
-    yield _other_metrics(lines, splits, wide=bool(methods))
+    yield _other_metrics(scores, lines, splits, wide=bool(methods))
 
 
 def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> Table:
@@ -48,6 +48,7 @@ def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> Ta
             * bool(stackers)
         ),
         *caveats(scores),
+        *skipped_notes(scores, [scores["metric"]]),
     ]
     columns = ["model", *(TITLES[split] for split in splits), "folds", "time", "weight"]
     return Table(scores["metric"], " ".join(caption), columns, rows, wide=True, leading=0)
@@ -102,7 +103,9 @@ def _methods(methods: Mapping[str, float | None], chosen: str, sign: int) -> Tab
     )
 
 
-def _other_metrics(lines: list[tuple[str, Line]], splits: list[str], *, wide: bool) -> Table:
+def _other_metrics(
+    scores: Line, lines: list[tuple[str, Line]], splits: list[str], *, wide: bool
+) -> Table:
     names = list(lines[0][1]["other_metrics"]["cv"])
     rows = [
         [Cell(name), Cell(TITLES[split]), *(number(others.get(metric)) for metric in names)]
@@ -111,6 +114,7 @@ def _other_metrics(lines: list[tuple[str, Line]], splits: list[str], *, wide: bo
         if (others := line["other_metrics"].get(split))
     ]
     caption = "The same predictions and decisions, not fitted anew for each metric."
+    caption = " ".join([caption, *skipped_notes(scores, names)])
     return Table("Other metrics", caption, ["model", "rows", *names], rows, wide=wide)
 
 
