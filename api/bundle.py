@@ -1,8 +1,13 @@
 """An exported model, ready to score new pairs."""
 
+import shutil
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
@@ -14,13 +19,16 @@ from ..competition.arrays import Floats
 from ..competition.data_settings import DataSettings
 from ..competition.errors import UserError, unknown
 from ..competition.files import drafting
+from ..competition.form import SubmissionForm
 from ..competition.options import explain
+from ..competition.output_formats import check_length
 from ..competition.progress import log, progress, show_messages
+from ..competition.readers import names
 from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows
 from ..competition.readers.typed import as_cell
 from ..competition.reading import FILE_FORMAT
-from ..competition.submission import joined
-from ..stacking.bundle.folder import output_file
+from ..competition.submission_file import SubmissionFile
+from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.hardware import Hardware
@@ -39,16 +47,37 @@ def load(
     """Open a bundle that `Run.export` or `pairstack export` wrote. No code in it is run.
 
     `allow` names the Python files of your own families and members, if the bundle uses any.
-    `threads` defaults to all cores.
+    `threads` defaults to OMP_NUM_THREADS, else to the cores that the process may use.
     """
     show_messages()
     if threads is not None and threads < 1:
         raise UserError(f"--threads must be at least 1, not {threads}.")
     files = [Path(allow)] if isinstance(allow, str | Path) else [Path(file) for file in allow]
-    hardware = Hardware(threads, device)
-    return Bundle(
-        Path(folder), open_bundle(Path(folder), files, device=device, threads=hardware.threads)
-    )
+    folder, threads = Path(folder).absolute(), Hardware(threads, device).threads
+    try:
+        return Bundle(folder, open_bundle(folder, files, device=device, threads=threads))
+    except LineEndsError:
+        return _load_copy(folder, files, device, threads)
+
+
+def _load_copy(folder: Path, allow: list[Path], device: str, threads: int) -> "Bundle":
+    """LightGBM's files hold byte offsets, so the line ends are put back before anything reads."""
+    copy, inside = Path(mkdtemp(prefix="pairstack-bundle-")), folder.resolve()
+    allow = [
+        copy / file.resolve().relative_to(inside) if file.resolve().is_relative_to(inside) else file
+        for file in allow
+    ]
+    try:
+        copy_as_exported(folder, copy)
+        scorer = open_bundle(copy, allow, device=device, threads=threads)
+    except BaseException as error:
+        shutil.rmtree(copy)
+        if isinstance(error, UserError):
+            raise UserError(str(error).replace(str(copy), str(folder))) from None
+        raise
+    # A member of the user's own may read its files only when it predicts.
+    weakref.finalize(scorer, shutil.rmtree, copy, ignore_errors=True)
+    return Bundle(folder, scorer)
 
 
 class Bundle:
@@ -108,22 +137,27 @@ class Bundle:
         With `scores`, numbers take the place of labels. Keywords are `[data]` settings for this
         file, such as `left`, `id`, `encoding` or `texts`.
         """
-        file, out, rows = Path(file), Path(out), self._later_rows(data)
-        out = output_file(out, self._folder, [file, *rows.data.texts])
+        file, named, rows = Path(file), Path(out), self._later_rows(data)
+        out = output_file(named, self._folder, [file, *rows.data.texts])
         given = self._scorer.about.reading.settings.items()
         if kept := [f"{key} = {v}" for key, v in given if key in FILE_FORMAT and key not in data]:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
-        done = 0
+        parts = rows.of_file(file)
+        first, done = next(parts), 0
+        written = SubmissionFile(named, first.form, scores=scores)
+        if scores or first.form.kind != "top-k":
+            check_length(named, first.total)
 
         def rendered() -> Iterator[bytes]:
             nonlocal done
-            for part, content in self._scorer.render(rows.of_file(file), scores=scores):
+            reformed = (replace(part, form=written.form) for part in chain([first], parts))
+            for part, content in self._scorer.render(reformed, scores=scores):
                 done += len(part.rows)
                 show(done / part.total)
                 yield content
 
         with progress("Predicting", 1) as show, drafting(out) as draft, draft.open("wb") as sink:
-            sink.writelines(joined(rendered()))
+            written.write(rendered(), sink)
         return done
 
     def index(
@@ -151,7 +185,26 @@ class Bundle:
             settings = DataSettings.model_validate(about.reading.settings | data)
         except ValidationError as error:
             raise UserError(f"Bad setting: {explain(error)}") from None
-        return LaterRows(about.reading, about.form, settings)
+        return LaterRows(about.reading, self._form(), settings)
+
+    def _form(self) -> SubmissionForm:
+        """A bundle of the first release may take a sample's ids for the column to predict."""
+        form, reading = self._scorer.about.form, self._scorer.about.reading
+        if form.kind != "table" or not form.copied:
+            return form
+        read = {names.key(name) for role, name in reading.columns.items() if role != "label"}
+        label, is_alone = names.key(reading.columns.get("label", "")), len(form.header) == 1
+        for name in form.outputs:
+            is_id = name in names.ANY_ID and (
+                names.key(name) in read or (is_alone and name in names.ROW_ID)
+            )
+            if is_id and names.key(name) != label:
+                self._warn_once(
+                    f"This bundle's sample submission would have predictions in its ids, {name}. "
+                    "Files get the ids and a column `prediction` instead."
+                )
+                return SubmissionForm()
+        return form
 
     def _rows_of(self, pairs: Iterable[Sequence[str]]) -> Iterator[pd.DataFrame]:
         about = self._scorer.about

@@ -17,6 +17,8 @@ from .memory import resolve
 from .opening import open_run
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ..stacking.bundle.distill import Loss
 
 
@@ -31,7 +33,7 @@ Allow = Annotated[
     typer.Option(metavar="FILE.py", help="Run this file, for a family or member of your own."),
 ]
 Device = Annotated[str, typer.Option(help="For the nets: auto, cpu, mps, cuda or cuda:N.")]
-Threads = Annotated[int | None, typer.Option(help="By default one per core.")]
+Threads = Annotated[int | None, typer.Option(help="By default OMP_NUM_THREADS, else one per core.")]
 
 
 @app.command()
@@ -111,7 +113,9 @@ def search(
     column: Annotated[str | None, typer.Option(help="The table's column of texts.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The corpus's, such as gb18030.")] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a CSV file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write a file: CSV, or what its name says.")
+    ] = None,
     as_json: AsJson = False,
     allow: Allow = None,
     device: Device = "auto",
@@ -119,7 +123,7 @@ def search(
 ) -> None:
     """The best matches for a question in a corpus, or the corpus's clusters of duplicates."""
     from ..api.bundle import load
-    from ..competition.files import write_atomically
+    from ..competition.output_formats import check_ending
     from ..stacking.bundle.folder import output_file
 
     if duplicates == (query is not None):
@@ -127,6 +131,8 @@ def search(
     if threshold is not None and not duplicates:
         raise UserError("--threshold goes with --duplicates.")
     destination = out and output_file(out, bundle, [corpus])
+    if out:
+        check_ending(out)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
     index = model.index(corpus, column=column, encoding=encoding, positive=positive)
     if query is not None:
@@ -139,11 +145,8 @@ def search(
             *(f"{n:,}" for n in (len(found), len(index), clusters)),
         )
         found = found[found["cluster"] <= (top or clusters)]
-    if destination:
-        safe = found.assign(id=found["id"].map(as_text), text=found["text"].map(as_text))
-        write_atomically(
-            destination, safe.to_csv(index=False, lineterminator="\n").encode("utf-8-sig")
-        )
+    if out and destination:
+        _write_texts(found, out, destination)
     rows = found.astype(object).where(found.notna(), None).to_dict("records")
     if as_json:
         print(json_line({"duplicates" if duplicates else "matches": rows}))
@@ -151,6 +154,21 @@ def search(
         print(printable(f"Texts: {out} (rows: {len(rows):,})"))
     else:
         _print_texts(rows)
+
+
+def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
+    """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
+    from ..competition.files import drafting
+    from ..competition.output_formats import TABLES, ending_of, packing, table_bytes
+
+    safe = found.assign(id=found["id"].map(as_text), text=found["text"].map(as_text))
+    if (ending := ending_of(out)) in TABLES and ending != ".tsv":
+        content = table_bytes(found, out)
+    else:
+        delimiter = "\t" if ending == ".tsv" else ","
+        content = safe.to_csv(sep=delimiter, index=False, lineterminator="\n").encode("utf-8-sig")
+    with drafting(destination) as draft, draft.open("wb") as sink, packing(sink, out) as file:
+        file.write(content)
 
 
 def _print_texts(rows: Sequence[Mapping[Any, Any]]) -> None:

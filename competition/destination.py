@@ -1,8 +1,7 @@
 """Whether a file or a folder can be written, found out before the work that fills it."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,53 +12,49 @@ DRAFT = ".pairstack-draft-"
 """How the name of a folder starts that is not meant to stay."""
 
 
-def check_file(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+def check_file(path: Path, inputs: Iterable[Path | None] = (), what: str = "The output") -> None:
     """An input may be a member of an archive, as in `data.zip/train.csv`."""
-    with _refusing(path):
-        _check_links(path)
-        if path.is_dir():
-            raise _unwritable(path, "it is a folder", "Name a file")
-        if path.exists():
-            if not path.is_file():
-                raise _unwritable(path, "it is a device or a pipe", "Name a file")
-            for given in filter(None, inputs):
-                if any(one.is_file() and path.samefile(one) for one in (given, *given.parents)):
-                    raise _unwritable(path, f"that would overwrite the input {given}")
-            if not os.access(path, os.W_OK):
-                raise _unwritable(path, "it is read-only")
-        _try_writing(path, path.parent, path.name)
+    _refuse(what, path, lambda: _in_the_way(path, inputs) or _try_writing(path))
 
 
-def check_folder(path: Path) -> None:
-    with _refusing(path):
-        _check_links(path)
-        _try_writing(path, path, "file")
+def check_folder(path: Path, what: str = "The output") -> None:
+    _refuse(what, path, lambda: _try_writing(path / "file"))
 
 
-def _check_links(path: Path) -> None:
-    for step in (path, *path.parents):
-        if step.is_symlink() and not step.exists():
-            raise _unwritable(path, f"{step} is a link to {step.readlink()}, which does not exist")
+def _refuse(what: str, path: Path, find_cause: Callable[[], str | None]) -> None:
+    try:
+        cause = _broken_link(path) or find_cause()
+    except OSError as error:
+        cause = f"the system refuses to create it ({error.strerror})"
+    if cause:
+        raise UserError(
+            f"{what} cannot be written to {path}, because {cause}. Name another place with --out."
+        )
 
 
-def _try_writing(path: Path, folder: Path, name: str) -> None:
+def _broken_link(path: Path) -> str | None:
+    link = next((s for s in (path, *path.parents) if s.is_symlink() and not s.exists()), None)
+    return None if link is None else f"{link} is a link to {link.readlink()}, which does not exist"
+
+
+def _in_the_way(path: Path, inputs: Iterable[Path | None]) -> str | None:
+    if not path.exists():
+        return None
+    if not path.is_file():
+        return f"it is a {'folder' if path.is_dir() else 'device or a pipe'}, not a file"
+    for given in filter(None, inputs):
+        if any(one.is_file() and path.samefile(one) for one in (given, *given.parents)):
+            return f"that would overwrite the input {given}"
+    return None if os.access(path, os.W_OK) else "it is read-only"
+
+
+def _try_writing(path: Path) -> str | None:
     """Permission bits say nothing of root, of /proc, or of how long a name may be."""
-    existing = next(step for step in (folder, *folder.parents) if step.exists())
+    existing = next(folder for folder in path.parents if folder.exists())
     if not existing.is_dir():
-        raise _unwritable(path, f"{existing} is a file")
-    missing = [part for part in folder.relative_to(existing).parts if part != ".."]
+        return f"{existing} is a file"
+    missing = [part for part in path.relative_to(existing).parts if part != ".."]
     # Missing folders are made in one of our own: another command may be making the real ones.
     with TemporaryDirectory(prefix=DRAFT, dir=existing) as trial:
-        write_atomically(Path(trial, *missing, name), b"")
-
-
-@contextmanager
-def _refusing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise _unwritable(path, f"the system refuses it ({error.strerror})") from None
-
-
-def _unwritable(path: Path, cause: str, fix: str = "Name another place") -> UserError:
-    return UserError(f"{path} cannot be written, because {cause}. {fix} with --out.")
+        write_atomically(Path(trial, *missing), b"")
+    return None

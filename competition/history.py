@@ -1,7 +1,6 @@
 """Writing submissions, and the record of them that the work folder keeps."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from glob import escape
@@ -21,7 +20,7 @@ def free_path(stem: str, suffix: str, content: bytes) -> Path:
     """A path in `submissions/` that is named after the content, and holds no other."""
     stem = f"{stem}-{_hash(content)[:8]}"
     paths = (SUBMISSIONS / f"{stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
-    return next(path for path in paths if not os.path.exists(path) or path.read_bytes() == content)
+    return next(path for path in paths if not path.exists() or path.read_bytes() == content)
 
 
 def companions(path: Path) -> tuple[Path, Path]:

@@ -1,6 +1,5 @@
 """Writing the report: its sections in order, each on its own so that one failure costs one."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -46,11 +45,11 @@ SECTIONS: dict[str, tuple[str, Callable[[Evidence], Iterable[Block]]]] = {
 def report_path(work: Path, out: str | Path | None) -> Path:
     """Checked before anything trains. The ending keeps the report from replacing an input."""
     path = work / "report.html" if out is None else Path(out)
-    is_folder = os.path.isdir(path)  # `Path.is_dir` raises for a name that is too long
-    if is_folder or path.suffix.lower() not in (".html", ".htm"):
-        example = path / "report.html" if is_folder else path.parent / f"{path.stem}.html"
+    if out is not None:
+        check_file(path, what="The report")
+    if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
+        example = path / "report.html" if path.is_dir() else path.parent / f"{path.stem}.html"
         raise UserError(f"The report cannot be written to {path}. Name a file such as {example}.")
-    check_file(path)
     return path
 
 

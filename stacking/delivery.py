@@ -10,9 +10,15 @@ import numpy as np
 
 from ..competition.arrays import Floats
 from ..competition.competition import Competition
-from ..competition.destination import check_file
+from ..competition.destination import check_file, check_folder
 from ..competition.errors import UserError
-from ..competition.history import companions, free_path, is_description, write_submission
+from ..competition.history import (
+    SUBMISSIONS,
+    companions,
+    free_path,
+    is_description,
+    write_submission,
+)
 from ..competition.output_formats import check_length
 from ..competition.submission import render_scores, render_submission
 from ..competition.submission_file import SubmissionFile
@@ -30,13 +36,16 @@ def check_destination(competition: Competition, out: Path | None) -> None:
         if out is not None:
             raise UserError("--out needs rows to predict. Name their file with --test.")
         return
+    if out is None:
+        check_folder(SUBMISSIONS, "The submission")
     settings, path = competition.settings, out or _new_path(competition, b"")
     data = settings.data
     inputs = [*data.train, *data.texts, data.valid, data.test, data.sample_submission]
     inputs += [
         p for files in settings.imported.values() for p in (files.oof, files.valid, files.test)
     ]
-    check_file(path, inputs)
+    inputs += [settings.text.dictionary, *settings.text.corpus]
+    check_file(path, inputs, "The submission")
     numbers = _rehearse(competition, path)
     description, scores = companions(path)
     is_ours = {description: is_description}
@@ -47,7 +56,7 @@ def check_destination(competition: Competition, out: Path | None) -> None:
             is_description(description) or (path.exists() and file.read_bytes().startswith(header))
         )
     for companion, may_replace in is_ours.items():
-        check_file(companion, inputs)
+        check_file(companion, inputs, f"What goes beside {path}")
         if companion.exists() and not may_replace(companion):
             raise UserError(
                 f"{companion} is written beside {path}, but a file of that name is there which "

@@ -14,10 +14,11 @@ from ..form import KEY, PLACE, SubmissionForm
 from ..progress import log
 from ..task import Task
 from . import names
-from .cells import is_number
+from .cells import is_number, number
 from .ids import group_column, in_order, match_rows
 from .labels import Wanted, meaning
 from .records import JSON, JSON_LINES
+from .sample_columns import absent_classes, check_keys, check_output
 from .table import SEMEVAL_2015, Table, strings
 
 
@@ -40,6 +41,8 @@ def default_plan(table: Table, roles: dict[str, str], settings: DataSettings) ->
         raise UserError("--top-k lists the best rows of each group. Name --group too.")
     column = roles.get("group" if top_k else "id")
     header = (column if column and table.header else "id", "prediction")
+    if header[0] == header[1]:
+        header = (header[0], "predicted")
     if settings.submission_header is not None:
         first, _, second = (part.strip() for part in settings.submission_header.partition(","))
         if not first or not second or first == second or "," in second:
@@ -59,7 +62,9 @@ def sample_plan(
         line = min(sample.broken)
         raise UserError(f"{sample.name}, line {line}: {sample.broken[line]}. Correct the sample.")
     outputs = output_columns(sample, test, roles["label"], task)
-    keys = [name for name in sample.columns if name not in outputs]
+    zeros = absent_classes(sample, outputs, task)
+    keys = [name for name in sample.columns if name not in (*outputs, *zeros)]
+    check_keys(sample, keys, test, task)
     spelled = dict(zip(sample.columns, sample.header or sample.columns, strict=True))
     values = set(sample.columns[outputs[0]].sample)
     suffix = Path(re.sub(r"(\.(zip|gz|bz2|xz))+$", "", sample.name)).suffix
@@ -67,6 +72,7 @@ def sample_plan(
     form = SubmissionForm(
         header=tuple(spelled.values()),
         outputs=tuple(spelled[name] for name in outputs),
+        zeros=tuple(spelled[name] for name in zeros),
         copied=True,
         has_header=sample.header is not None,
         delimiter=sample.delimiter or ",",
@@ -79,9 +85,17 @@ def sample_plan(
     if len(set(form.header)) < len(form.header):
         raise UserError(f"{sample.name} names two columns alike. Correct its header.")
     plan = Plan(form, wants="numbers" if len(outputs) > 1 else _wanted(task, values))
+    by = group_column(sample, keys[0], test, roles.get("group")) if keys and test else None
+    if by is None and len(outputs) == 1:
+        check_output(sample, outputs[0], test, roles["label"], task)
     if test is None:
         return plan
-    if keys and (by := group_column(sample, keys[0], test, roles.get("group"))):
+    if by:
+        if len(sample.columns) > 2:
+            raise UserError(
+                f"{sample.name} has a row for each group, so it gets each group's best ids. "
+                "Give it two columns: the group and the list."
+            )
         listed = [cell.split() for cell in values]
         longest = max(map(len, listed), default=0)
         top_k = top_k or (longest if longest > 1 else None)
@@ -115,7 +129,8 @@ def key_sources(plan: Plan, test: Table) -> dict[str, str | int]:
 
 def output_columns(sample: Table, test: Table | None, label: str, task: Task) -> list[str]:
     """One column for each class if there are such, else the one that is no id."""
-    per_class = list(filter(None, (_class_column(sample, name) for name in task.classes)))
+    free = [name for name in sample.columns if not _identifies(sample, name, test)]
+    per_class = list(filter(None, (_class_column(free, name) for name in task.classes)))
     if sample.header and per_class and len(set(per_class)) == len(task.classes):
         return per_class
     if sample.header and test and test.header and (named := sample.find(label)):
@@ -139,6 +154,11 @@ def output_columns(sample: Table, test: Table | None, label: str, task: Task) ->
         log.warning("%s: taking its columns as the classes in order (%s).", sample.name, pairs)
         return others
     if len(others) > 1 and sample.header is not None:
+        if per_class and (lacking := [c for c in task.classes if not _class_column(free, c)]):
+            raise UserError(
+                f"{sample.name} has a column for some classes, but none for {', '.join(lacking)}. "
+                "Add it, or spell the training labels as that file does."
+            )
         raise UserError(
             f"{sample.name} asks for several values ({', '.join(others[:10])}), which are not one "
             "for each class. Give a sample with the ids and the one column to predict."
@@ -146,11 +166,18 @@ def output_columns(sample: Table, test: Table | None, label: str, task: Task) ->
     return (others or list(sample.columns))[-1:]
 
 
-def _class_column(sample: Table, label: str) -> str | None:
+def _identifies(sample: Table, name: str, test: Table | None) -> bool:
+    """So that `id_1` and `id_2` are not taken for the classes 1 and 2, nor `id` for a language."""
+    column = sample.columns[name]
+    is_named = name in names.ANY_ID or (test is not None and test.header and test.find(name))
+    return bool(is_named) and not all(0 <= number(cell) <= 1 for cell in column.sample)
+
+
+def _class_column(columns: list[str], label: str) -> str | None:
     """The column 'Good', or one such as 'class_2' or 'prob_good'."""
-    exact = [name for name in sample.columns if meaning(name) == meaning(label)]
+    exact = [name for name in columns if meaning(name) == meaning(label)]
     ending = (f"_{names.plain(label)}", f"_{names.plain(meaning(label))}")
-    matches = exact or [n for n in sample.columns if f"_{names.plain(n)}".endswith(ending)]
+    matches = exact or [n for n in columns if f"_{names.plain(n)}".endswith(ending)]
     return min(matches, key=len, default=None)
 
 

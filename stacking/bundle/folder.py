@@ -83,7 +83,7 @@ def damaged(folder: Path, problem: str) -> UserError:
 
 def check_destination(out: Path) -> None:
     """Only a new or empty folder will do, or one that holds an earlier bundle and nothing else."""
-    check_folder(out)
+    check_folder(out, "The bundle")
     if not out.exists():
         return
     others = {path.name for path in out.iterdir() if not path.name.startswith(DRAFT)}

@@ -43,7 +43,7 @@ def refusal(folder="bundle"):
 
 
 def test_any_changed_cut_or_missing_file_is_named(bundle):
-    files = [path for path in bundle.rglob("*") if path.is_file()]
+    files = [path for path in bundle.rglob("[!.]*") if path.is_file()]
     assert len(files) > 10
     for path in files:
         whole, name = path.read_bytes(), path.relative_to(bundle).as_posix()
