@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
+from ..competition.arrays import Strings
 from ..competition.errors import UserError
+from ..competition.progress import log
+from ..competition.respelling import respell
 from .batch import Batch, Columns
 from .family import Family, Layout, State, Training
 
@@ -49,7 +52,11 @@ class UserColumns(Family[ColumnOptions]):
         for name, values in sorted(training.pairs.extra.items()):
             if values.dtype == object:
                 counts = sorted(Counter(values.tolist()).items(), key=lambda c: (-c[1], c[0]))
-                columns.append({"name": name, "counts": {c: n for c, n in counts if n > 1}})
+                recurring, once = (
+                    {c: n for c, n in counts if n > 1},
+                    [c for c, n in counts if n == 1],
+                )
+                columns.append({"name": name, "counts": recurring, "once": once})
             else:
                 finite = values[np.isfinite(values)]
                 median = float(np.median(finite)) if len(finite) else 0.0
@@ -65,7 +72,7 @@ class UserColumns(Family[ColumnOptions]):
                 kind = "categories" if categorical else "numbers"
                 raise UserError(f"The rows need a column {name!r} of {kind}, as in training.")
             if categorical:
-                counts = column["counts"]
+                counts, values = column["counts"], _as_in_training(values, column)
                 found[f"{name}:frequency"] = pd.Series(values).map(counts).fillna(1).to_numpy(float)
                 for category in list(counts)[: self.options.categories]:
                     found[f"{name}={category}"] = values == category
@@ -75,3 +82,19 @@ class UserColumns(Family[ColumnOptions]):
                 if column["gaps"]:
                     found[f"{name}:missing"] = ~finite
         return found
+
+
+def _as_in_training(values: Strings, column: Mapping[str, Any]) -> Strings:
+    """In the training rows' spelling. A state of format 1 lacks the categories seen only once."""
+    known = {*column["counts"], *column.get("once", ())}
+    values = respell(values, known)
+    unseen = Counter(value for value in values.tolist() if value not in known)
+    if unseen and any(values):  # bare pairs of texts have no columns, and a warning of their own
+        log.warning(
+            "In %s of %s rows, the column %s has a value %s in training (%s). Each counts as a "
+            "rare category. If it means a known one, spell it as the training rows do.",
+            *(f"{unseen.total():,}", f"{len(values):,}", column["name"]),
+            "never seen" if "once" in column else "never seen, or only once,",
+            ", ".join(f"{value[:40]!r}: {count:,}" for value, count in unseen.most_common(5)),
+        )
+    return values

@@ -16,6 +16,7 @@ from .grid import HEAD_ROWS, Row, tables_from_rows, usual_width
 from .table import Table
 
 _ENCLOSED = re.compile(r'"[^"]*+(?:""[^"]*+)*+"')
+_FENCE = re.compile(r"```\w*\s*")
 _NAMES = {"\t": "tab", "|": "pipe", ";": "semicolon", ",": "comma"}
 _HEAD_START = {"\t": 0.3, "|": 0.02, ";": 0.01, ",": 0.0}
 """The rarer a character is inside texts, the sooner it is believed to separate them."""
@@ -39,6 +40,8 @@ def read_delimited(
         rows = _quoted_rows(name, _unhinted(lines), delimiter, width)
     else:
         rows = _bare_rows(_unhinted(lines), delimiter)
+    if width > 1:  # a table that was copied with its Markdown fence
+        rows = (row for row in rows if len(row[1]) != 1 or not _FENCE.fullmatch(row[1][0]))
     format = f"{_NAMES.get(delimiter, repr(delimiter))}-separated"
     tables = tables_from_rows(
         name, format, rows, header=settings.header, expected=expected, joiner=delimiter, size=size

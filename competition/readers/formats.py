@@ -13,8 +13,9 @@ from .delimited import read_delimited
 from .records import holds_json_lines, json_lines_pieces, looks_like_json, read_json
 from .semeval import read_semeval
 from .table import Table
-from .typed import parquet_pieces, read_parquet, read_workbook
+from .typed import parquet_pieces, read_parquet
 from .unpacking import is_packed, is_workbook, read_blocks, read_bytes
+from .workbook import read_workbook
 
 _XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|[\w:.-]+(\s[^<>]*)?>\s*<)")
 _REFUSED = {

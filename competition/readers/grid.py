@@ -16,7 +16,7 @@ Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
 HEAD_ROWS = 300
-_TITLE_ROWS = 12
+TITLE_ROWS = 12
 _TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
 
 
@@ -129,7 +129,7 @@ def _find_header(grid: list[list[str]], expected: Collection[str], *, certain: b
     usual = sorted(filled)[len(filled) // 2]
     if len(grid[0]) == 2 and not grid[0][0]:  # an unnamed index and one column
         filled[0] = 2
-    for at, cells in enumerate(grid[:_TITLE_ROWS]):
+    for at, cells in enumerate(grid[:TITLE_ROWS]):
         if filled[at] < min(2, usual) or (len(cells) < usual - 1 and at + 1 < len(grid)):
             continue
         reads_like_one = _is_header(cells, grid[at + 1 :], expected)
@@ -137,7 +137,7 @@ def _find_header(grid: list[list[str]], expected: Collection[str], *, certain: b
             return at if certain or reads_like_one else None
         if reads_like_one and not any(
             _is_header(grid[below], grid[below + 1 :], expected) and filled[below] > filled[at]
-            for below in range(at + 1, min(len(grid), _TITLE_ROWS))
+            for below in range(at + 1, min(len(grid), TITLE_ROWS))
         ):
             if len(cells) == usual - 1:  # R writes no name above its row names
                 cells.insert(0, "")

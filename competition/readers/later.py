@@ -16,10 +16,12 @@ from ..errors import UserError
 from ..form import KEY, SubmissionForm
 from ..progress import log
 from ..reading import Reading
+from ..respelling import plain_ids
 from .assemble import with_own_id, with_spaced_tokens
 from .cells import Column
 from .formats import read_pieces, read_table
-from .matching import look_up, renamed, shared_names
+from .matching import renamed, shared_names
+from .references import look_up
 from .roles import FILE_ORDER, TEXTS, Roles
 from .rows import keep_damage, make_rows, without_damage
 from .sample import default_plan
@@ -168,7 +170,7 @@ def _stops_between_groups(pieces: Iterable["pd.Series[str]"]) -> list[int]:
     """Keeps a hash and a row number for each run of rows of one group, and no more."""
     names, ends, total = [], [], 0
     for groups in pieces:
-        hashes = pd.util.hash_array(groups.to_numpy(object))
+        hashes = pd.util.hash_array(strings(plain_ids(groups)))
         last = np.flatnonzero(np.append(hashes[1:] != hashes[:-1], True))
         names.append(hashes[last])
         ends.append(total + last + 1)

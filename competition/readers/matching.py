@@ -1,18 +1,17 @@
-"""Making several files one competition: the same names for the same columns, and texts for ids."""
+"""Making several files one competition: the same names for the same columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-import pandas as pd
-
 from ..errors import UserError
 from ..progress import log
 from ..reading import Outline
-from . import limits, names
 from .cells import Column
-from .table import Table, strings
+from .references import find_references as find_references
+from .references import look_up as look_up
+from .table import Table
 from .text_columns import find_texts
 
 _TEXTS = ("left", "right", "text")
@@ -93,65 +92,3 @@ def _kind(column: Column) -> str:
     if column.is_serial and not column.is_blank:
         return "serial"
     return "value" if column.is_numeric or column.is_wordy or column.is_blank else "code"
-
-
-def find_references(table: Table, sources: Sequence[Table]) -> list[tuple[str, int]]:
-    """The columns of `table` that hold ids of texts, each with the number of its source."""
-    references = []
-    for number, source in enumerate(sources):
-        key = _key_column(source)
-        known = set(source[key])
-        fitting = [
-            name
-            for name, column in table.columns.items()
-            if sum(cell in known for cell in column.sample) > 0.9 * len(column.sample)
-        ]
-        # Small numbers fit by chance, so labels and the rows' own ids come last.
-        named = [name for name in fitting if names.key(name) == names.key(key)]
-        likely = [n for n in fitting if n not in names.ROW_ID and n not in names.OUTCOME]
-        likely = [n for n in likely if n not in names.ROW_NUMBER and table.columns[n].distinct > 2]
-        sided = [name for name in likely if names.side(name)]
-        if len(sided) == 2:
-            chosen = sided
-        elif named and key not in names.ROW_ID and source.header is not None:
-            chosen = named
-        else:
-            chosen = likely[-2:] if len(sources) == 1 else likely or named
-        if not chosen:
-            raise UserError(
-                f"No column of {table.name} holds the ids of {source.name} (its column {key}). "
-                "Check that --texts names the right file."
-            )
-        references += [(name, number) for name in chosen]
-    return references
-
-
-def look_up(table: Table, references: Sequence[tuple[str, int]], sources: Sequence[Table]) -> Table:
-    """`table` with a column `ID_COLUMN.TEXT_COLUMN` for each text that its ids point to."""
-    columns, broken = dict(table.columns), dict(table.broken)
-    for name, number in references:
-        source = sources[number]
-        if name not in columns:
-            raise UserError(f"{table.name} lacks the column {name!r}, which holds ids of texts.")
-        key = _key_column(source)
-        rows = pd.Index(source[key], dtype=object).get_indexer(pd.Index(table[name], dtype=object))
-        for line, cell in zip(table.lines[rows < 0].tolist(), table[name][rows < 0], strict=True):
-            broken.setdefault(line, f"the id {cell!r} is not in {source.name}")
-        for text, column in source.columns.items():
-            if text != key and column.is_wordy:
-                columns[f"{name}.{text}"] = Column(strings([*column.cells, ""])[rows])
-    return replace(table, columns=columns, broken=broken)
-
-
-def _key_column(source: Table) -> str:
-    named = [name for name in source.columns if name in names.ANY_ID]
-    key = (named or [n for n in source.columns if n not in names.ROW_NUMBER] or [*source.columns])[
-        0
-    ]
-    if not source.columns[key].is_unique:
-        repeats = pd.Series(source[key], dtype=object).duplicated().to_numpy()
-        raise UserError(
-            f"{source.name} repeats {limits.counted(int(repeats.sum()), 'id')} in its column "
-            f"{key} ({source.where(repeats)}). Give each text one id."
-        )
-    return key

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..data_settings import DataSettings
 from ..errors import UserError
-from . import limits
+from . import limits, names
 from .grid import tables_from_rows
 from .table import Table, make_table
 
@@ -47,7 +47,7 @@ def holds_json_lines(head: str) -> bool:
 
 def read_json(name: str, text: str, settings: DataSettings, expected: Collection[str]) -> Table:
     try:
-        records, format, unit = _parse(name, text)
+        records, format, unit = _parse(name, text, expected)
         first = list(islice(records, 1))
         rest = chain(first, records)
         if first and isinstance(first[0][1], list):
@@ -88,9 +88,13 @@ def _too_deep(name: str) -> UserError:
     return UserError(f"{name} nests more than {limits.DEPTH} deep, which is the limit. Flatten it.")
 
 
-def _parse(name: str, text: str) -> tuple[Iterator[tuple[int, Any]], str, str]:
+def _parse(
+    name: str, text: str, expected: Collection[str]
+) -> tuple[Iterator[tuple[int, Any]], str, str]:
     if any(text.startswith(mark) or f"\n{mark}" in text for mark in ("```", "//")):
         text = _REMARK.sub("", text)
+    if comma := re.search(r",(\s*\]\s*)\Z", text[-100:]):  # left when the last record was cut
+        text = text[: -len(comma[0])] + comma[1]
     start = len(text) - len(text.lstrip())
     try:
         document, end = _DECODER.raw_decode(text, start)
@@ -106,7 +110,7 @@ def _parse(name: str, text: str) -> tuple[Iterator[tuple[int, Any]], str, str]:
         one_per_line = "\n" not in text[start:end] and re.match(r",?\s*\n", text[end : end + 100])
         records = _lines(_split(text)) if one_per_line else _run_together(name, text)
         return records, JSON_LINES, "line"
-    return enumerate(_records(document), 1), JSON, "record"
+    return enumerate(_records(document, expected), 1), JSON, "record"
 
 
 def _split(text: str) -> Iterator[str]:
@@ -140,10 +144,12 @@ def _run_together(name: str, text: str) -> Iterator[tuple[int, Any]]:
         yield line, record
 
 
-def _records(document: Any) -> list[Any]:
+def _records(document: Any, expected: Collection[str]) -> list[Any]:
     """The rows of a list, of a wrapper such as {"data": […]}, or of what pandas writes."""
     if isinstance(document, list):
         return document
+    if _is_one_record(document, expected):
+        return [document]
     values = list(document.values())
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [
@@ -159,11 +165,38 @@ def _records(document: Any) -> list[Any]:
         if all(row.isdecimal() for row in values[0]):
             return [{name: document[name].get(row) for name in document} for row in values[0]]
         return (
-            _records(values[0])
+            _records(values[0], expected)
             if len(values) == 1
             else [{"id": key, **record} for key, record in document.items()]
         )
     return [document]
+
+
+def _is_one_record(document: dict[str, Any], expected: Collection[str]) -> bool:
+    """A question with its list of answers looks much like a wrapper around a list of rows."""
+    nested = {names.key(name.partition(".")[0]) for name in expected if "." in name}
+    if any(names.key(key) in nested and _holds_objects(value) for key, value in document.items()):
+        return True
+    lists = [value for value in document.values() if _is_list_of_objects(value)]
+    if len(lists) != 1:
+        return False
+    inner, known = lists[0][0], {names.key(name) for name in expected}
+    texts = [key for key, value in document.items() if type(value) is str and key not in inner]
+    if known.intersection(map(names.key, texts)):
+        return True
+    # A wrapper may say where its rows are from.
+    asks = any(key in names.QUESTION and names.key(key) not in ("source", "src") for key in texts)
+    return asks and not any(key in names.QUESTION for key in inner) and not _has_sides(inner)
+
+
+def _holds_objects(value: Any) -> bool:
+    """Not a column that pandas wrote, whose keys are the rows' numbers."""
+    is_object = isinstance(value, dict) and not all(map(str.isdecimal, value))
+    return is_object or _is_list_of_objects(value)
+
+
+def _has_sides(record: dict[str, Any]) -> bool:
+    return sum(names.side(key) is not None for key in record) > 1
 
 
 def _is_list_of_objects(value: Any) -> bool:

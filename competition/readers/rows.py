@@ -13,6 +13,7 @@ from ..arrays import Bools, Floats, Strings
 from ..data_settings import flag
 from ..errors import UserError
 from ..progress import log
+from ..respelling import TRUTH, respell, unify_ids
 from . import limits
 from .cells import PLACEHOLDERS, Column, numbers
 from .labels import Spelling
@@ -20,6 +21,7 @@ from .roles import FILE_ORDER, TEXTS, Roles
 from .table import Table, strings
 
 _MOST_UNLABELLED = 0.2
+_BODIES = {"left": "body", "right": "right_body"}
 
 
 def _check_damage(table: Table) -> None:
@@ -94,6 +96,7 @@ def make_rows(
 ) -> pd.DataFrame:
     """The columns that `Dataset` describes. `numeric` names the extra columns of numbers."""
     parts = [_part(split, table, roles, numeric, scored) for table in tables]
+    _spell_alike(parts, [f"extra:{name}" for name in roles.extra if name not in numeric])
     if "group" in roles.columns:
         _separate_groups(parts)
     rows = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
@@ -116,6 +119,9 @@ def _part(
         for role in (*TEXTS, "group", "author", "asker")
         if role in columns
     }
+    for role in ("left", "right"):
+        if len(table) > 1 and not any(part[role]) and not any(part.get(_BODIES[role], ())):
+            log.warning("%s has no text at all in the column %s.", table.name, columns[role])
     if "right_body" in part:
         part["right"] = strings(map(str.strip, part["right"] + "\n" + part.pop("right_body")))
     if "group" in part:
@@ -144,6 +150,18 @@ def _part(
     return part
 
 
+def _spell_alike(parts: list[dict[str, np.ndarray]], categorical: list[str]) -> None:
+    """One gap makes pandas write a column's 7 as 7.0, and each file has its own way with True."""
+    for roles in (("group",), ("author", "asker")):
+        if places := [(part, role) for part in parts for role in roles if role in part]:
+            unified = unify_ids([part[role] for part, role in places])
+            for (part, role), cells in zip(places, unified, strict=True):
+                part[role] = cells
+    for name in categorical:
+        for part in parts[1:]:
+            part[name] = respell(part[name], parts[0][name])
+
+
 def composed(text: str) -> str:
     """Accents and spaces that look alike are alike, so that equal texts are found equal."""
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
@@ -157,6 +175,9 @@ def _refuse(table: Table, wrong: Bools, problem: str) -> None:
 def _numbers(table: Table, name: str, role: str) -> Floats:
     cells = column_of(table, name, role)
     values = numbers(cells)
+    if role == "extra":
+        gaps = np.isnan(values)
+        values[gaps] = [float(TRUTH.get(cell.casefold(), "nan")) for cell in cells[gaps]]
     unread = np.isnan(values)
     unread[unread] = [cell.casefold() not in PLACEHOLDERS for cell in cells[unread]]
     if unread.any():

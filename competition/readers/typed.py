@@ -1,7 +1,6 @@
-"""Tables whose cells have types: DataFrames, Parquet files and xlsx workbooks."""
+"""Tables whose cells have types: DataFrames and Parquet files."""
 
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
@@ -11,11 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data_settings import DataSettings
-from ..errors import UserError, unknown
-from ..progress import log
+from ..errors import UserError
 from . import limits
-from .grid import tables_from_rows
 from .table import Table, make_table
 
 
@@ -63,49 +59,6 @@ def _parquet(name: str, source: Path | BytesIO, packed: int | None) -> Iterator[
             yield file
     except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
         raise UserError(f"{name} is not sound Parquet ({error}). Download it again.") from None
-
-
-def read_workbook(
-    name: str, content: bytes, settings: DataSettings, expected: Collection[str]
-) -> Table:
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles, which are not read
-            book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)
-            sheet = _choose_sheet(name, book.worksheets, settings.sheet)
-            sheet.reset_dimensions()  # some writers state them wrongly
-            grid = [_filled(row) for row in sheet.iter_rows(values_only=True)]
-    except UserError:
-        raise
-    except Exception as error:  # openpyxl lets through whatever its parsers raise
-        raise UserError(f"{name} is not a sound workbook ({error}). Save it again.") from None
-    width = max(map(len, grid), default=0)
-    limits.check_width(name, width)
-    rows = ((line, row + [""] * (width - len(row))) for line, row in enumerate(grid, 1) if row)
-    return next(
-        tables_from_rows(name, "xlsx", rows, header=settings.header, expected=expected, unit="row")
-    )
-
-
-def _filled(row: tuple[Any, ...]) -> list[str]:
-    """Without the cells at the end that have only a colour or a border."""
-    last = max((at for at, value in enumerate(row, 1) if value is not None), default=0)
-    return [as_cell(value) for value in row[:last]]
-
-
-def _choose_sheet(name: str, sheets: list[Any], wanted: str | None) -> Any:
-    by_title = {sheet.title: sheet for sheet in sheets}
-    if len(sheets) == 1:
-        return sheets[0]
-    if wanted is not None:
-        if wanted not in by_title:
-            raise unknown(f"sheet of {name}:", wanted, by_title)
-        return by_title[wanted]
-    longest = max(sheets, key=lambda sheet: sheet.max_row or 0)
-    log.warning("%s has several sheets. Reading %r; --sheet names another.", name, longest.title)
-    return longest
 
 
 def as_cell(value: Any) -> str:
