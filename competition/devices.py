@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,13 +16,17 @@ from .progress import log
 
 T = TypeVar("T")
 
+_FIX = "Install a build of PyTorch that supports this GPU and its driver"
 _DIVISORS = (1, 2, 4, 8, 16, 32)
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which builds a plan for each new shape. Our batches seldom repeat one."""
 
 
 def choose_device(name: str) -> torch.device:
-    """The device called `name`; for "auto", CUDA, MPS or the CPU, whichever is found first."""
+    """The device called `name`; for "auto", CUDA, MPS or the CPU, the first that is found.
+
+    Where that one does not work, "auto" is the CPU.
+    """
     gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     present = [*(["cuda"] if gpus else []), *gpus]
     present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
@@ -30,7 +35,33 @@ def choose_device(name: str) -> torch.device:
             f"PyTorch {torch.__version__} finds no device {name!r} here. "
             f"Set --device to one of: auto, {', '.join(present)}."
         )
-    return torch.device(present[0] if name == "auto" else name)
+    if name == "auto":
+        return torch.device(present[0] if _works_or_warn(present[0]) else "cpu")
+    if fault := _fault(name):
+        raise UserError(
+            f"PyTorch {torch.__version__} cannot use the device {name!r}: {fault}. {_FIX}, or set "
+            "--device cpu."
+        )
+    return torch.device(name)
+
+
+@cache
+def _works_or_warn(name: str) -> bool:
+    if fault := _fault(name):
+        message = "The CPU is used, because PyTorch %s cannot use the device %r: %s. %s."
+        log.warning(message, torch.__version__, name, fault, _FIX)
+    return not fault
+
+
+@cache
+def _fault(name: str) -> str | None:
+    """Why a small operation fails. PyTorch also lists cards that its build has no kernels for."""
+    try:
+        if name != "cpu":
+            (torch.ones(2, device=name) + 1).sum().item()
+    except Exception as error:  # its type differs between builds and drivers
+        return str(error).strip().partition("\n")[0].rstrip(".") or repr(error)
+    return None
 
 
 def send(array: NDArray[Any], device: torch.device) -> Tensor:

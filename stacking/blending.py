@@ -13,7 +13,9 @@ from ..competition.progress import log
 from ..competition.splits import Split
 from ..competition.work import Artifact
 from . import crossfit
+from .checks import can_rank, can_score, check_before_training
 from .crossfit import Blender, BlendPlan, CrossFitted, parts_of
+from .decoding import MANY_CLASSES
 from .ensemble import Ensemble
 from .jobs import in_slices
 from .member_panel import Panel
@@ -35,23 +37,28 @@ class Blend:
 
 
 def blend_plan(competition: Competition, preset: Preset, families: Sequence[str]) -> BlendPlan:
-    """The blend's settings over the preset's, checked."""
+    """The blend's settings over the preset's. Refuses what would fail after the training."""
     settings, task = competition.settings.blend, competition.task
-    method = settings.method or preset.method
-    can_rank = task.kind == "binary" and "group" in competition.train.rows
+    method, ranks = settings.method or preset.method, can_rank(competition)
     asked = [*(settings.stackers or ()), *([method] if method in STACKERS else [])]
     for name in asked:
         if name not in STACKERS:
             raise unknown("stacker", name, STACKERS)
-        if STACKERS[name].ranks and not can_rank:
+        if STACKERS[name].ranks and not ranks:
             raise UserError(f"{name} needs a group column and a binary task. Choose another.")
     given = preset.stackers if settings.stackers is None else ()
-    stackers = [
-        n for n in STACKERS if n in (*given, *asked) and (can_rank or not STACKERS[n].ranks)
-    ]
+    if given and task.width > MANY_CLASSES and method != "greedy-stacked":
+        log.info(
+            "The preset's stackers are left out: their time and memory grow with the square of "
+            "the %d classes. The setting blend.stackers adds some.",
+            task.width,
+        )
+        given = ()
+    stackers = [n for n in STACKERS if n in (*given, *asked) and (ranks or not STACKERS[n].ranks)]
     known = ["auto", *methods_for(competition.train_key.truth, competition.metric, stackers, 1)]
     if method not in known:
         raise unknown("blend method for this data:", method, known)
+    check_before_training(competition, preset, method)
     return BlendPlan(
         method,
         tuple(stackers),
@@ -98,7 +105,7 @@ def fit_blend(
     rows = np.flatnonzero(present.any(axis=0))
     key, weights = competition.train_key.take(rows), competition.weights[rows]
     part = parts_of(competition.folds.fold[rows], key.unit, present[:, rows])
-    if len(np.unique(part[key.scored])) < 2:
+    if not can_score(key, part):
         raise UserError("The members cover too few rows to score. Run them on more folds.")
     stackers = [STACKERS[name] for name in plan.stackers]
     artifact = competition.work.artifact(

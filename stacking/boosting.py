@@ -22,7 +22,7 @@ _MANY_ROWS = 20_000
 """From here on the best number of trees is steady, and a holdout would only add its own noise."""
 _TREES_FOR_MANY_ROWS, _MOST_TREES, _PATIENCE = 450, 800, 100
 _ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
-_BYTES_PER_TREE = 2000
+_BYTES_PER_TREE = 4000
 _LONGEST_GROUP = 10_000
 """LightGBM's own limit for ranking."""
 
@@ -32,7 +32,7 @@ class BoostingOptions:
     trees: Annotated[int, Field(ge=1)] | None = None
     """None is a fixed number for many rows. For few, a part of them chooses it."""
     learning_rate: Share | None = None
-    leaves: Annotated[int, Field(ge=2)] | None = None
+    leaves: Annotated[int, Field(ge=2, le=131_072)] | None = None
     """Where this or the rate is None, it grows with the number of rows."""
     min_leaf: Annotated[int, Field(ge=1)] = 20
     column_share: Share = 0.15

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -40,10 +41,13 @@ def connect(
         raise UserError("--ray needs Ray. Install it: pip install 'pairstack[ray]'") from None
     ours = not ray.is_initialized()
     if ours:
-        alone: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
         quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         try:
-            ray.init(address, **quiet, **(alone if address == "local" else {}))
+            if address == "local":
+                with _on_loopback(ray):
+                    ray.init(address, include_dashboard=False, **quiet)
+            else:
+                ray.init(address, **quiet)
         except (ConnectionError, ValueError, ImportError, RuntimeError) as error:
             raise UserError(
                 f"No Ray cluster answers at {address}: {error} Give the address that `ray start` "
@@ -58,6 +62,20 @@ def connect(
     finally:
         if ours:
             ray.shutdown()
+
+
+@contextmanager
+def _on_loopback(ray: Any) -> Iterator[None]:
+    """Ray swaps even a given 127.0.0.1 for the machine's public address, unless clusters are off.
+
+    It reads the variable on import, so this process needs the constant too.
+    """
+    constants = ray._private.ray_constants
+    with (
+        patch.dict(os.environ, {constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        patch.object(constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        yield
 
 
 class Cluster(Pool):
@@ -88,6 +106,8 @@ class Cluster(Pool):
         self._board = ray.remote(Noticeboard).options(num_cpus=0, max_restarts=-1).remote()
         self._reading: Any = None
         self._task = ray.remote(_task)
+        # Only a process that ends frees its GPU's memory, and `options` cannot ask for that.
+        self._gpu_task = ray.remote(max_calls=1)(_task)
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
@@ -104,7 +124,7 @@ class Cluster(Pool):
 
     def start(self, ticket: Ticket) -> None:
         wanted = self._wanted(ticket.job.recruit.is_net)
-        task = self._task.options(
+        task = (self._gpu_task if "GPU" in wanted else self._task).options(
             num_cpus=wanted["CPU"],
             num_gpus=wanted.get("GPU", 0),
             max_retries=_RETRIES,

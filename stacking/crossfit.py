@@ -8,7 +8,7 @@ import numpy as np
 
 from ..competition.arrays import Bools, Floats, Ints
 from ..competition.competition import Key
-from ..competition.errors import unknown
+from ..competition.errors import UserError, unknown
 from ..competition.metrics import Metric
 from ..competition.progress import progress
 from .averages import Average
@@ -18,7 +18,7 @@ from .member_panel import Panel
 from .methods import Ground, Method, methods_for
 from .stack_fits import StackFits
 from .studies import Options
-from .uncertainty import Blocks
+from .uncertainty import Blocks, for_subsets
 
 VERSION = 1
 
@@ -82,12 +82,22 @@ def parts_of(fold: Ints, unit: Ints, present: Iterable[Bools] = ()) -> Ints:
 
 def cross_decode(key: Key, part: Ints, predictions: Floats, metric: Metric) -> CrossFitted:
     """A member's own predictions, with each part's threshold chosen on the other parts."""
-    decisions = np.zeros(len(part))
+    decisions, metric = np.zeros(len(part)), for_subsets(metric)
     for hidden in np.unique(part).tolist():
         decoder = _decoder(key, _others(key, part, hidden), predictions, metric, calibrate=False)
         if key.truth.task.has_classes or decoder.levels:
             decisions[part == hidden] = decoder.decide(key.truth.task, predictions[part == hidden])
     return CrossFitted(predictions, decisions)
+
+
+def check_rows_to_stack(method: str, key: Key, part: Ints) -> None:
+    if not _enough_rows(key, part):
+        sizes = np.bincount(part[key.scored], minlength=part.max() + 1)
+        raise UserError(
+            f"The blend method {method} needs {_FEWEST_PARTS} or more parts of the out-of-fold "
+            f"rows, each with {_FEWEST_ROWS} scored rows and two labels. Here are {len(sizes)} "
+            f"parts, the smallest with {sizes.min():,} rows. Use --method auto or --method mean."
+        )
 
 
 class Blender:
@@ -106,8 +116,11 @@ class Blender:
         threads: int = 1,
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        self.panel, self.key, self.part, self.metric, self.plan = panel, key, part, metric, plan
+        self.panel, self.key, self.part, self.plan = panel, key, part, plan
+        self.metric = for_subsets(metric)
         self.task, self._studies, self._on_step = key.truth.task, studies, on_step
+        if plan.method in (*plan.stackers, "greedy-stacked"):
+            check_rows_to_stack(plan.method, key, part)
         enough = _enough_rows(key, part)
         self.stackers = list(plan.stackers) if enough else []
         if plan.method in self.stackers:

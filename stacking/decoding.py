@@ -9,6 +9,9 @@ from ..competition.arrays import Floats, Ints
 from ..competition.metrics import Metric, Truth
 from ..competition.task import Task
 
+MANY_CLASSES = 200
+"""Beyond this, whatever grows with the square of the number of classes is cut down or left out."""
+
 _GRID = 41
 _SWEEPS = 2
 
@@ -140,7 +143,8 @@ def _threshold(truth: Truth, scores: Floats, metric: Metric) -> float:
         quality = -(false + missed) / np.maximum(by_chance, 1)
     else:
         quality = accuracy + f1  # SemEval reports both for the label beside a ranking score
-    best = np.flatnonzero(np.nan_to_num(quality, nan=-np.inf) >= np.nanmax(quality))
+    quality = np.nan_to_num(quality, nan=-np.inf)
+    best = np.flatnonzero(quality >= quality.max())
     return float(cuts[best[len(best) // 2]])
 
 
@@ -170,6 +174,8 @@ def _class_offsets(truth: Truth, margins: Floats, metric: Metric) -> tuple[float
 
 def _climb(quality: Callable[[Floats], float], point: Floats, reach: float) -> Floats:
     """Coordinate search on a grid that narrows with each sweep. The smaller step wins a tie."""
+    if len(point) > MANY_CLASSES:
+        return point
     steps = np.array(sorted(np.linspace(-reach, reach, 11).tolist(), key=abs))
     for sweep in range(_SWEEPS):
         for axis in np.eye(len(point)):

@@ -12,12 +12,17 @@ from scipy import sparse
 from ..competition.arrays import Floats
 from ..competition.files import read_arrays, write_arrays
 from ..competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ..competition.progress import log
+from .decoding import MANY_CLASSES
 from .token_matrix import TokenMatrix
 
 _MARK = 0.35
 """An author or an opening word counts like one word of a text of eight."""
 _MOST_DEVIATIONS = 6
 """Features are clipped here, so that one odd row cannot get an extreme score."""
+_MOST_WEIGHTS = 6_000_000
+"""For many classes. There is one per class and column, and L-BFGS takes 300 bytes for each."""
+_BLOCKS_PER_KIND = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Linear(Member[LinearOptions]):
 
         inputs, options = examples.inputs, self.options
         assert inputs.features is not None
-        self.tokens = TokenMatrix.fit(inputs, options.ngrams, longest=2)
+        self.tokens = self._choose_tokens(inputs)
         deviation = inputs.features.values.std(axis=0, dtype=np.float64)
         self.arrays = {
             "mean": inputs.features.values.mean(axis=0, dtype=np.float64).astype(np.float32),
@@ -78,6 +83,18 @@ class Linear(Member[LinearOptions]):
     def load(self, folder: Path) -> None:
         self.tokens = TokenMatrix.load(folder)
         self.arrays = read_arrays(folder / "linear.safetensors")
+
+    def _choose_tokens(self, inputs: Inputs) -> TokenMatrix:
+        tokens, width = TokenMatrix.fit(inputs, self.options.ngrams, longest=2), self.task.width
+        counts = [len(codes) for codes in tokens.grams.values()]
+        room = _MOST_WEIGHTS // (width * _BLOCKS_PER_KIND)
+        if width <= MANY_CLASSES or sum(counts) <= room:
+            return tokens
+        most = room // len(counts)
+        log.info(
+            "With %d classes, linear keeps the %d commonest n-grams of each kind.", width, most
+        )
+        return TokenMatrix.fit(inputs, most, longest=2)
 
     def _matrix(self, inputs: Inputs) -> Any:
         assert inputs.features is not None

@@ -77,8 +77,13 @@ def _members(
 
 
 def _blend(competition: Competition, members: int, plan: BlendPlan) -> tuple[str, float, str]:
-    """The blend holds several copies of each member's value for each row and class."""
+    """The blend holds several copies of each member's value for each row and class.
+
+    The bytes per value are a little below what tracemalloc shows.
+    """
     train, *others = (len(split) * competition.task.width for split in competition.splits)
-    fitting = train * (24 * members + 16 + 24 * len(plan.stackers))
+    compares = plan.method == "auto" and members > 1
+    stackers = len(plan.stackers) if plan.method in ("auto", "optuna", "greedy-stacked") else 0
+    fitting = train * (30 + (34 if compares else 24) * members + 24 * stackers)
     size = max(fitting, max(others, default=0) * (8 * members + 16))
     return "the blend", size, "Name fewer --members, merge or drop rare classes, use fewer rows"

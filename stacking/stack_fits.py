@@ -44,11 +44,12 @@ class StackFits:
         self._truth, self._part, self._seed, self._threads = truth, part, seed, threads
         self._on_step = on_step
         self._parts: list[int] = np.unique(part).tolist()
-        scores = level_two(panel, truth.task, neighbours=neighbours)
-        self._examples = {
-            name: Examples(stacker_inputs(STACKERS[name], panel, scores), truth.targets, weights)
-            for name in names
-        }
+        self._examples: dict[str, Examples] = {}
+        if names:  # level two is larger than all of the members' predictions
+            scores = level_two(panel, truth.task, neighbours=neighbours)
+            for name in names:
+                inputs = stacker_inputs(STACKERS[name], panel, scores)
+                self._examples[name] = Examples(inputs, truth.targets, weights)
         self._made: dict[str, Floats] = {}
 
     def tune(self, hidden: int | None, trials: int, studies: Path) -> dict[str, Options]:

@@ -106,7 +106,9 @@ def _open(journal: Path) -> Any:
         file.truncate(sum(map(len, takewhile(_is_sound, file))))
     # The work folder is ours alone, so a lock of Optuna's is one that a killed command left.
     journal.with_name(journal.name + ".lock").unlink(missing_ok=True)
-    backend = optuna.storages.journal.JournalFileBackend(str(journal))
+    # The default lock is a symbolic link, which Windows and some mounted drives refuse.
+    lock = optuna.storages.journal.JournalFileOpenLock(str(journal))
+    backend = optuna.storages.journal.JournalFileBackend(str(journal), lock)
     return optuna.create_study(
         study_name="study",
         storage=optuna.storages.JournalStorage(backend),

@@ -1,12 +1,15 @@
 """How far a score can be trusted. Units (threads, communities or rows) are resampled whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
 from ..competition.arrays import Floats, Ints
 from ..competition.competition import Key
+from ..competition.errors import UserError
 from ..competition.metrics import Metric, Truth, mean_of_defined
+from ..competition.progress import log
 
 DRAWS = 300
 _BLOCKS = 50
@@ -19,6 +22,28 @@ class Estimate:
     value: float
     low: float
     high: float
+
+
+def for_subsets(metric: Metric) -> Metric:
+    """A user's metric may raise on rows that lack a class. There it is undefined, as ours are."""
+
+    def compute(truth: Truth, output: Floats) -> float:
+        try:
+            return metric.compute(truth, output)
+        except UserError:
+            _warn_of_subsets(metric.name)
+            return np.nan
+
+    return replace(metric, compute=compute) if metric.source else metric
+
+
+@cache
+def _warn_of_subsets(name: str) -> None:
+    log.warning(
+        "The metric %s fails on some subsets of the rows, perhaps those that lack a class. They "
+        "are left out of the intervals and of the choice of the blend.",
+        name,
+    )
 
 
 def estimate(key: Key, metric: Metric, output: Floats, rival: Floats | None = None) -> Estimate:
@@ -37,7 +62,7 @@ def estimate(key: Key, metric: Metric, output: Floats, rival: Floats | None = No
         def measure(chosen: Ints, copy: Ints) -> list[float]:
             groups = None if truth.groups is None else truth.groups[chosen] * count + copy
             drawn = Truth(truth.task, truth.targets[chosen], groups)
-            return [metric(drawn, one[chosen]) for one in outputs]
+            return [for_subsets(metric)(drawn, one[chosen]) for one in outputs]
 
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit, minlength=count)
     starts = np.cumsum(sizes) - sizes
@@ -64,6 +89,7 @@ class Blocks:
 
     def standard_error(self, metric: Metric, output: Floats, rival: Floats) -> float:
         """Of the difference between two outputs' scores; infinite where it cannot be told."""
+        metric = for_subsets(metric)
         differences = np.array(
             [
                 metric(truth, output[rows]) - metric(truth, rival[rows])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...competition.history import read_history
+from ...stacking.uncertainty import for_subsets
 from ..blocks import Block, Cell, Chart, Remark, Table, number
 from ..evidence import Evidence, covered
 from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
@@ -78,7 +79,7 @@ def _by_fold(evidence: Evidence) -> Chart:
     for name, outputs, tint in [*entrants, ("blend", sheet.blend, INK)]:
         present = np.unique(fold[covered(outputs)]).tolist()
         scores = [
-            metric(sheet.key.truth.take(rows), outputs.output(metric)[rows])
+            for_subsets(metric)(sheet.key.truth.take(rows), outputs.output(metric)[rows])
             for rows in (np.flatnonzero(fold == one) for one in present)
         ]
         hover = [f"{name}, fold {n + 1}: {figure(s)}" for n, s in zip(present, scores, strict=True)]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...competition.arrays import Floats
 from ...stacking.crossfit import cross_decode, parts_of
-from ...stacking.uncertainty import Blocks, Estimate
+from ...stacking.uncertainty import Blocks, Estimate, for_subsets
 from ..blocks import Block, Chart, Figure, Remark
 from ..evidence import Evidence, Sheet, covered
 from ..figures import axis, guide, heatmap, list_plot, series, whiskers
@@ -40,7 +40,7 @@ def correlations(values: dict[str, Floats]) -> Floats:
 
 def addition(evidence: Evidence, sheet: Sheet, name: str) -> Estimate:
     """The plain mean with the member against that without, signed so that above 0 helps."""
-    metric = evidence.metric
+    metric = for_subsets(evidence.metric)
     others = [one.predictions for other, one in sheet.members.items() if other != name]
     present = np.count_nonzero(~np.isnan(others)[:, :, 0], axis=0)
     rows = covered(sheet.members[name])

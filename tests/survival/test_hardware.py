@@ -40,6 +40,8 @@ def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
     import torch
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("pairstack.competition.devices._fault", lambda name: None)
+    monkeypatch.setattr("pairstack.competition.devices._works_or_warn", lambda name: True)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     found = [hardware.find_gpus(device) for device in ("auto", "cuda:1", "cpu")]
     assert found == [["3", "5"], [""], []]
@@ -47,10 +49,9 @@ def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
 
 def test_nets_get_a_process_per_pretend_gpu_and_other_jobs_the_cores_left(monkeypatch):
     monkeypatch.setattr(hardware, "find_gpus", lambda device: ["3", "5"])
-    monkeypatch.setattr(hardware, "available_cores", lambda: 6)
     monkeypatch.setattr(Recruit, "is_net", property(lambda self: self.name == "stunt"))
     member = {"plain": {"base": "stunts.py:Stunt", "diary": "plain", "folds": 1}}
-    run(["plain", "stunt"], {"diary": "diary"}, member=member, jobs=None).oof()
+    run(["plain", "stunt"], {"diary": "diary"}, member=member, jobs=None, threads=6).oof()
     seats = {(process, seen["CUDA_VISIBLE_DEVICES"]) for _, process, seen in diary()}
     assert sorted(gpu for _, gpu in seats) == ["3", "5"]
     assert diary("plain")[0][1] not in dict(seats)
