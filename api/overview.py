@@ -27,6 +27,7 @@ def overview(
         "language": dataset.language,
         "rows": {name: len(rows) for name, rows in dataset.splits.items()},
         "columns": dataset.columns,
+        "unused": dataset.why_unused,
         "folds": {
             "scheme": folds.scheme,
             "reason": folds.reason,

@@ -45,6 +45,7 @@ class Dataset:
     """For each of our names, the file's column; for `extra`, a list of them."""
     unused: tuple[str, ...] = ()
     """The training file's other columns."""
+    why_unused: dict[str, str] = field(default_factory=dict)
     language: str = "unknown"
     file_format: str = "DataFrame"
     form: SubmissionForm = field(default_factory=SubmissionForm)
@@ -62,7 +63,11 @@ class Dataset:
             f"{role} = {' + '.join(name) if isinstance(name, list) else name}"
             for role, name in self.columns.items()
         )
-        unused = f" Not used: {', '.join(self.unused)}." if self.unused else ""
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.why_unused.items():
+            by_reason.setdefault(reason, []).append(name)
+        reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
+        unused = f" Not used: {reasons}." if reasons else ""
         lines = [
             f"Rows: {sizes} ({self.file_format}; {self.language}).",
             f"Columns: {columns}.{unused}",
@@ -82,6 +87,8 @@ class Dataset:
             more = ", …" if len(task.classes) > _CLASSES_SHOWN else ""
             shown = ", ".join(task.classes[:_CLASSES_SHOWN])
             parts = [f"{len(task.classes)} classes ({shown}{more})"]
+        elif task.kind == "regression" and task.classes:
+            parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
         if task.positive is not None:
             parts.append(f"positive class {task.classes[task.positive]}")
         if "group" in self.train:

@@ -1,6 +1,7 @@
 """What differs between binary, multi-class and regression tasks, decided in one place."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,8 +69,17 @@ class Task:
         return predictions @ np.arange(self.width, dtype=predictions.dtype)
 
     def relevance(self, targets: Floats) -> Floats:
-        """How right each row is: 1 or 0 where there is a positive class, else the target."""
-        return targets if self.positive is None else (targets == self.positive).astype(np.float64)
+        """How right each row is: 1 or 0 where there is a positive class, else its grade.
+
+        Classes that are rising numbers are worth those numbers, and others their place from 0.
+        """
+        if self.positive is not None:
+            return (targets == self.positive).astype(np.float64)
+        with suppress(ValueError):
+            grades = np.array(self.classes, dtype=np.float64)
+            if len(grades) and (np.diff(grades) > 0).all():
+                return grades[targets.astype(np.int64)]
+        return targets
 
     def probabilities(self, predictions: Floats) -> Floats:
         """One column per class, for a binary task too."""

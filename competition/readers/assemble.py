@@ -16,7 +16,9 @@ from ..task import Task
 from . import semeval
 from .cells import Column, spread, token_text
 from .formats import read_table
-from .labels import Spelling, find_task, guess_metric, is_symmetric
+from .guesses import guess_metric, is_symmetric
+from .label_checks import check_valid_labels, warn_of_words
+from .labels import Spelling, find_task
 from .language import name_language
 from .matching import align, find_references, look_up, outline_of
 from .positive import warn_if_inverted
@@ -43,13 +45,15 @@ def read_dataset(
     tables, sample, reading = _read_tables(data, frames or {})
     first = tables["train"][0]
     test = tables["test"][0] if "test" in tables else None
-    roles = find_roles(first, test, data, None if sample is None else list(sample.columns)[-1])
+    roles = find_roles(first, test, data, sample)
     if data.extra is None:
-        shared = [n for n in roles.extra if all(n in t.columns for t in chain(*tables.values()))]
-        roles = replace(roles, extra=shared)
+        every = list(chain(*tables.values()))
+        absent = {n: f"not in {t.name}" for n in roles.extra for t in every if n not in t.columns}
+        shared = [name for name in roles.extra if name not in absent]
+        roles = replace(roles, extra=shared, unused=roles.unused | absent)
     test_roles = roles if test is None else with_own_id(roles, test, data)
 
-    tables |= _labelled(tables, roles.columns["label"])
+    tables |= _labelled(tables, roles.columns["label"], data)
     numeric = {name for name in roles.extra if first.columns[name].is_numeric}
     rows = {
         split: make_rows(
@@ -60,7 +64,7 @@ def read_dataset(
     train = rows["train"]
     task = _find_task(train, roles, data, metric, is_semeval=first.is_semeval)
     if "valid" in rows:
-        _check_valid_labels(tables["valid"][0], rows["valid"], train, task)
+        check_valid_labels(tables["valid"][0], rows["valid"], train, task)
 
     if sample is None:
         plan = default_plan(test or first, test_roles.columns, data)
@@ -68,6 +72,10 @@ def read_dataset(
         plan = sample_plan(sample, test, test_roles.columns, task, data.top_k)
     if test is not None:
         rows["test"] = rows["test"].assign(**plan.columns)
+
+    guess = guess_metric(task, train, roles.columns["left"], plan.form, plan.wants)
+    if metric is None and guess.startswith("ndcg"):  # it needs an order, though nobody named it
+        _find_task(train, roles, data, guess, is_semeval=first.is_semeval)
 
     examples = train[["left", "right"]][spread(len(train), 500)].to_numpy(dtype=object).ravel()
     anonymised = Column(examples).is_token_ids if data.anonymised is None else data.anonymised
@@ -84,10 +92,11 @@ def read_dataset(
         rows.get("valid"),
         rows.get("test"),
         task,
-        guess_metric(task, train, roles.columns["left"], plan.form, plan.wants),
+        guess,
         anonymised=anonymised,
         columns={**roles.columns, **({"extra": roles.extra} if roles.extra else {})},
-        unused=tuple(n for n in first.columns if n not in (*roles.columns.values(), *roles.extra)),
+        unused=tuple(name for name in first.columns if name in roles.unused),
+        why_unused=roles.unused,
         language="anonymised token ids" if anonymised else name_language(examples.tolist()),
         file_format=_describe_format(first),
         form=plan.form,
@@ -137,12 +146,18 @@ def _read_tables(
     return tables, sample, Reading(outline=outline, references=references, settings=stated)
 
 
-def _labelled(tables: dict[str, list[Table]], label: str) -> dict[str, list[Table]]:
+def _labelled(
+    tables: dict[str, list[Table]], label: str, data: DataSettings
+) -> dict[str, list[Table]]:
     """The tables of train and valid, with only the rows that have a label."""
     for test in tables.get("test", ()):
         if label in test.columns and not test.columns[label].is_blank:
             log.info("%s has labels. They are dropped, and nothing is fitted on them.", test.name)
-    spelling = Spelling.learn(chain(*(column_of(t, label, "label") for t in tables["train"])))
+    cells = list(chain(*(column_of(table, label, "label") for table in tables["train"])))
+    named = [*(data.label_order or ()), *filter(None, [data.positive])]
+    spelling = Spelling.learn(cells, named)
+    if data.label_order is None:
+        warn_of_words(cells, label, spelling)
     return {
         split: [with_labels(table, label, spelling) for table in parts]
         for split, parts in tables.items()
@@ -179,25 +194,14 @@ def _find_task(
         negative=semeval.NEGATIVE if official else None,
         order=data.label_order,
     )
+    if metric == "qwk" and task.kind == "regression" and task.classes:
+        raise UserError("Under qwk, named grades are predicted as classes. Pass --task multiclass.")
     if len(set(labels)) == 2:
         warn_if_inverted(train, task)
     symmetric = (
         is_symmetric(task, train, roles.columns) if data.symmetric is None else data.symmetric
     )
     return replace(task, symmetric=symmetric)
-
-
-def _check_valid_labels(table: Table, valid: pd.DataFrame, train: pd.DataFrame, task: Task) -> None:
-    known = train["label"].unique().tolist()
-    if not task.has_classes or len(known) > len(task.classes):  # any label is one of "the rest"
-        return
-    strangers = ~valid["label"].isin(known).to_numpy()
-    if strangers.any() and not table.is_semeval:
-        raise UserError(
-            f"{table.name} has the label {valid['label'][strangers].iloc[0]!r} "
-            f"({table.where(strangers)}), but the training labels are {', '.join(task.classes)}. "
-            "Spell them alike, or remove those rows."
-        )
 
 
 def _describe_format(table: Table) -> str:

@@ -14,6 +14,13 @@ from ..arrays import Floats, Strings
 PLACEHOLDERS = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>", "hidden"})
 """What stands for no label or no number, in lower case. In a text column these are texts."""
 
+_SPREADSHEET_ERROR = re.compile(
+    r"#[^\s#]{2,15}[!?]|#(\w[/.]\w|nv|nb|saknas|puuttuu|hiányzik|yok|getting_data)|#{3,}|err:\d{3}",
+    re.IGNORECASE,
+)
+_NO_NUMBER = re.compile(
+    r"n\.? ?[ad]\.?|k\.a\.|tb[acd]|todo|missing|[+-]?inf|[-–—?.…]+", re.IGNORECASE
+)
 _TOKEN_IDS = re.compile(r"[A-Za-z]{0,4}_?\d+( +[A-Za-z]{0,4}_?\d+)*", re.ASCII)
 _CODE = re.compile(r"(?=.*\d)[!-~]+")
 _LIST_MARKS = str.maketrans("[],'\"", "     ")
@@ -33,6 +40,16 @@ def number(cell: str) -> float:
 
 def is_number(cell: str) -> bool:
     return not math.isnan(number(cell))
+
+
+def is_spreadsheet_error(cell: str) -> bool:
+    """Such as '#DIV/0!', '#WERT!' or '#Н/Д'."""
+    return _SPREADSHEET_ERROR.fullmatch(cell) is not None
+
+
+def is_gap(cell: str) -> bool:
+    """Whether `cell` says that a number is missing, as 'n.a.' and 'TBD' do."""
+    return is_spreadsheet_error(cell) or _NO_NUMBER.fullmatch(cell) is not None
 
 
 def is_code(cell: str) -> bool:
@@ -64,7 +81,9 @@ class Column:
     @cached_property
     def sample(self) -> list[str]:
         cells = self.cells[spread(len(self.cells), _SAMPLE)]
-        return [cell for cell in cells if cell.casefold() not in PLACEHOLDERS]
+        filled = [cell for cell in cells if cell.casefold() not in PLACEHOLDERS]
+        rest = [cell for cell in filled if not is_gap(cell)]
+        return rest if rest and all(map(is_number, rest)) else filled
 
     @cached_property
     def distinct(self) -> int:

@@ -1,10 +1,10 @@
-"""What the labels mean: their spelling, the task, the positive class and a fitting metric."""
+"""What the labels mean: their spelling, the task, the order of grades and the positive class."""
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,10 +13,9 @@ import pandas as pd
 
 from ..arrays import Bools, Strings
 from ..errors import UserError, unknown
-from ..form import SubmissionForm
 from ..task import Kind, Task
 from . import names
-from .cells import PLACEHOLDERS, is_number, number
+from .cells import PLACEHOLDERS, is_gap, is_number, is_spreadsheet_error, number
 from .table import strings
 
 Wanted = Literal["labels", "numbers"]
@@ -28,11 +27,10 @@ _AFFIRMS = re.compile(
     r"|entail(s|ment|ed)?|relevant|related|correct|right|ja|oui|s[ií]|wahr|vrai|是|相似|相同|匹配|相关"
 )
 _DENIES = re.compile(r"[0fn]|(no|un|ir|in|dis|mis|neg|diff).*|bad|wrong|[不否无非].*")
-_INFERENCE = re.compile("entail|contradict|neutral", re.IGNORECASE)
 _NUMBER_METRICS = ("rmse", "pearson", "spearman")
 _CLASS_METRICS = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr", "semeval-map")
 _MOST_CLASSES = 1000
-_MOST_GRADES = 20
+MOST_GRADES = 20
 
 
 def meaning(label: str) -> str:
@@ -54,27 +52,44 @@ class Spelling:
     """The meanings that stand for no label."""
 
     @classmethod
-    def learn(cls, cells: Iterable[str]) -> "Spelling":
+    def learn(cls, cells: Iterable[str], classes: Iterable[str] = ()) -> "Spelling":
+        """`classes` are labels that the user has named, and so are no stray words."""
         spelled: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for cell, count in Counter(cells).most_common(10 * _MOST_CLASSES):
-            if (meant := meaning(cell)) not in PLACEHOLDERS:
+            if (meant := meaning(cell)) not in PLACEHOLDERS and not is_spreadsheet_error(meant):
                 spelled.setdefault(meant, _with_point(cell))
                 counts[meant] += count
-        total = counts.total()
-        numeric = sum(count for meant, count in counts.items() if is_number(meant)) > 0.95 * total
+        named = {meant for meant in map(meaning, classes) if meant in counts}
+        numeric = all(map(is_number, named)) and _words_are_stray(counts)
         # A rare -1 beside 0, 1, … marks rows on which the annotators did not agree.
         lone = [meant for meant in counts if meant.startswith("-")] in ([], ["-1"])
-        unlabelled = lone and {"0", "1"} <= set(counts) and counts["-1"] < 0.05 * total
-        return cls(spelled, numeric, PLACEHOLDERS | ({"-1"} if unlabelled else set()))
+        unlabelled = lone and {"0", "1"} <= set(counts) and counts["-1"] < 0.05 * counts.total()
+        return cls(spelled, numeric, PLACEHOLDERS | ({"-1"} - named if unlabelled else set()))
 
     def apply(self, cells: Strings) -> tuple[Strings, Bools]:
         """The labels in the training file's spelling, and which rows have one."""
         codes, distinct = pd.factorize(cells)
         meanings = [meaning(cell) for cell in distinct]
         labels = strings(map(self.spelled.get, meanings, meanings if self.numeric else distinct))
-        usable = [m not in self.absent and (not self.numeric or is_number(m)) for m in meanings]
+        usable = [
+            m not in self.absent and (is_number(m) if self.numeric else not is_spreadsheet_error(m))
+            for m in meanings
+        ]
         return labels[codes], np.array(usable, dtype=bool)[codes]
+
+
+def _words_are_stray(counts: Counter[str]) -> bool:
+    """Whether the labels are numbers, so that a word among them is no class."""
+    values = [number(meant) for meant in counts if is_number(meant)]
+    words = [n for meant, n in counts.items() if not is_number(meant) and not is_gap(meant)]
+    numbers = sum(n for meant, n in counts.items() if is_number(meant))
+    if len(values) > MOST_GRADES or not all(value.is_integer() for value in values):
+        return numbers > sum(words) or len(values) > _MOST_CLASSES
+    if len(values) < 2:  # 'yes' and 'TBD' are two classes
+        return numbers > 0.95 * counts.total()
+    share = sum(words) / (sum(words) + numbers)
+    return share < 0.05 or (share <= 0.2 and len(words) > 1 and max(words) == 1)
 
 
 def _with_point(label: str) -> str:
@@ -160,7 +175,7 @@ def _find_kind(
         return "regression"
     if not numeric or metric in _CLASS_METRICS:
         return "multiclass"
-    graded = column in names.GRADE or metric is not None or len(classes) > _MOST_GRADES
+    graded = column in names.GRADE or metric is not None or len(classes) > MOST_GRADES
     whole = all(number(label).is_integer() for label in classes)
     return "regression" if graded or not whole else "multiclass"
 
@@ -180,10 +195,10 @@ def _needs_order(metric: str | None, kind: Kind, classes: list[str], positive: s
 
 def _unordered(need: str, classes: list[str], column: str) -> UserError:
     words = [label for label in classes if not is_number(label)]
-    shown = ", ".join(repr(word[:40]) for word in words[:_MOST_GRADES])
+    shown = ", ".join(repr(word[:40]) for word in words[:MOST_GRADES])
     return UserError(
         f"{need}, but the column {column} holds words: {shown}. List all its labels from lowest "
-        "to highest, as in --label-order bad,fair,good, or name another --label, --task or --metric."
+        "to highest, as in --label-order bad,fair,good, or change --label, --task or --metric."
     )
 
 
@@ -195,7 +210,7 @@ def _in_order(order: Sequence[str], classes: list[str], column: str) -> list[str
         )
     if missing := [label for label in classes if label not in ordered]:
         raise UserError(
-            f"--label-order lacks {', '.join(map(repr, missing[:_MOST_GRADES]))}, which the column "
+            f"--label-order lacks {', '.join(map(repr, missing[:MOST_GRADES]))}, which the column "
             f"{column} holds. List every label, from lowest to highest."
         )
     return ordered
@@ -212,40 +227,3 @@ def _affirmation(label: str) -> tuple[bool, bool]:
     """Greatest for a word that affirms, and least for one that denies."""
     words = names.plain(meaning(label)).replace("_", " ")
     return bool(_AFFIRMS.fullmatch(words)), not _DENIES.fullmatch(words)
-
-
-def is_symmetric(task: Task, rows: pd.DataFrame, columns: Mapping[str, str]) -> bool:
-    """Both texts are of one kind, by name and by length, and the label is no inference."""
-    if task.kind == "multiclass" or "group" in rows or "body" in rows:
-        return False
-    if _INFERENCE.search(" ".join([*task.classes, columns["label"]])):
-        return False
-    left, right = columns["left"], columns["right"]
-    if not names.side(left) and (left in names.QUESTION or right in names.ANSWER):
-        return False
-    lengths = [float(rows[side].str.len().mean()) for side in ("left", "right")]
-    return min(lengths) >= 0.75 * max(lengths)
-
-
-def guess_metric(
-    task: Task, rows: pd.DataFrame, left: str, form: SubmissionForm, wants: Wanted | None
-) -> str:
-    """`left` is that text's column: a question2 is compared with its question1, not ranked."""
-    if form.needs_decisions and task.positive is not None:
-        return "f1" if form.kind == "semeval2015" else "semeval-map"
-    if form.kind == "top-k":
-        return ("ndcg" if task.positive is None else "map") + (
-            f"@{form.top_k}" if form.top_k else ""
-        )
-    if task.kind == "regression":
-        values = [number(label) for label in rows["label"].unique()[: _MOST_GRADES + 1]]
-        grades = len(values) <= _MOST_GRADES and all(value.is_integer() for value in values)
-        return "qwk" if grades and wants != "numbers" else "pearson"
-    if wants == "numbers":
-        return "logloss"
-    if task.positive is None:
-        return "accuracy"
-    if "group" in rows and wants != "labels" and not names.side(left):
-        return "map"
-    rare = (rows["label"] == task.classes[task.positive]).mean() < 0.25
-    return "f1" if rare and task.kind == "binary" else "accuracy"

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 
 from ..data_settings import NONE, DataSettings, flag
 from ..errors import UserError
 from . import names, semeval
-from .cells import Column, numbers, spread
+from .cells import Column
+from .extras import is_identifier, lacks, reasons_against
+from .shapes import check_one_label, check_pairs
 from .table import Table
 from .text_columns import find_texts
 
@@ -24,10 +25,14 @@ class Roles:
     columns: dict[str, str]
     """For each role that is filled, named as its setting is, the column."""
     extra: list[str] = field(default_factory=list)
+    unused: dict[str, str] = field(default_factory=dict)
+    """The training file's other columns, each with the reason."""
 
 
-def find_roles(train: Table, test: Table | None, settings: DataSettings, hint: str | None) -> Roles:
-    """`hint` is the name of the sample submission's last column, which is often the label's."""
+def find_roles(
+    train: Table, test: Table | None, settings: DataSettings, sample: Table | None
+) -> Roles:
+    """The `sample` submission often names the label's column."""
     given = _given(train, test, settings)
     defaults = semeval.ROLES if train.is_semeval else {}
     roles: dict[str, str | None] = {**defaults, **given}
@@ -37,10 +42,13 @@ def find_roles(train: Table, test: Table | None, settings: DataSettings, hint: s
     def free() -> list[str]:
         return [name for name in train.columns if name not in (*roles.values(), *extra)]
 
+    unused: dict[str, str] = {}
     if not train.is_semeval:
+        if "left" not in given or "right" not in given:
+            check_pairs(train, [*free(), *filter(None, map(given.get, ("left", "right")))])
         roles |= find_texts(train, test, free(), given)
         if "label" not in roles:
-            roles["label"] = _find_label(train, test, free(), settings, hint)
+            roles["label"] = _find_label(train, test, free(), settings, sample)
         if "id" not in roles:
             roles["id"] = find_id(train, free())
         shared = [name for name in free() if test is None or name in test.columns]
@@ -50,11 +58,11 @@ def find_roles(train: Table, test: Table | None, settings: DataSettings, hint: s
             if roles["group"] and role not in roles:
                 roles[role] = next((name for name in shared if name in pattern), None)
         if settings.extra is None:
-            label = str(roles["label"])
-            extra = [name for name in free() if _is_safe_extra(name, train, test, label)]
+            unused = reasons_against(train, test, str(roles["label"]), free())
+            extra = [name for name in free() if name not in unused]
     columns = {role: name for role in _ROLES if (name := roles.get(role)) is not None}
     _check_distinct(columns, extra)
-    return Roles(columns, extra)
+    return Roles(columns, extra, unused or dict.fromkeys(free(), "not named by --extra"))
 
 
 def find_gold_roles(table: Table, settings: DataSettings) -> dict[str, str]:
@@ -104,14 +112,20 @@ def _check_distinct(columns: dict[str, str], extra: list[str]) -> None:
 
 
 def _find_label(
-    train: Table, test: Table | None, free: list[str], settings: DataSettings, hint: str | None
+    train: Table, test: Table | None, free: list[str], settings: DataSettings, sample: Table | None
 ) -> str:
     candidates = [name for name in free if _could_be_label(name, train.columns[name])]
-    if hint is not None:
-        candidates = [n for n in candidates if names.key(n) == names.key(hint)] or candidates
-    lacking = [name for name in candidates if test is not None and _lacks(test, name)]
+    lacking = [name for name in candidates if test is not None and lacks(test, name)]
+    asked = [n for n in candidates if sample is not None and sample.header and sample.find(n)]
+    if train.header is not None:
+        check_one_label(train, candidates, lacking, asked)
+    if sample is not None:
+        hint = names.key(list(sample.columns)[-1])
+        candidates = [name for name in candidates if names.key(name) == hint] or candidates
+        lacking = [name for name in lacking if name in candidates]
     named = {name for name in candidates if name in names.LABEL}
     if not named or named.intersection(lacking):  # a labelled test file may lack another column
+        _check_lacking(train, test, candidates, lacking)
         candidates = lacking or candidates
     for preference in (
         lambda name: name not in names.ANNOTATION and name not in names.BOOKKEEPING,
@@ -128,28 +142,36 @@ def _find_label(
         return candidates[0]
     if candidates:
         choices = " or ".join(f"--label {name}" for name in candidates[:6])
-        raise UserError(f"{train.name} has more than one possible label. Pass {choices}.")
+        raise UserError(
+            f"{train.name} has more than one possible label, and a run predicts one target. "
+            f"Pass {choices}."
+        )
     raise UserError(
         f"{train.name} has no column of labels among: {', '.join(train.columns)}. "
         "Name it with --label, or give this file as --test."
     )
 
 
+def _check_lacking(
+    train: Table, test: Table | None, candidates: list[str], lacking: list[str]
+) -> None:
+    """A test file with `relevance` but no `origin` may have labels, or be asking for the origin."""
+    if test is None or any(name in names.OUTCOME or name in test.columns for name in lacking):
+        return
+    rivals = [name for name in candidates if name in names.OUTCOME and "_" not in names.plain(name)]
+    if lacking and rivals:
+        raise UserError(
+            f"{train.name} has more than one possible label: {rivals[0]} is named like one, but "
+            f"{test.name} lacks {lacking[0]}. Pass --label {rivals[0]} or --label {lacking[0]}."
+        )
+
+
 def _could_be_label(name: str, column: Column) -> bool:
     if name in names.LABEL:
         return bool(column.sample) and (column.distinct <= 50 or not column.is_text)
-    if column.is_blank or (name not in names.OUTCOME and _is_identifier(name, column)):
+    if column.is_blank or (name not in names.OUTCOME and is_identifier(name, column)):
         return False
     return column.is_numeric or column.is_category or name in names.OUTCOME or column.distinct < 4
-
-
-def _is_identifier(name: str, column: Column) -> bool:
-    named = name in names.ANY_ID or name in names.ROW_NUMBER or name in names.GROUP
-    return named or (column.distinct > 20 and column.is_whole and column.is_serial)
-
-
-def _lacks(test: Table, name: str) -> bool:
-    return name not in test.columns or test.columns[name].is_blank
 
 
 def _is_all_zero(test: Table, name: str) -> bool:
@@ -194,43 +216,3 @@ def _find_group(train: Table, shared: list[str], left: str, right: str) -> str |
     # In a set of duplicates, too, texts recur, but on both sides.
     asked = set(questions.cells)
     return left if len(asked.intersection(answers.cells)) < 0.1 * len(asked) else None
-
-
-def _is_safe_extra(name: str, train: Table, test: Table | None, label: str) -> bool:
-    """Whether a column describes the pair, and is neither an id nor a trace of the label."""
-    column = train.columns[name]
-    suspects = (names.OUTCOME, names.ANNOTATION, names.PLACE, names.BOOKKEEPING)
-    if _is_identifier(name, column) or any(name in kind for kind in suspects):
-        return False
-    if len(set(column.sample)) < 2 or (test is not None and _lacks(test, name)):
-        return False
-    if column.is_numeric:
-        # Only a test file without labels shows that a number is known before the label is.
-        vouched = test is not None and _lacks(test, label) and train.header is not None
-        values = numbers(column.cells)
-        if not vouched or _counts_rows(values):
-            return False
-    elif column.length > 25 or column.distinct > min(500, len(train) / 10):
-        return False
-    return not _gives_away(column, train.columns[label])
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """Whether a number mostly just rises, as a place in the file or in a group does."""
-    steps = np.diff(values)
-    return bool(np.mean(steps == 1) > 0.6 or np.all(steps >= 0))
-
-
-def _gives_away(column: Column, label: Column) -> bool:
-    """Whether the column alone removes nearly all errors of guessing the commonest label."""
-    rows = spread(len(column.cells), 20_000)
-    frame = pd.DataFrame({"value": column.cells[rows], "label": label.cells[rows]})
-    if column.is_numeric and column.distinct > 20:
-        values = pd.Series(numbers(column.cells[rows]))
-        frame["value"] = (values.rank(pct=True) * min(100, len(frame) // 10)).fillna(-1) // 1
-    if label.is_numeric and label.distinct > 20:
-        targets = pd.Series(numbers(label.cells[rows]))
-        explained = targets.groupby(frame["value"]).transform("mean")
-        return bool((targets - explained).var() < 0.05 * targets.var())
-    right = frame.value_counts().groupby(level="value").max().sum()
-    return bool(len(frame) - right <= 0.1 * (len(frame) - frame["label"].value_counts().max()))

@@ -13,7 +13,7 @@ def find_texts(
 ) -> dict[str, str | None]:
     """The text roles, with those that the user gave left as they are."""
     roles = dict(given)
-    candidates = [name for name in free if _could_be_text(train, name)]
+    candidates = [name for name in free if could_be_text(train, name)]
     if test is not None:
         shared = [n for n in candidates if n in test.columns and not test.columns[n].is_blank]
         candidates = shared if len(shared) >= 2 else candidates
@@ -36,7 +36,7 @@ def find_texts(
     return _find_companions(train, rest, left, right) | roles
 
 
-def _could_be_text(table: Table, name: str) -> bool:
+def could_be_text(table: Table, name: str) -> bool:
     column = table.columns[name]
     if column.is_token_ids:
         return name not in names.ANNOTATION

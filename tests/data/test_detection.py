@@ -96,7 +96,8 @@ def test_what_could_leak_is_no_extra_column(tmp_path):
     dataset = read(tmp_path, table(columns), test=table(columns, without=["label"]))
     assert dataset.columns["extra"] == ["price"]
     assert dataset.test["extra:price"].tolist() == list(map(float, SCORES))
-    assert "extra" not in read(tmp_path, table(columns), test=table(columns)).columns
+    assert read(tmp_path, table(columns), test=table(columns)).columns["extra"] == ["price"]
+    assert "extra" not in read(tmp_path, table(columns)).columns
 
 
 def test_a_labelled_test_file_that_lacks_another_column(tmp_path):
