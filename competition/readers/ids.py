@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from . import limits, names
 from .cells import Column
 from .table import Table, strings
 
-_WHOLE_FLOAT = re.compile(r"(-?\d+\.0)?")
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d?")
 
 
 def match_rows(
@@ -69,13 +70,19 @@ def match_rows(
 
 
 def without_float_ids(table: Table) -> Table:
-    """pandas writes 112 as 112.0 throughout a column that once held a blank."""
-    whole = {
-        name: Column(strings(cell.removesuffix(".0") for cell in column.cells))
-        for name, column in table.columns.items()
-        if all(map(_WHOLE_FLOAT.fullmatch, column.cells))
-    }
-    return replace(table, columns=table.columns | whole)
+    """pandas writes 112 as 112.0 in a column that once held a blank, and NumPy as 1.12e+02."""
+    return replace(table, columns={name: _as_whole(one) for name, one in table.columns.items()})
+
+
+def _as_whole(column: Column) -> Column:
+    """Only if all are whole numbers and stay apart, since 1.0 beside 1.1 or 1 is another id."""
+    if not column.is_whole or not any(map(_WHOLE_FLOAT.fullmatch, column.sample)):
+        return column
+    codes, distinct = pd.factorize(column.cells)
+    whole = [f"{Decimal(c).normalize():f}" if _WHOLE_FLOAT.fullmatch(c) else c for c in distinct]
+    if len(set(whole)) < len(whole) or any("." in cell for cell in whole):
+        return column
+    return Column(strings(whole)[codes])
 
 
 def in_order(answers: Table, test: Table) -> Ints:
@@ -106,7 +113,10 @@ def _shared_keys(
         if pairs and not repeated([test[name] for name in pairs.values()]).any():
             break
         free = [name for name in test.columns if name not in pairs.values()]
-        if column := _renamed(answers, key, test, free, id_column):
+        column = _renamed(answers, key, test, free, id_column)
+        if column is None and pairs and key in names.GROUP:  # the error then names the group
+            column = next((name for name in free if name in names.GROUP), None)
+        if column is not None:
             pairs = {key: column} | pairs
     if not pairs and id_column:
         pairs = {keys[-1]: id_column}

@@ -12,7 +12,7 @@ from .cells import numbers
 from .gold_file import Gold
 from .ids import repeated
 from .labels import meaning
-from .sample import _class_column as class_column
+from .sample import _class_column, _identifies
 from .table import Table
 
 _RANK = names.Names(r"(.*_)?(rank(s|ing)?|rnk|position|pos|place|order|排名)(_.*)?")
@@ -34,7 +34,7 @@ class RunColumns:
 
 def find_run_columns(run: Table, gold: Gold, task: Task, named: str | None) -> RunColumns:
     """`named` is the user's choice. Without it, two possible predictions are refused."""
-    per_class = [] if named else _class_columns(run, task)
+    per_class = [] if named else _class_columns(run, gold, task)
     outputs = [run.require(named, "--prediction")] if named else per_class
     keys = [name for name in run.columns if name not in outputs and _is_key(name, run, gold)]
     rest = [name for name in run.columns if name not in (*keys, *outputs)]
@@ -111,8 +111,9 @@ def _choose(run: Table, gold: Gold, task: Task, rest: list[str]) -> list[str]:
     )
 
 
-def _class_columns(run: Table, task: Task) -> list[str]:
-    found = [name for label in task.classes if (name := class_column(run, label))]
+def _class_columns(run: Table, gold: Gold, task: Task) -> list[str]:
+    free = [name for name in run.columns if not _identifies(run, name, gold.table)]
+    found = [name for label in task.classes if (name := _class_column(free, label))]
     return found if run.header and len(set(found)) == len(task.classes) else []
 
 

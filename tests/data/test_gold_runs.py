@@ -67,6 +67,8 @@ def test_the_cases(case, metric, right):
             "q1 0 a 1|q1 0 b 0|q2 0 a 0|q2 0 b 1",
             "q2\t0\tb\t1\t9\t7|q2\t0\ta\t2\t3\t7|q1\t0\ta\t1\t8\t7|q1\t0\tb\t2\t1\t7",
         ),
+        (NUMBERED, "qid,docid,score|1,2.0E+00,.9|1,1.0E+00,.1|2,2.0E+00,.9|2,1.0E+00,.1"),
+        ("qid,docid,label|q,1.0,0|q,1,1", "qid,docid,score|q,1,.9|q,1.0,.1"),
         (NUMBERED, "doc_id,query_id,score|2,1,.9|1,1,.1|2,2,.9|1,2,.1"),
         (NUMBERED, "qid,docid,score|1.0,2.0,.9|1.0,1.0,.1|2.0,2.0,.9|2.0,1.0,.1"),
         (
@@ -89,6 +91,7 @@ def test_a_perfect_run_in_any_layout(score, gold, run):
         (GOLD, "docid,score|b,.9|a,.1|a,.9|b,.1", "'a' occurs more than once in the column docid"),
         (GOLD, "qid,score|q1,.9|q1,.1|q2,.9|q2,.1", "'q1' occurs more than once"),
         (GOLD, "query,docid,score|x,b,.9|x,a,.1|y,a,.9|y,b,.1", "cannot be paired"),
+        (GOLD, "query_id,docid,score|q9,b,.9|q9,a,.1|q1,a,.9|q1,b,.1", "column qid and docid"),
         ("id,label|a,1|a,0|b,1", "id,p|a,.2|a,.9|b,.8", r"again in line 3"),
         (NUMBERED, "1,2,.9|1,1,.1|2,2,.9|2,1,.1", "could be qid or docid"),
         (GOLD, "q2,b,1|q2,a,2|q1,a,1|q1,b,2", "may hold ranks"),
