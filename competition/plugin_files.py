@@ -1,12 +1,14 @@
 """Finding the user's own modules that a plug-in imports, without running any of them."""
 
 import ast
+import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
+from os.path import isdir, isfile
 from pathlib import Path
 
 
@@ -18,6 +20,10 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> "Source":
         return cls(path.absolute(), path.read_bytes())
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,15 @@ class PluginFiles:
         return PluginFiles(copies[self.main.path.name], helpers, closed=True)
 
 
-def find_helpers(main: Source, folders: Sequence[Path], more: Iterable[str]) -> dict[str, Source]:
+@dataclass(frozen=True)
+class Folders:
+    """Where helpers are looked for: before `sys.path` and the current folder, and after them."""
+
+    first: Sequence[Path]
+    last: Sequence[Path]
+
+
+def find_helpers(main: Source, folders: Folders, more: Iterable[str]) -> dict[str, Source]:
     """What `main` and the modules `more` import, anywhere in their text and at any remove."""
     found: dict[str, Source] = {}
     waiting, seen = [*_imports(main.content, ""), *more], set()
@@ -63,7 +77,7 @@ def find_helpers(main: Source, folders: Sequence[Path], more: Iterable[str]) -> 
     return dict(sorted(found.items()))
 
 
-def root_of(name: str, folders: Sequence[Path]) -> Path | None:
+def root_of(name: str, folders: Folders) -> Path | None:
     """The folder that holds the user's top-level module `name`. None for a library's name."""
     if name in sys.stdlib_module_names or name in ("pairstack", "__main__"):
         return None
@@ -76,9 +90,10 @@ def root_of(name: str, folders: Sequence[Path]) -> Path | None:
         if usual is None or any(map(loaded.is_relative_to, libraries)):
             return None
         return None if _holds_libraries(usual) else usual
-    own = [*folders, *(folder for folder in (*on_path, Path.cwd()) if str(folder) not in libraries)]
+    everywhere = (*folders.first, *on_path, Path.cwd(), *folders.last)
+    own = [folder for folder in everywhere if str(folder) not in libraries]
     regular = (folder for folder in own if _file_of(folder / name))
-    without_init = (folder for folder in own if (folder / name).is_dir())
+    without_init = (path.parent for path in filter(isdir, (folder / name for folder in own)))
     root = next(regular, None) or next(without_init, None)
     hooks = (finder for finder in sys.meta_path if finder is not PathFinder)
     return None if root is None or any(hook.find_spec(name, None) for hook in hooks) else root
@@ -86,7 +101,8 @@ def root_of(name: str, folders: Sequence[Path]) -> Path | None:
 
 def _file_of(place: Path) -> Path | None:
     files = place / "__init__.py", place.with_name(f"{place.name}.py")
-    return next((path for path in files if path.is_file()), None)
+    # Path.is_file raises for a folder that may not be read, which an import just passes over.
+    return next(filter(isfile, files), None)
 
 
 def _is_module(name: str) -> bool:

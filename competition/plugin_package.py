@@ -9,11 +9,10 @@ import importlib
 import sys
 from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .plugin_files import PluginFiles, Source, find_helpers
+from .plugin_files import Folders, PluginFiles, Source, find_helpers
 from .progress import log
 
 PREFIX = "pairstack_plugin_"
@@ -24,7 +23,7 @@ _MAIN = "__plugin__"
 class PluginPackage:
     """The finder and the loader of one plug-in's modules."""
 
-    def __init__(self, name: str, files: PluginFiles, folders: Sequence[Path]) -> None:
+    def __init__(self, name: str, files: PluginFiles, folders: Folders) -> None:
         self.name, self.files, self._folders = name, files, folders
         self.unforeseen: list[str] = []
         """The helpers that only running the main file brought to light."""

@@ -1,6 +1,5 @@
 """Loading a class or a function from a user's own Python file, which may import others."""
 
-import hashlib
 import sys
 import threading
 import traceback
@@ -12,7 +11,7 @@ from typing import Any
 from .digest import digest
 from .errors import UserError
 from .files import is_disk_full
-from .plugin_files import PluginFiles, Source, find_helpers
+from .plugin_files import Folders, PluginFiles, Source, find_helpers
 from .plugin_package import PREFIX, PluginPackage
 
 
@@ -20,8 +19,10 @@ from .plugin_package import PREFIX, PluginPackage
 class _Learnt:
     """What running a plug-in has shown of its imports."""
 
-    folders: list[Path] = field(default_factory=list)
-    """Those that it added to `sys.path`."""
+    added: list[Path] = field(default_factory=list)
+    """The folders that it put on `sys.path`, where another plug-in may put its own before them."""
+    homes: list[Path] = field(default_factory=list)
+    """The folders that its helpers came from, for after an `os.chdir`."""
     modules: list[str] = field(default_factory=list)
 
 
@@ -101,19 +102,20 @@ def _run(files: PluginFiles) -> ModuleType:
             ) from error
         if not files.closed:
             learnt = _learnt.setdefault(main, _Learnt())
-            learnt.folders += [Path(new).absolute() for new in sys.path if new not in before]
+            learnt.added += [Path(new).absolute() for new in sys.path if new not in before]
+            homes = [one.path.parents[key.count("/")] for key, one in files.helpers.items()]
+            learnt.homes = list(dict.fromkeys([*homes, *learnt.homes]))
             learnt.modules = sorted({*learnt.modules, *package.unforeseen})
         # Models that members have pickled may know the module by this name.
         sys.modules[PREFIX + digest(str(main.path.resolve()), _hashes(files)[0])] = module
         return module
 
 
-def _folders(main: Source) -> list[Path]:
-    return [main.path.resolve().parent, *_learnt.get(main, _Learnt()).folders]
+def _folders(main: Source) -> Folders:
+    learnt = _learnt.get(main, _Learnt())
+    return Folders([main.path.resolve().parent, *learnt.added], learnt.homes)
 
 
 def _hashes(files: PluginFiles) -> list[object]:
-    def hashed(source: Source) -> str:
-        return hashlib.sha256(source.content).hexdigest()[:16]
-
-    return [hashed(files.main), *([name, hashed(one)] for name, one in files.helpers.items())]
+    helpers = ([name, source.sha256] for name, source in files.helpers.items())
+    return [files.main.sha256[:16], *helpers]

@@ -13,7 +13,8 @@ from typing import Any, Literal
 from torch import Tensor
 
 from ..competition.errors import UserError
-from .hub import locate, require_transformers
+from .hub import broken, locate, require_transformers
+from .model_files import POOLING
 
 _NAMES_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config")
 _FAST_ATTENTION = ("bert", "roberta", "xlm-roberta", "distilbert", "camembert")
@@ -75,9 +76,9 @@ def read_pretrained(model: str, layers: int | None) -> tuple[Blueprint, dict[str
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             definition = tokenizer.backend_tokenizer.to_str()
     except (OSError, ValueError, KeyError, AttributeError, RuntimeError, SafetensorError) as error:
-        raise UserError(f"The encoder {model} cannot be read: {error}") from None
+        raise broken(model, folder, f"it cannot be read ({str(error).rstrip('.')})") from None
     if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise UserError(f"The weights of {model} lack {lacking[0]}. Download it again.")
+        raise broken(model, folder, f"its weights lack {lacking[0]}")
     loaded.pooler = None
     pooling = _pooling(folder) if config.num_hidden_layers == whole else "mean"
     longest = getattr(config, "max_position_embeddings", 512) - 2  # RoBERTa reserves two
@@ -108,7 +109,7 @@ def _safely(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _pooling(folder: Path) -> Literal["mean", "first"]:
-    path = folder / "1_Pooling" / "config.json"
+    path = folder / POOLING
     stated = json.loads(path.read_bytes()) if path.exists() else {}
     first = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
     return "first" if first else "mean"

@@ -1,11 +1,13 @@
 """The feature stage: each family's state and tables, and token vectors, kept in the work folder."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from ..competition.arrays import Floats
 from ..competition.digest import digest_file
 from ..competition.encoding import load_texts, save_texts
+from ..competition.errors import UserError
 from ..competition.files import read_arrays, read_json, write_arrays, write_json
 from ..competition.mapped import release
 from ..competition.member import FeatureTable, VectorSpec
@@ -19,10 +21,11 @@ from ..competition.work import Artifact
 from . import storage, word_vectors
 from .catalogue import choose_families
 from .corpus import read_corpus, require_file
+from .failures import naming_failures
 from .family import Family, Layout, State, Training
 from .hub import fingerprint
 from .sentence import Sentence
-from .tables import Report, Tabulator, check_names
+from .tables import Report, Tabulator, check_names, fit_family
 
 _SLOW_TO_HASH = 200_000_000
 """The hash of a file of more bytes is kept for as long as its size and time stay the same."""
@@ -42,6 +45,8 @@ class FeatureStage:
         layout = Layout.of(train.rows, str(vector_file) if vector_file else None)
         self._symmetric = task.symmetric and not layout.body
         self._families = choose_families(settings.features, layout)
+        # Taken now, so that a later edit cannot give its key to what the classes above compute.
+        self._digests = {name: plugin_digest(own) for name, own in settings.features.custom.items()}
         self._tabulator = Tabulator(symmetric=self._symmetric, threads=threads, device=device)
         self._task, self._hardware = task, (threads, device)
         self._hashes: dict[Path, str] = {}
@@ -79,13 +84,13 @@ class FeatureStage:
         if artifact is None:
             return {}
         if not artifact.exists():
-            vectors = {spec: self.vectors(spec) for spec in family.vectors()}
+            vectors = {spec: self.vectors(spec) for spec in self._vector_specs(name)}
             corpus = self._corpus if "corpus" in family.reads else None
             training = Training(
                 self._train.pairs, vectors.__getitem__, corpus, self._settings.seed, *self._hardware
             )
             with artifact.writing() as folder:
-                storage.save_state(family.fit(training), folder)
+                _save_state(name, fit_family(name, family, training), folder)
         return storage.load_state(artifact.path)
 
     def vectors_artifact(self, spec: VectorSpec) -> Artifact:
@@ -122,11 +127,15 @@ class FeatureStage:
                 check_names(f"The family {name!r}", table.names, storage.column_names(trained.path))
             storage.save_table(table, folder)
 
+    def _vector_specs(self, name: str) -> tuple[VectorSpec, ...]:
+        with naming_failures(name, type(self._families[name])):
+            return tuple(self._families[name].vectors())
+
     def _state_artifact(self, name: str) -> Artifact | None:
         family = self._families[name]
         if type(family).fit is Family.fit:
             return None
-        parents = [self._train.tokens, *map(self.vectors_artifact, family.vectors())]
+        parents = [self._train.tokens, *map(self.vectors_artifact, self._vector_specs(name))]
         if "corpus" in family.reads:
             parents += self._corpus_artifacts
         seed = self._settings.seed if "seed" in family.reads else None
@@ -146,10 +155,10 @@ class FeatureStage:
         )
 
     def _identity(self, name: str, split: Split) -> list[object]:
-        family, custom = self._families[name], self._settings.features.custom
+        family = self._families[name]
         return [
             family.options,
-            plugin_digest(custom[name]) if name in custom else None,
+            self._digests.get(name),
             split.metadata_key if "metadata" in family.reads else None,
             *(fingerprint(family.options.model) if isinstance(family, Sentence) else ()),
         ]
@@ -187,6 +196,15 @@ class FeatureStage:
                         write_json(folder / "hash.json", digest_file(path))
                 self._hashes[path] = read_json(note.path / "hash.json")
         return self._hashes[path]
+
+
+def _save_state(name: str, state: object, folder: Path) -> None:
+    try:
+        if not isinstance(state, Mapping):
+            raise UserError(f"`fit` must return a dict, not {type(state).__name__}.")
+        storage.save_state(state, folder)
+    except UserError as error:
+        raise UserError(f"The feature family {name!r} failed. {error}") from None
 
 
 def _after(done: int, report: Report) -> Report:

@@ -15,8 +15,10 @@ from ..competition.arrays import Floats, Ints
 from ..competition.errors import MemberError, UserError
 from ..competition.files import is_disk_full
 from ..competition.member import Context, Examples, Inputs, Member
+from ..competition.plugins import own_line, plugin_files
 from ..competition.task import Task
 from ..competition.work import Artifact
+from ..features.hub import locate
 from .predictions import write_predictions
 from .roster import Recruit
 
@@ -50,6 +52,15 @@ class Job:
     requests: Mapping[str, Request]
     is_trial: bool = False
     """A trial of a study stores nothing, and returns its out-of-fold predictions."""
+
+    def __post_init__(self) -> None:
+        """A run makes all its jobs before it starts one, so their files are gathered here."""
+        recruit = self.recruit
+        if recruit.is_own and recruit.files is None:
+            # A worker then runs the code that the keys were made from, whatever is edited since.
+            object.__setattr__(self, "recruit", replace(recruit, files=plugin_files(recruit.base)))
+        if recruit.is_encoder and not self.model.exists():
+            locate(recruit.make(self.task).options.model)
 
     def __str__(self) -> str:
         return f"{self.recruit.name}, fold {self.fold + 1}"
@@ -141,4 +152,4 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "it ran out of memory. Lower --jobs, or choose smaller options"
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{error!r} at {place.filename}:{place.lineno}"
+    return f"{error!r} at {own_line(error) or f'{place.filename}:{place.lineno}'}"

@@ -8,7 +8,8 @@ from ..competition.competition import Competition
 from ..competition.errors import UserError, unknown
 from ..competition.member import Entry, Member
 from ..competition.options import override
-from ..competition.plugins import load_plugin, plugin_digest
+from ..competition.plugin_files import PluginFiles
+from ..competition.plugins import load_plugin, own_line, plugin_digest
 from ..competition.progress import log
 from ..competition.settings import MemberSettings
 from ..competition.task import Task
@@ -38,6 +39,8 @@ class Recruit:
     folds: int
     changes: Mapping[str, Any] = field(default_factory=dict)
     tuned: bool = False
+    files: PluginFiles | None = field(default=None, compare=False, repr=False)
+    """In a job, the code of a user's own member. Otherwise it is read from the disk."""
 
     @property
     def is_net(self) -> bool:
@@ -64,7 +67,7 @@ class Recruit:
         return plugin_digest(self.base) if self.is_own else self.base
 
     def make(self, task: Task) -> Member[Any]:
-        entry = own_entry(self.base) if self.is_own else MEMBERS[self.base]
+        entry = own_entry(self.base, self.files) if self.is_own else MEMBERS[self.base]
         return entry.member(override(entry.options, self.changes, self.name), task)
 
     def with_changes(self, changes: Mapping[str, Any], *, tuned: bool = False) -> "Recruit":
@@ -112,7 +115,12 @@ def recruit(name: str, competition: Competition, preset: Preset) -> Recruit:
     start = given.model_extra if wanted.variant is None else _variant(base, wanted.variant)
     changes = {**(start or {}), **(wanted.model_extra or {})}
     chosen = Recruit(name, base, min(wanted.folds or given.folds or count, count), changes)
-    chosen.make(competition.task)  # a bad option is refused before anything trains
+    try:
+        chosen.make(competition.task).needs()  # a bad option is refused before anything trains
+    except Exception as error:
+        if line := own_line(error):
+            raise UserError(f"The member {name!r} failed at {line}: {error!r}.") from error
+        raise
     return chosen
 
 
@@ -129,8 +137,8 @@ class _NoOptions:
     pass
 
 
-def own_entry(reference: str) -> Entry:
-    member = load_plugin(reference)
+def own_entry(reference: str, files: PluginFiles | None = None) -> Entry:
+    member = load_plugin(reference, files)
     if not (isinstance(member, type) and issubclass(member, Member)):
         raise UserError(f"{reference} must be a subclass of pairstack.api.Member.")
     if missing := sorted(member.__abstractmethods__):

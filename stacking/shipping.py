@@ -8,8 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ..competition.arrays import Floats
-from ..competition.errors import MemberError
-from ..competition.plugins import split_reference
+from ..competition.errors import MemberError, UserError
 from ..competition.progress import log
 from ..competition.work import MANIFEST, Artifact
 from .jobs import Job, Report
@@ -23,8 +22,6 @@ class Cargo:
     version: str
     model: Files
     """The stored model, if the job has only to predict."""
-    source: bytes | None
-    """The file of a user's own member."""
 
 
 @dataclass
@@ -38,9 +35,8 @@ class Yield:
 
 
 def pack(job: Job) -> Cargo:
-    source = split_reference(job.recruit.base)[0].read_bytes() if job.recruit.is_own else None
     model = _files(job.model) if not job.is_trial and job.model.exists() else {}
-    return Cargo(job, version("pairstack"), model, source)
+    return Cargo(job, version("pairstack"), model)
 
 
 def run_away_from_home(cargo: Cargo, threads: int, report: Report) -> Yield:
@@ -61,7 +57,7 @@ def run_away_from_home(cargo: Cargo, threads: int, report: Report) -> Yield:
             result.values = job.run(threads, report)
             for artifact in [] if job.is_trial else new:
                 result.made[artifact.name] = _files(artifact), artifact.manifest()["seconds"]
-    except (MemberError, OSError) as error:
+    except (MemberError, UserError, OSError) as error:
         result.failure = str(error)
     finally:
         log.removeHandler(keeper)
@@ -90,9 +86,8 @@ def _moved(cargo: Cargo, root: Path) -> Job:
         return replace(artifact, home=root / artifact.home.name)
 
     job, recruit = cargo.job, cargo.job.recruit
-    if cargo.source is not None:
-        (root / "member.py").write_bytes(cargo.source)
-        recruit = replace(recruit, base=f"{root / 'member.py'}:{recruit.base.rpartition(':')[2]}")
+    if recruit.files is not None:
+        recruit = replace(recruit, files=recruit.files.copy_to(root / "code"))
     if cargo.model:
         _store(moved(job.model), cargo.model, 0.0)
     requests = {name: replace(r, artifact=moved(r.artifact)) for name, r in job.requests.items()}

@@ -5,10 +5,11 @@ A field may be added here only with a default that keeps older bundles as they w
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
+from ...competition.digest import digest
 from ...competition.errors import UserError
 from ...competition.files import read_json, write_json
 from ...competition.form import SubmissionForm
@@ -23,16 +24,27 @@ VOCABULARY, DICTIONARY, BLEND = "vocabulary.json", "dictionary.txt", "blend"
 
 _FILE = "model.json"
 
+_Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+_ModulePath = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
+
 
 class Code(Section):
     """A class of the user's own. The bundle holds a copy of its file, and never runs it unasked."""
 
     file: str
-    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    sha256: _Hash
     name: str
+    helpers: dict[_ModulePath, _Hash] = Field(default_factory=dict)
+    """The user's modules that the file imports. Their copies lie beside its own."""
 
     def copy_in(self, bundle: Path) -> Path:
-        return bundle / "code" / self.sha256[:8] / Path(self.file).name
+        key = digest(self.sha256, self.helpers) if self.helpers else self.sha256
+        return bundle / "code" / key[:8] / Path(self.file).name
+
+    @model_serializer(mode="wrap")
+    def _without_empty_helpers(self, plain: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that only a bundle with helpers needs a version that knows of them."""
+        return {key: value for key, value in plain(self).items() if key != "helpers" or value}
 
 
 class Piece(Section):

@@ -15,11 +15,10 @@ from pydantic import TypeAdapter
 
 from ...competition.arrays import Ints
 from ...competition.competition import Competition
-from ...competition.digest import sha256
 from ...competition.encoding import vocabularies_of
 from ...competition.errors import MemberError, UserError
 from ...competition.files import write_json
-from ...competition.plugins import split_reference
+from ...competition.plugins import plugin_files, split_reference
 from ...competition.progress import log
 from ...competition.reading import Reading
 from ...competition.settings import TextSettings
@@ -85,14 +84,15 @@ def write_blend(trained: Trained, folder: Path) -> tuple[Scorer, float]:
 
 
 def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Piece:
-    """The entry for a family or a member. If it is the user's own, its file is copied too."""
+    """The entry for a family or a member. If it is the user's own, its files are copied too."""
     options = TypeAdapter(type(made.options)).dump_python(made.options, mode="json")
     code = None
     if ".py:" in base:
         path, class_name = split_reference(base)
-        code = Code(file=path.name, sha256=sha256(path), name=class_name)
-        code.copy_in(folder).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, code.copy_in(folder))
+        files = plugin_files(base)
+        helpers = {key: source.sha256 for key, source in files.helpers.items()}
+        code = Code(file=path.name, sha256=files.main.sha256, name=class_name, helpers=helpers)
+        files.copy_to(code.copy_in(folder).parent)
     plain = without_folders(options, os.path.exists)
     return Piece(name=name, base=code or base, version=made.version, options=plain, folds=folds)
 

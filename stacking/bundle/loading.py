@@ -1,6 +1,5 @@
 """From a bundle's folder to a `Scorer`. No code runs but ours, and files that the user allows."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -10,19 +9,21 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...competition import text
-from ...competition.digest import sha256
 from ...competition.errors import UserError
 from ...competition.files import read_json
 from ...competition.member import Entry, Member
 from ...competition.options import override
+from ...competition.plugins import own_line
 from ...competition.progress import log
 from ...competition.settings import TextSettings
 from ...features.catalogue import FAMILIES, own_family
+from ...features.failures import naming_failures
 from ...features.family import Family, State
 from ...features.storage import load_state
 from ..ensemble import Ensemble
 from ..roster import MEMBERS, own_entry
 from ..stackers import STACKERS
+from .allowing import allowed_files, require_allowed
 from .description import (
     BLEND,
     DICTIONARY,
@@ -53,7 +54,7 @@ def open_bundle(folder: Path, allow: Sequence[Path], *, device: str, threads: in
 def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
     """Trusts that the files are whole."""
     about = Description.load(folder)
-    allowed = _allowed_files(folder, about, allow)
+    require_allowed(folder, [*about.families, *about.members], allow)
     _check_version(folder, "its text processing", about.text_version, text.VERSION)
     for name, stored in about.stackers.items():
         stacker = _built_in(folder, "stacker", name, STACKERS)
@@ -65,30 +66,32 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
             tokenizer.dictionary = (folder / DICTIONARY).read_bytes().decode()
         vocabularies = read_json(folder / VOCABULARY)
         ensemble = Ensemble.load(folder / BLEND, about.task)
-    families = {p.name: _family(folder, about, n, allowed) for n, p in enumerate(about.families)}
-    members = {p.name: _models(folder, about, n, allowed) for n, p in enumerate(about.members)}
+    families = {p.name: _family(folder, about, n, allow) for n, p in enumerate(about.families)}
+    members = {p.name: _models(folder, about, n, allow) for n, p in enumerate(about.members)}
     return Scorer(about, tokenizer, vocabularies, families, members, ensemble, device, threads)
 
 
 def _family(
-    folder: Path, about: Description, number: int, allowed: Mapping[str, Path]
+    folder: Path, about: Description, number: int, allow: Sequence[Path]
 ) -> tuple[Family[Any], State]:
     piece = about.families[number]
     if isinstance(piece.base, Code):
-        kind = own_family(piece.name, f"{allowed[piece.base.sha256]}:{piece.base.name}")
+        kind = own_family(piece.name, *allowed_files(piece.base, allow))
     else:
         kind = _built_in(folder, "feature family", piece.base, FAMILIES)
-    options = _options(folder, piece, kind.version, kind.defaults(about.layout))
+    with naming_failures(piece.name, kind):
+        options = _options(folder, piece, kind.version, kind.defaults(about.layout))
+        family = kind(options, about.layout)
     with _reading(folder, f"the feature family {piece.name}"):
-        return kind(options, about.layout), load_state(family_folder(folder, number, piece))
+        return family, load_state(family_folder(folder, number, piece))
 
 
 def _models(
-    folder: Path, about: Description, number: int, allowed: Mapping[str, Path]
+    folder: Path, about: Description, number: int, allow: Sequence[Path]
 ) -> list[Member[Any]]:
     piece = about.members[number]
     if isinstance(piece.base, Code):
-        entry: Entry = own_entry(f"{allowed[piece.base.sha256]}:{piece.base.name}")
+        entry: Entry = own_entry(*allowed_files(piece.base, allow))
     else:
         entry = _built_in(folder, "member", piece.base, MEMBERS | STUDENT)
     options, models = _options(folder, piece, entry.member.version, entry.options), []
@@ -97,31 +100,6 @@ def _models(
             models.append(entry.member(options, about.task))
             models[-1].load(model_folder(folder, number, piece, fold))
     return models
-
-
-def _allowed_files(folder: Path, about: Description, allow: Sequence[Path]) -> dict[str, Path]:
-    """The allowed files by their hash. A file must be the very one that was trained with."""
-    for path in allow:
-        if path.suffix != ".py" or not path.is_file():
-            raise UserError(f"--allow takes a Python file, and {path} is none.")
-    allowed = {sha256(path): path for path in allow}
-    pieces = [*about.families, *about.members]
-    lacking = {
-        f"{piece.name} ({piece.base.file}:{piece.base.name})": piece.base
-        for piece in pieces
-        if isinstance(piece.base, Code) and piece.base.sha256 not in allowed
-    }
-    if not lacking:
-        return allowed
-    copies = dict.fromkeys(str(code.copy_in(folder)) for code in lacking.values())
-    edited = [path for path in allow if any(path.name == code.file for code in lacking.values())]
-    raise UserError(
-        f"The bundle {folder} needs code that is not pairstack's: {', '.join(lacking)}. "
-        + (f"{edited[0]} is not the file that it was trained with. " if edited else "")
-        + "Such code can do anything, so it runs only if you name its file. Read the bundle's "
-        f"copy, then pass {' '.join(f'--allow {shlex.quote(copy)}' for copy in copies)} "
-        "(in Python, allow=[...])."
-    )
 
 
 def _built_in(folder: Path, what: str, name: str, table: Mapping[str, T]) -> T:
@@ -150,6 +128,10 @@ def _reading(folder: Path, what: str) -> Iterator[None]:
     except (UserError, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a file it cannot read
+        if line := own_line(error):
+            raise UserError(
+                f"In the bundle {folder}, {what} failed at {line}: {error!r}."
+            ) from error
         raise damaged(folder, f"{what} cannot be read ({str(error)[:200]})") from error
 
 
