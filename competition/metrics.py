@@ -6,7 +6,6 @@ value that is undefined for the rows at hand (AUC of one class) is NaN rather th
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TypedDict
@@ -37,16 +36,8 @@ class Truth:
 
     def ranking(self, predictions: Floats) -> Ranking:
         assert self.groups is not None
-        return Ranking(self._gains(), self.task.score(predictions), self.groups)
-
-    def _gains(self) -> Floats:
-        """Classes that are numbers count as those numbers, and not as their places in the list."""
-        if self.task.kind == "multiclass" and self.task.positive is None:
-            with suppress(ValueError):
-                grades = np.array(self.task.classes, dtype=np.float64)
-                if (np.diff(grades) > 0).all():  # else the user gave them another order
-                    return grades[self.targets.astype(np.int64)]
-        return self.task.relevance(self.targets)
+        relevance = self.task.relevance(self.targets)
+        return Ranking(relevance, self.task.score(predictions), self.groups)
 
 
 class Skipped(TypedDict):

@@ -18,6 +18,7 @@ from ..competition.errors import UserError, unknown
 from ..competition.member import FeatureTable, VectorSpec
 from ..competition.options import explain
 from ..competition.pairs import Pairs
+from ..competition.respelling import TRUTH
 from ..competition.settings import FeatureSettings, TextSettings
 from ..competition.text import Tokenizer
 from .catalogue import choose_families
@@ -172,6 +173,8 @@ def _strings(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    if column.dtype.kind == "O":
+        column = column.astype(object).map(lambda cell: TRUTH.get(str(cell).casefold(), cell))
     try:
         return pd.Series(pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
     except (TypeError, ValueError) as error:

@@ -85,7 +85,7 @@ class Evidence:
         """Those of `scores.json` while they hold, since their intervals take long."""
         try:
             stored = read_json(self.competition.work.root / "scores.json")
-            if stored["fingerprint"] == self.fingerprint:
+            if stored["fingerprint"] == self.fingerprint and "skipped_groups" in stored:
                 return dict(stored)
         except (OSError, ValueError, KeyError, TypeError):
             pass

@@ -11,7 +11,8 @@ from ..data_settings import NONE, DataSettings
 from ..dataset import Dataset
 from ..errors import UserError, unknown
 from ..progress import log
-from ..reading import LASTING, Reading
+from ..reading import LASTING, Outline, Reading
+from ..respelling import respell
 from ..task import Task
 from . import semeval
 from .cells import Column, spread, token_text
@@ -20,8 +21,9 @@ from .guesses import guess_metric, is_symmetric
 from .label_checks import check_valid_labels, warn_of_words
 from .labels import Spelling, find_task
 from .language import name_language
-from .matching import align, find_references, look_up, outline_of
+from .matching import align, outline_of
 from .positive import warn_if_inverted
+from .references import find_references, look_up
 from .roles import TEXTS, Roles, find_id, find_roles
 from .rows import column_of, keep_damage, make_rows, with_labels, without_damage
 from .sample import default_plan, key_sources, sample_plan
@@ -51,7 +53,7 @@ def read_dataset(
         absent = {n: f"not in {t.name}" for n in roles.extra for t in every if n not in t.columns}
         shared = [name for name in roles.extra if name not in absent]
         roles = replace(roles, extra=shared, unused=roles.unused | absent)
-    test_roles = roles if test is None else with_own_id(roles, test, data)
+    test_roles = roles if test is None else with_own_id(roles, test, data, reading.outline)
 
     tables |= _labelled(tables, roles.columns["label"], data)
     numeric = {name for name in roles.extra if first.columns[name].is_numeric}
@@ -62,6 +64,9 @@ def read_dataset(
         for split, parts in tables.items()
     }
     train = rows["train"]
+    for name in (f"extra:{name}" for name in roles.extra if name not in numeric):
+        for split in rows.keys() - {"train"}:
+            rows[split][name] = respell(rows[split][name].to_numpy(object), train[name].unique())
     task = _find_task(train, roles, data, metric, is_semeval=first.is_semeval)
     if "valid" in rows:
         check_valid_labels(tables["valid"][0], rows["valid"], train, task)
@@ -169,13 +174,17 @@ def with_spaced_tokens(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].map(token_text) for name in TEXTS if name in rows})
 
 
-def with_own_id(roles: Roles, test: Table, data: DataSettings) -> Roles:
+def with_own_id(roles: Roles, test: Table, data: DataSettings, trained: Outline) -> Roles:
     """A test file often has an id where the training file has none, or calls it otherwise."""
     columns = {role: name for role, name in roles.columns.items() if role != "id"}
     if data.id == NONE:
         return roles
     own = next(filter(None, (test.find(n) for n in (roles.columns.get("id"), data.id) if n)), None)
     free = [name for name in test.columns if name not in (*columns.values(), *roles.extra)]
+    # In a few rows any column may be unique by chance.
+    free = [
+        name for name in free if trained.kinds.get(name, "serial") == "serial" or len(test) > 20
+    ]
     own = own or find_id(test, free)
     return replace(roles, columns=columns if own is None else {**columns, "id": own})
 

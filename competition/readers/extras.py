@@ -67,7 +67,7 @@ def _fellow_labels(train: Table, label: str, free: Sequence[str]) -> dict[str, s
 
 def _objection(name: str, train: Table, test: Table | None, label: str) -> str | None:
     column = train.columns[name]
-    if is_identifier(name, column):
+    if is_identifier(name, column) or any(c.startswith(f"{name}.") for c in train.columns):
         return "an id"
     if named := next((reason for reason, kind in _SUSPECTS.items() if name in kind), None):
         return named

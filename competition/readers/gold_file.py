@@ -92,7 +92,7 @@ def read_gold(path: Path, run: Table, given: DataSettings, metric: str | None) -
     if given.group is not None:
         columns = columns | {"group": table.require(given.group, "--group")}
     cells, positive = table[columns["label"]], given.positive
-    spelling = Spelling.learn(cells)
+    spelling = Spelling.learn(cells, [*(given.label_order or ()), *filter(None, [positive])])
     labels, usable = spelling.apply(cells)
     if not usable.any():
         raise UserError(f"{path} has no labels. Give the gold file first, then the predictions.")

@@ -107,7 +107,7 @@ class LaterRows:
             columns["id"] = names[first.require(str(data.id), "--id")]
         elif data.id == NONE:
             columns.pop("id", None)
-        roles = with_own_id(Roles(columns, list(reading.extra)), head, data)
+        roles = with_own_id(Roles(columns, list(reading.extra)), head, data, reading.outline)
         return roles, chain([head], map(matched, rest))
 
     def _named_columns(self, table: Table) -> dict[str, str]:

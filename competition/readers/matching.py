@@ -9,8 +9,6 @@ from ..errors import UserError
 from ..progress import log
 from ..reading import Outline
 from .cells import Column
-from .references import find_references as find_references
-from .references import look_up as look_up
 from .table import Table
 from .text_columns import find_texts
 

@@ -148,7 +148,7 @@ def _find_label(
         )
     raise UserError(
         f"{train.name} has no column of labels among: {', '.join(train.columns)}. "
-        "Name it with --label, or give this file as --test."
+        "Name it with --label. A file without labels can only be predicted, as --test."
     )
 
 
