@@ -1,10 +1,9 @@
 """A competition, run stage by stage."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import chdir
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -13,30 +12,33 @@ import numpy as np
 import pandas as pd
 
 from ..competition.competition import Competition
-from ..competition.configuration import anchor_paths, load_settings, merge
+from ..competition.configuration import load_settings
+from ..competition.cores import limited_to
 from ..competition.errors import UserError, unknown
 from ..competition.files import read_json, write_json
 from ..competition.progress import log, show_messages
 from ..competition.readers import read_dataset
+from ..competition.record import new_record
 from ..competition.splits import Split
-from ..competition.stale import remove
 from ..competition.work import Work
 from ..features.stage import FeatureStage
 from ..nets.attention_map import AttentionMap
 from ..nets.member import Net
 from ..stacking.blending import apply_blend, blend_plan
 from ..stacking.delivery import check_destination, deliver
-from ..stacking.exchange import export_predictions, import_predictions
+from ..stacking.exchange import check_folder, export_predictions, import_predictions
 from ..stacking.hardware import Hardware
+from ..stacking.memory import check_memory
 from ..stacking.oof import OutOfFold, Predictions
 from ..stacking.presets import preset_for
 from ..stacking.roster import Recruit, member_names, recruit
 from ..stacking.scoreboard import scoreboard
-from ..stacking.status import status
 from ..stacking.team import Team
-from ..stacking.time_limit import TimeLimit
 from ..stacking.trained import Trained
 from ..stacking.tuning import tune, with_tuned_options
+from .arguments import check_hardware, sort_arguments
+from .results import Result as Result
+from .results import Tuned as Tuned
 from .upkeep import Ledger
 
 if TYPE_CHECKING:
@@ -50,30 +52,12 @@ T = TypeVar("T")
 _DEFAULT_TRIALS = 20
 
 
-@dataclass(frozen=True)
-class Result:
-    scores: dict[str, Any]
-    """What `scores.json` holds."""
-    submission: Path | None
-    """None where there are no test rows."""
-
-
-@dataclass(frozen=True)
-class Tuned:
-    """Scores are the competition's metric, on the folds that the trials ran on."""
-
-    options: dict[str, Any]
-    score: float
-    default_score: float
-    trials: int
-
-
 def _holding(method: Callable[Concatenate["Run", P], T]) -> Callable[Concatenate["Run", P], T]:
-    """The method has the work folder to itself."""
+    """The method has the work folder to itself, and keeps to the run's cores."""
 
     @wraps(method)
     def held(run: "Run", /, *arguments: P.args, **options: P.kwargs) -> T:
-        with run._competition.work.held():
+        with run._competition.work.held(), limited_to(run._oof.hardware.most_threads):
             return method(run, *arguments, **options)
 
     return held
@@ -89,7 +73,7 @@ class Run:
 
     `competition` is a recipe's name or a TOML file, and `data_dir` holds a recipe's files.
     `jobs` is how many models train at once, and `ray` the address of a cluster to train them on.
-    Any other keyword is a key of the TOML file.
+    Any other keyword is a key of the TOML file, such as `threads`, or of its `[data]` section.
     """
 
     def __init__(
@@ -109,34 +93,27 @@ class Run:
     ) -> None:
         show_messages()
         opened = time.monotonic()
-        if jobs is not None and jobs < 1:
-            raise UserError(f"--jobs must be at least 1, not {jobs}.")
-        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
-            raise unknown("device", device, ["auto", "cpu", "mps", "cuda", "cuda:N"])
-        if ray is not None and device not in ("auto", "cpu", "cuda"):
-            raise UserError("Ray chooses each job's GPU. Set --device to auto, cpu or cuda.")
+        check_hardware(jobs, device, ray)
         given = {
             "train": train,
             "valid": valid,
             "test": test,
             "sample_submission": sample_submission,
         }
-        frames = {name: rows for name, rows in given.items() if isinstance(rows, pd.DataFrame)}
-        files = {n: rows for n, rows in given.items() if rows is not None and n not in frames}
-        chosen = load_settings(
-            None if competition is None else str(competition),
-            None if data_dir is None else Path(data_dir),
-            anchor_paths(merge(settings, {"data": files}), Path.cwd()),
-        )
-        self.work = Path("work", chosen.name) if work is None else Path(work)
-        """The work folder."""
+        changes, frames = sort_arguments(given, settings)
+        source = None if competition is None else str(competition)
+        folder = None if data_dir is None else Path(data_dir)
+        chosen = load_settings(source, folder, changes)
+        self._home = Path.cwd()
+        self._work = Path("work", chosen.name) if work is None else Path(work)
         self.time_limit = chosen.limit_in_seconds
         """In seconds, or None."""
-        dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
-        preset = preset_for(chosen.preset, dataset, chosen.encoders, device)
-        chosen = preset.complete(chosen)
-        self._competition = ready = Competition(chosen, dataset, Work(self.work))
-        hardware = Hardware(jobs, device, ray)
+        with limited_to(chosen.threads):
+            dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
+            preset = preset_for(chosen.preset, dataset, chosen.encoders, device)
+            chosen = preset.complete(chosen)
+            self._competition = ready = Competition(chosen, dataset, Work(self._home / self._work))
+        hardware = Hardware(jobs, device, ray, chosen.threads)
         self._threads = hardware.threads
         features = FeatureStage(
             chosen, ready.task, ready.train, threads=self._threads, device=device
@@ -152,14 +129,21 @@ class Run:
             if name in chosen.imported
         }
         self._plan = blend_plan(ready, preset, features.families)
-        self._started, self._ledger, self._dropped = False, Ledger(self._oof), list[str]()
+        record = new_record(source, folder, changes, list(frames), self._work)
+        self._started, self._ledger, self._dropped = False, Ledger(self._oof, record), list[str]()
         self._seconds_to_open = time.monotonic() - opened
+
+    @property
+    def work(self) -> Path:
+        """The work folder, which stays where it is when the current folder changes."""
+        return self._from_home(self._work)
 
     def check(self) -> dict[str, Any]:
         """What was understood, and a first look at the data. Trains and writes nothing."""
         from .overview import overview
 
-        return overview(self._competition, self._names, self._oof.features.families)
+        with limited_to(self._oof.hardware.most_threads):
+            return overview(self._competition, self._names, self._oof.features.families)
 
     @_holding
     def features(self, split: str = "train") -> pd.DataFrame:
@@ -171,7 +155,6 @@ class Run:
         }
         table = tables[split]
         assert table is not None
-        self._ledger.note_members([])
         return pd.DataFrame(table.values, pd.Index(wanted.rows["id"]), table.names)
 
     @_holding
@@ -191,6 +174,8 @@ class Run:
         if (trials is not None and trials < 1) or (minutes is not None and minutes <= 0):
             raise UserError("--trials and --minutes must be above 0.")
         trials = _DEFAULT_TRIALS if trials is None and minutes is None else trials
+        self._competition.work.require_writable()
+        check_memory(self._competition, self._all_tuned(), self._plan, self._oof.hardware)
         self._start()
         sign, results = self._competition.metric.sign, {}
         for name, member in self._recruits.items():
@@ -208,7 +193,9 @@ class Run:
         member fails, the others are blended, and the MemberError holds that `result`.
         """
         competition, out = self._competition, None if out is None else Path(out)
-        if out is not None:
+        competition.work.require_writable()
+        folder = self._home if out is None else Path.cwd()
+        with chdir(folder):
             check_destination(competition, out)
         team = self._team(renew=renew)
         members, blend = team.members, team.blend(self._threads)
@@ -222,27 +209,23 @@ class Run:
         write_json(self.work / "scores.json", scores, indent=1)
         result = Result(scores, None)
         if "test" in blended:
-            submission = deliver(competition, blend.ensemble, blended["test"], scores, out)
-            result = Result(scores, submission)
+            with chdir(folder):
+                submission = deliver(competition, blend.ensemble, blended["test"], scores, out)
+            result = Result(scores, self._from_home(submission) if out is None else submission)
         team.raise_failures(result)
         return result
 
     def status(self) -> dict[str, Any]:
         """Each member's folds as done, running, stale or missing, with their time and disk."""
-        recruits, limit = self._all_tuned(), self.time_limit
-        kept = TimeLimit(self._oof, recruits, limit, 0).plan.folds if limit else {}
-        return status(self._oof, recruits, kept, self._ledger.stale(recruits))
+        return self._ledger.status(self._all_tuned()) | {"work": str(self.work)}
 
     def clean(self, *, dry_run: bool = False) -> dict[Path, int]:
-        """Remove what is stale from the work folder. Returns each path with its size in bytes."""
-        work, recruits = self._competition.work, self._all_tuned()
-        if not work.exists():
-            return {}
-        with work.held(sweep=False):
-            stale = self._ledger.stale(recruits)
-            for one in () if dry_run else stale:
-                remove(one)
-        return {one.path: one.size for one in stale}
+        """Remove what is stale from the work folder. Returns each path with its size in bytes.
+
+        The run that the folder was last used for keeps its jobs, even if this is another.
+        """
+        sizes = self._ledger.clean(self._all_tuned(), dry_run=dry_run) or {}
+        return {self.work / path: size for path, size in sizes.items()}
 
     @_holding
     def export(
@@ -259,6 +242,7 @@ class Run:
     @_holding
     def export_predictions(self, folder: str | Path) -> list[Path]:
         """Write each member's out-of-fold, valid and test predictions as CSV files."""
+        check_folder(Path(folder))
         members = self._predictions(renew=False)
         return [p for m in members for p in export_predictions(self._competition, m, Path(folder))]
 
@@ -289,16 +273,20 @@ class Run:
         net.load(model.path)
         return net.attention(self._oof.inputs(wanted, features=net.needs().features).take(rows))
 
+    def _from_home(self, path: Path) -> Path:
+        return path if Path.cwd() == self._home else self._home / path
+
     def _start(self) -> None:
-        if self._started:
-            return
-        self._started, competition = True, self._competition
-        for line in competition.describe():
-            log.info("%s", line)
-        for warning in [*competition.warnings(), *self._oof.features.flags]:
-            log.warning("%s", warning)
+        competition = self._competition
+        if not self._started:
+            for line in competition.describe():
+                log.info("%s", line)
+            for warning in [*competition.warnings(), *self._oof.features.flags]:
+                log.warning("%s", warning)
+        self._started = True
         competition.work.create()
         competition.pin_folds()
+        self._ledger.note_run()
 
     def _tuned(self, name: str) -> Recruit:
         return with_tuned_options(self._oof, self._recruits[name])
@@ -307,8 +295,11 @@ class Run:
         return [self._tuned(name) for name in self._recruits]
 
     def _team(self, *, renew: bool) -> Team:
+        recruits, oof = self._all_tuned(), self._oof
+        if any(oof.missing(r, fold, renew=renew) for r in recruits for fold in range(r.folds)):
+            self._competition.work.require_writable()
+        check_memory(self._competition, recruits, self._plan, oof.hardware)
         self._start()
-        recruits = self._all_tuned()
         self._ledger.note_members(recruits)
         team = Team(self._oof, recruits, self._plan, self._seconds_to_open)
         team.train(self._names, self._imported, renew=renew)

@@ -12,13 +12,14 @@ from ..competition.errors import MemberError, UserError
 from ..competition.progress import log, printable
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
-from .memory import remember, resolve
-from .opening import continue_run, open_run, settings_of
+from .memory import resolve, work_folder
+from .opening import continue_run, open_run, remember, settings_of
 from .reporting import refresh_report
 from .tables import print_history, print_scores
 
 if TYPE_CHECKING:
-    from ..api.run import Result, Run
+    from ..api.results import Result
+    from ..api.run import Run
 
 Out = Annotated[Path | None, typer.Option("--out", "-o", help="The submission file to write.")]
 
@@ -85,7 +86,7 @@ def tune(
     started = open_run(
         replace(whole, changes=whole.changes | ({"members": members} if members else {}))
     )
-    remember(whole, started.work)
+    remember(whole, started)
     for name, best in started.tune(trials=trials, minutes=minutes).items():
         print(
             f"{name}: {best.score:.4f} after {best.trials} trials, with "
@@ -164,8 +165,7 @@ def history(
     from ..competition.history import read_history, record_leaderboard
     from ..competition.work import Work
 
-    invocation = resolve(given)
-    work = Work(invocation.work or Path("work", settings_of(invocation).name))
+    work = Work(work_folder(given))
     for assignment in leaderboard or ():
         submission, _, figure = assignment.rpartition("=")
         record_leaderboard(work, submission or str(len(read_history(work))), _score(figure))

@@ -35,6 +35,8 @@ class Invocation:
     jobs: int | None
     device: str
     ray: str | None = None
+    unconfirmed: bool = False
+    """Whether it comes from a record that Python may have left behind in an older release."""
 
 
 _FLAGS = {
@@ -48,6 +50,7 @@ _FLAGS = {
     "seed": Flag(int, "The seed of the folds and the models.", "seed"),
     "train_on_valid": Flag(bool, "Train on the validation rows too.", "train_on_valid"),
     "jobs": Flag(int, "How many models train at once; by default one per core."),
+    "threads": Flag(int, "Cores in all; by default OMP_NUM_THREADS, else all.", "threads"),
     "device": Flag(str, "For the nets: auto, cpu, mps, cuda or cuda:N."),
     "encoders": Flag(str, "Pretrained encoders sized for: auto, cpu or gpu.", "encoders"),
     "ray": Flag(str, "Train on the Ray cluster at this address, or `local`.", metavar="ADDRESS"),

@@ -1,20 +1,20 @@
-"""Going on with a run: a work folder remembers the command line that last used it."""
+"""Going on with a run: the one that a work folder holds, or the one last used here."""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..competition.configuration import anchor_paths, load_settings, merge
 from ..competition.errors import UserError
 from ..competition.files import read_json, write_json
-from ..competition.lock import locked
+from ..competition.moving import follow_by_name, in_full
 from ..competition.progress import log
 from ..competition.recipes import RECIPES
+from ..competition.record import Record, as_found_now, read_record
+from ..competition.work import Work, short
 from .flags import Invocation
 
 _LAST = Path("work", "last.json")
-_RUN = "run.json"
 
 
 def resolve(given: Invocation) -> Invocation:
@@ -26,26 +26,20 @@ def resolve(given: Invocation) -> Invocation:
         given, competition=source, changes=changes, data=given.data and given.data.absolute()
     )
     if source in RECIPES and given.data is None:
-        earlier = _read((given.work or Path("work", source)) / _RUN, strict=False)
-        if earlier.get("competition") == source and earlier["data"]:
-            return replace(given, data=Path(earlier["data"]))
-    if source is not None or "train" in changes.get("data", {}):
+        home = given.work or Path("work", source)
+        earlier = read_record(home, strict=False)
+        if earlier and earlier.competition == source and earlier.data:
+            data = as_found_now(earlier.model_copy(update={"changes": {}}), home).data
+            return replace(given, data=Path(str(data)))
+    if _names_data(given):
         return given
 
-    last = _read(_LAST).get("work")
-    for folder in (given.work, last and Path(last)):
-        if folder and (earlier := _read(folder / _RUN)):
-            name = earlier["competition"] or "the run"
-            log.info("Going on with %s in %s.", name, given.work or folder)
-            if "preset" in changes:
-                earlier["changes"].pop("members", None)
-            return replace(
-                given,
-                competition=earlier["competition"],
-                data=given.data or (earlier["data"] and Path(earlier["data"])),
-                changes=merge(earlier["changes"], changes),
-                work=given.work or folder,
-            )
+    if folder := folder_to_go_on_with(given):
+        earlier = _record_to_go_on_with(folder, given)
+        work = given.work or folder
+        log.info("Going on with %s in %s.", short(Path(earlier.competition or "the run")), work)
+        doubted = earlier.work is None and work == folder and "data" not in changes
+        return replace(_on_top_of(earlier, given), work=work, unconfirmed=doubted)
     if given.data or "data" in changes:
         raise UserError("There is no run to go on with. Name a recipe, a TOML file or --train.")
     log.info("No competition is named and none was run here, so this is the demo.")
@@ -55,32 +49,85 @@ def resolve(given: Invocation) -> Invocation:
 def as_last_used(given: Invocation) -> Invocation:
     """Like `resolve`, but naming the competition again keeps the flags of its last command."""
     invocation = resolve(given)
-    if given.competition is None and "train" not in given.changes.get("data", {}):
+    if not _names_data(given):
         return invocation
-    name = load_settings(invocation.competition, invocation.data, invocation.changes).name
-    earlier = _read((invocation.work or Path("work", name)) / _RUN, strict=False)
-    if not earlier or earlier["competition"] != invocation.competition:
+    work = _folder_of(invocation)
+    earlier = read_record(work, strict=False)
+    if earlier is None:
         return invocation
-    if "preset" in invocation.changes:
-        earlier["changes"].pop("members", None)
-    return replace(invocation, changes=merge(earlier["changes"], invocation.changes))
+    earlier = as_found_now(earlier, work)
+    same = earlier.competition == invocation.competition
+    return _on_top_of(earlier, invocation) if same else invocation
 
 
-def remember(invocation: Invocation, work: Path) -> None:
-    data = invocation.data and str(invocation.data)
-    run = {"competition": invocation.competition, "data": data, "changes": invocation.changes}
-    with locked(work):  # a command that is refused must not change what the holder's run is
-        write_json(work / _RUN, run, indent=1)
+def folder_to_go_on_with(given: Invocation) -> Path | None:
+    """For a command that names no data: its --work if that holds work, else the one last used."""
+    if _names_data(given):
+        return None
+    if given.work and Work(given.work).holds_work():
+        return given.work
+    last = _last_folder()
+    return last if last and Work(last).holds_work() else None
+
+
+def work_folder(given: Invocation) -> Path:
+    """The folder that a command is about, even if its run cannot be opened."""
+    return given.work or folder_to_go_on_with(given) or _folder_of(resolve(given))
+
+
+def remember_folder(work: Path) -> None:
     with suppress(OSError):  # the current folder may be read-only where --work points elsewhere
-        write_json(_LAST, {"work": str(work)})
+        write_json(_LAST, {"work": str(short(in_full(work)))})
 
 
-def _read(path: Path, *, strict: bool = True) -> dict[str, Any]:
+def _names_data(given: Invocation) -> bool:
+    return given.competition is not None or "train" in given.changes.get("data", {})
+
+
+def _folder_of(invocation: Invocation) -> Path:
+    if invocation.work:
+        return invocation.work
+    settings = load_settings(invocation.competition, invocation.data, invocation.changes)
+    return Path("work", settings.name)
+
+
+def _record_to_go_on_with(folder: Path, given: Invocation) -> Record:
+    record = read_record(folder)
+    if record is None:
+        raise UserError(
+            f"{folder} holds work, but does not say of which run. Name the competition or its "
+            "files with --train, or run the Python code that made it once more."
+        )
+    if lacking := [name for name in record.frames if name not in given.changes.get("data", {})]:
+        raise UserError(
+            f"{folder} holds a run that Python made from DataFrames ({', '.join(lacking)}), "
+            "which are not on disk. Go on with it in Python, or save them and name the files, "
+            f"as with --{lacking[0].replace('_', '-')}."
+        )
+    return as_found_now(record, folder)
+
+
+def _on_top_of(earlier: Record, given: Invocation) -> Invocation:
+    kept = dict(earlier.changes)
+    if "preset" in given.changes:
+        kept.pop("members", None)
+    return replace(
+        given,
+        competition=earlier.competition,
+        data=given.data or (Path(earlier.data) if earlier.data else None),
+        changes=merge(kept, given.changes),
+    )
+
+
+def _last_folder() -> Path | None:
     try:
-        return dict(read_json(path))
+        last = Path(read_json(_LAST)["work"])
     except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (ValueError, TypeError):
-        if not strict:
-            return {}
-        raise UserError(f"{path} is damaged. Delete it, and name the competition again.") from None
+        return None
+    except (ValueError, TypeError, KeyError):
+        raise UserError(f"{_LAST} is damaged. Delete it, and name the competition again.") from None
+    record = read_record(last, strict=False)
+    if last.is_absolute() and not (record and record.work):
+        # The first release noted --work as it was typed, even one inside the project.
+        return short(follow_by_name(last, _LAST.parent.absolute(), _LAST.name))
+    return last

@@ -3,9 +3,13 @@
 from typing import TYPE_CHECKING
 
 from ..competition.configuration import load_settings
+from ..competition.errors import UserError
+from ..competition.lock import locked
+from ..competition.progress import log
+from ..competition.record import RECORD, new_record, write_record
 from ..competition.settings import Settings
 from .flags import Invocation
-from .memory import remember, resolve
+from .memory import remember_folder, resolve
 
 if TYPE_CHECKING:
     from ..api.run import Run
@@ -16,10 +20,11 @@ def settings_of(invocation: Invocation) -> Settings:
 
 
 def open_run(invocation: Invocation) -> "Run":
+    """Its flags are for this command only, unless `remember` follows."""
     from ..api.run import Run
 
     settings_of(invocation)  # so that no --set key is taken for an argument of Run
-    return Run(
+    started = Run(
         invocation.competition,
         data_dir=invocation.data,
         work=invocation.work,
@@ -28,11 +33,38 @@ def open_run(invocation: Invocation) -> "Run":
         ray=invocation.ray,
         **invocation.changes,
     )
+    if invocation.unconfirmed and started._ledger.finds_other_data():
+        raise UserError(
+            f"{started.work} was last used for other training rows than {RECORD} there names: "
+            "the files were edited, or Python used the folder since. Name the competition or "
+            "its files with --train, or run that Python code once more."
+        )
+    if invocation.unconfirmed and not started._ledger.is_noted(started._all_tuned()):
+        log.warning(
+            "The jobs in %s were last made with other settings than these, from its %s. "
+            "If Python made them, run that code once more to go on with them.",
+            started.work,
+            RECORD,
+        )
+    started._ledger.passing = True
+    return started
+
+
+def remember(invocation: Invocation, started: "Run") -> None:
+    """Make `invocation` what the next command goes on with."""
+    ledger, work = started._ledger, started.work
+    ledger.record = new_record(
+        invocation.competition, invocation.data, invocation.changes, [], work
+    )
+    with locked(work):  # a command that is refused must not change what the holder's run is
+        if not ledger.finds_other_data():  # that run gives way only once this one starts
+            write_record(work, ledger.record)
+    remember_folder(work)
 
 
 def continue_run(given: Invocation) -> "Run":
     """Open the run and, as its settings are sound, remember them for the next command."""
     invocation = resolve(given)
     started = open_run(invocation)
-    remember(invocation, started.work)
+    remember(invocation, started)
     return started

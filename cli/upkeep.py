@@ -2,23 +2,31 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..competition.progress import amount, duration, printable
+from ..competition.errors import UserError
+from ..competition.progress import amount, duration, log, printable
+from ..competition.work import Work
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
-from .memory import as_last_used
+from .memory import as_last_used, folder_to_go_on_with, work_folder
 from .opening import open_run
 from .tables import print_table
+
+if TYPE_CHECKING:
+    from ..api.run import Run
 
 
 @app.command()
 @with_competition
 def status(given: Invocation, as_json: AsJson = False) -> None:
     """Show each member and fold as done, running, stale or missing, with time and disk used."""
-    found = open_run(as_last_used(given)).status()
+    from ..api.upkeep import noted_status
+
+    started = _run_of(given)
+    found = started.status() if started else noted_status(Work(work_folder(given)))
     if as_json:
         print(json_line(found))
     else:
@@ -34,16 +42,39 @@ def clean(
     ] = False,
 ) -> None:
     """Remove what is stale from the work folder: unfinished, damaged or replaced."""
-    started = open_run(as_last_used(given))
-    sizes = started.clean(dry_run=dry_run)
-    if not sizes:
-        print(printable(f"Nothing in {started.work} is stale."))
-        return
-    for path in sizes if dry_run else ():
-        print(printable(str(path)))
-    verb = "Would remove" if dry_run else "Removed"
-    total = amount(sum(sizes.values()))
-    print(printable(f"{verb} {len(sizes):,} stale artifacts from {started.work}: {total}."))
+    from ..api import upkeep
+
+    if started := _run_of(given):
+        work, sizes = started.work, started._ledger.clean(started._all_tuned(), dry_run=dry_run)
+    else:
+        work = work_folder(given)
+        sizes = upkeep.clean(Work(work), dry_run=dry_run)
+    if sizes is None:
+        print(printable(f"Nothing is removed: {work} does not say which run it holds."))
+    elif not sizes:
+        print(printable(f"Nothing in {work} is stale."))
+    else:
+        for path in sizes if dry_run else ():
+            print(printable(str(work / path)))
+        verb = "Would remove" if dry_run else "Removed"
+        total = amount(sum(sizes.values()))
+        print(printable(f"{verb} {len(sizes):,} stale artifacts from {work}: {total}."))
+
+
+def _run_of(given: Invocation) -> "Run | None":
+    """None where only the folder is asked about, and its own notes have to answer."""
+    only_the_folder = not (given.changes.keys() - {"threads"}) and folder_to_go_on_with(given)
+    try:
+        invocation = as_last_used(given)
+        started = open_run(invocation)
+    except UserError as error:
+        if not only_the_folder:
+            raise
+        log.info("%s\nWhat follows rests on the folder's own notes of its jobs.", error)
+        return None
+    if only_the_folder and invocation.unconfirmed:
+        return started if started._ledger.is_noted(started._all_tuned()) else None
+    return started
 
 
 def _print_status(found: Mapping[str, Any]) -> None:

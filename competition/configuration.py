@@ -1,7 +1,7 @@
 """Building the settings from a recipe or a TOML file, and the changes that flags make."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -46,8 +46,14 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
 def anchor_paths(tree: Mapping[str, Any], folder: Path) -> Tree:
     """The tree with each path made absolute, taking relative ones from `folder`."""
 
-    def absolute(path: object) -> str:
-        return str((folder / Path(str(path)).expanduser()).absolute())
+    return map_paths(tree, lambda path: (folder / path.expanduser()).absolute())
+
+
+def map_paths(tree: Mapping[str, Any], change: Callable[[Path], Path]) -> Tree:
+    """The tree with `change` applied to each setting that names a file or folder."""
+
+    def changed(path: object) -> str:
+        return str(change(Path(str(path))))
 
     def visit(value: Any, place: list[str]) -> Any:
         if isinstance(value, Mapping):
@@ -55,15 +61,17 @@ def anchor_paths(tree: Mapping[str, Any], folder: Path) -> Tree:
         field = _model_at(place[:-1]).model_fields.get(place[-1])
         annotation = field.annotation if field else None
         if annotation == list[Path]:
-            return [absolute(path) for path in (value if isinstance(value, list) else [value])]
+            return [changed(p) for p in (value if isinstance(value, list | tuple) else [value])]
         if not isinstance(value, str | Path):
             return value
         if Path in (annotation, *get_args(annotation)) or place[-1].endswith("_file"):
-            return absolute(value)
-        if place[-1] == "model" and Path(absolute(value)).is_dir():  # else a name on the hub
-            return absolute(value)
+            return changed(value)
+        if place[-1] == "model":
+            is_local = Path(value).is_absolute() or Path(changed(value)).is_dir()
+            return changed(value) if is_local else value  # else a name on the hub
         if ".py:" in str(value) and place[0] != "data":
-            return absolute(value)
+            file, _, name = str(value).rpartition(":")
+            return f"{changed(file)}:{name}"
         return value
 
     return {key: visit(value, [key]) for key, value in tree.items()}

@@ -1,6 +1,10 @@
 """How many cores a run may use."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "RAYON")
 
 
 def available_cores() -> int:
@@ -15,3 +19,35 @@ def default_threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     cores = available_cores()
     return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
+
+
+def thread_variables(threads: int) -> dict[str, str]:
+    """The environment in which libraries start with so many threads."""
+    names = [*(f"{pool}_NUM_THREADS" for pool in _POOLS), "VECLIB_MAXIMUM_THREADS"]
+    return dict.fromkeys(names, str(threads))
+
+
+@contextmanager
+def limited_to(threads: int | None) -> Iterator[None]:
+    """Cap this process's libraries: those that are loaded, and those that load meanwhile."""
+    if threads is None and (threads := default_threads()) == available_cores():
+        yield
+        return
+    import pyarrow as pa
+    from threadpoolctl import threadpool_limits
+
+    variables = thread_variables(threads)
+    before, arrow = (
+        {name: os.environ[name] for name in variables.keys() & os.environ},
+        pa.cpu_count(),
+    )
+    os.environ.update(variables)
+    pa.set_cpu_count(threads)
+    try:
+        with threadpool_limits(threads):
+            yield
+    finally:
+        pa.set_cpu_count(arrow)
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from .errors import UserError
+from .files import is_disk_full
 from .progress import log
 
 LOCK = "work.lock"
@@ -23,9 +24,15 @@ _PATIENCE = 1.0
 
 @contextmanager
 def locked(root: Path) -> Iterator[None]:
-    root.mkdir(parents=True, exist_ok=True)
-    # The file stays: deleting it would let two commands lock two files of one name.
-    with (root / LOCK).open("a+b", buffering=0) as file:
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        # The file stays: deleting it would let two commands lock two files of one name.
+        file = (root / LOCK).open("a+b", buffering=0)
+    except OSError as error:
+        if is_disk_full(error):
+            raise
+        raise unwritable(root, str(error.strerror)) from None
+    with file:
         end = time.monotonic() + _PATIENCE
         while not _take(file, shared=False):
             if time.monotonic() > end:
@@ -49,12 +56,19 @@ def locked(root: Path) -> Iterator[None]:
             file.truncate(0)
 
 
+def unwritable(root: Path, cause: str) -> UserError:
+    return UserError(
+        f"The work folder {root} cannot be written: {cause}. Correct that, or name another "
+        "folder with --work."
+    )
+
+
 def holder(root: Path) -> str | None:
     """Who is using the folder now, in words."""
     try:
         with (root / LOCK).open("rb") as file:
             return None if _take(file, shared=True) else _describe(file)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
 
 

@@ -1,26 +1,18 @@
-"""Which of a work folder's files are still of use, and removing the others.
-
-Presets share the folder, so what the current command needs is not all that counts. `uses.json`
-notes what each preset last needed for each of its members, on the current training data.
-"""
+"""Which of a work folder's files are still of use, and removing the others."""
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .files import read_json, write_json
-from .work import MANIFEST, Artifact, Work, is_whole, size_of
+from .files import read_json
+from .work import MANIFEST, Work, is_whole, size_of
 
-_USES = "uses.json"
 _KINDS = ("text", "corpus", "vectors", "fitted", "features", "models", "predictions", "blends")
 """Fold tables, studies, plans and the history are small, and could not be made again."""
 _ARTIFACT = re.compile(r".+-[0-9a-f]{16}-[0-9a-f]{6}")
-
-Uses = dict[str, dict[str, list[str]]]
-"""By preset and then by member, the artifacts' paths from the work folder."""
 
 
 @dataclass(frozen=True)
@@ -30,32 +22,14 @@ class Stale:
     size: int
 
 
-def uses_with(work: Work, data: str, preset: str, needs: Mapping[str, Iterable[Artifact]]) -> Uses:
-    """The noted uses, with `needs` in place of what the preset needed for these members."""
-    try:
-        stored = read_json(work.root / _USES)
-        uses: Uses = {name: dict(own) for name, own in stored["presets"].items()}
-        uses = uses if stored["data"] == data else {}
-    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
-        uses = {}
-    for name, artifacts in needs.items():
-        paths = {part.path for artifact in artifacts for part in artifact.lineage()}
-        uses.setdefault(preset, {})[name] = sorted(f"{p.parent.name}/{p.name}" for p in paths)
-    return uses
-
-
-def note_uses(work: Work, data: str, uses: Uses) -> None:
-    if uses != uses_with(work, data, "", {}):
-        write_json(work.root / _USES, {"data": data, "presets": uses}, indent=1)
-
-
-def find_stale(work: Work, uses: Uses) -> list[Stale]:
-    wanted = {work.root / path for own in uses.values() for paths in own.values() for path in paths}
+def find_stale(work: Work, used: Iterable[str]) -> list[Stale]:
+    """`used` holds the paths, from the work folder, of the artifacts to keep."""
+    wanted = {work.root / path for path in used}
     # Until its successor is made, an earlier version's artifact is what a blend uses.
-    awaited = {_without_version(path) for path in wanted if not path.exists()}
+    awaited = {without_version(path) for path in wanted if not path.exists()}
     found = dict.fromkeys(work.leftovers(), "unfinished")
     for path in _ours(work.root / kind for kind in _KINDS):
-        if path not in wanted and _without_version(path) not in awaited:
+        if path not in wanted and without_version(path) not in awaited:
             found[path] = "replaced"
         elif not is_whole(path):
             found[path] = "damaged"
@@ -99,5 +73,5 @@ def _own_files(path: Path) -> list[Path]:
     return [*inside, path / MANIFEST]
 
 
-def _without_version(path: Path) -> Path:
+def without_version(path: Path) -> Path:
     return path.with_name(path.name.rpartition("-")[0])

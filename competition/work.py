@@ -15,7 +15,7 @@ from . import text
 from .digest import digest, digest_file
 from .errors import UserError
 from .files import read_json, write_json
-from .lock import locked
+from .lock import locked, unwritable
 from .progress import log
 
 FORMAT = 2
@@ -23,6 +23,7 @@ FORMAT = 2
 
 MANIFEST = "manifest.json"
 _MARKER = "work.json"
+_WRITTEN_LATE = ("models", "predictions", "blends", "studies", "history")
 _DRAFT = re.compile(r"\.draft-[0-9a-f]{32}|\..+\.[0-9a-f]{8}\.draft")
 
 
@@ -50,7 +51,7 @@ class Artifact:
             return False
         if is_whole(self.path):
             return True
-        log.warning("%s is damaged and will be computed again.", self.path)
+        log.warning("%s is damaged and will be computed again.", short(self.path))
         shutil.rmtree(self.path)
         return False
 
@@ -112,20 +113,20 @@ class Work:
         """For files that last no longer than the command that holds the folder."""
         self._held = False
         if root.exists() and not root.is_dir():
-            raise UserError(f"The work folder {root} is a file. Name a folder with --work.")
+            raise UserError(f"The work folder {short(root)} is a file. Name a folder with --work.")
         if (stored := self._format() or 0) > FORMAT:
             raise UserError(
-                f"The work folder {root} has format {stored}, and this pairstack reads up to "
-                f"{FORMAT}. Upgrade pairstack, or name another folder with --work."
+                f"The work folder {short(root)} has format {stored}, and this pairstack reads "
+                f"up to {FORMAT}. Upgrade pairstack, or name another folder with --work."
             )
 
     @contextmanager
     def held(self, *, sweep: bool = True) -> Iterator[None]:
         """Keep other commands out. Before and after, what killed processes left is removed."""
-        if self._held or (self.exists() and not os.access(self.root, os.W_OK)):
+        if self._held or (self.exists() and not self.writable):
             yield
             return
-        with locked(self.root):
+        with locked(short(self.root)):
             self._held = True
             try:
                 if sweep:
@@ -144,6 +145,19 @@ class Work:
     def exists(self) -> bool:
         return (self.root / _MARKER).exists()
 
+    def holds_work(self) -> bool:
+        return self.exists() or any((self.root / name).exists() for name in ("run.json", "models"))
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root, os.W_OK)
+
+    def require_writable(self) -> None:
+        """A finished folder can be exported from while it is read-only, but not added to."""
+        for folder in (self.root, *(self.root / name for name in _WRITTEN_LATE)):
+            if folder.exists() and not os.access(folder, os.W_OK):
+                raise unwritable(short(self.root), f"{short(folder)} is read-only")
+
     def create(self) -> None:
         if self._format() is None:
             write_json(self.root / _MARKER, {"format": FORMAT})
@@ -158,7 +172,7 @@ class Work:
     def _format(self) -> int | None:
         try:
             return int(read_json(self.root / _MARKER)["format"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
             return None
 
     def _sweep(self) -> None:
@@ -184,6 +198,11 @@ class Work:
             versions.update(parent.versions)
         key = digest(depends, [parent.key for parent in parents])
         return Artifact(self.root / kind, name, key, dict(sorted(versions.items())), parents)
+
+
+def short(path: Path) -> Path:
+    """For messages: from the current folder, where it lies inside that."""
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
 
 
 def is_whole(folder: Path) -> bool:

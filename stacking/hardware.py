@@ -6,9 +6,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..competition.cores import available_cores, default_threads
 from .pool import Pool, ThisProcess
 from .roster import Recruit
-from .workers import Workers, available_cores
+from .workers import Workers
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,23 @@ class Hardware:
     jobs: int | None = None
     device: str = "auto"
     ray: str | None = None
+    most_threads: int | None = None
+    """The user's --threads."""
+
+    @property
+    def cores(self) -> int:
+        """For all workers together. Each of --jobs gets one, unless --threads forbids it."""
+        return self.most_threads or max(default_threads(), min(self.jobs or 1, available_cores()))
+
+    @property
+    def most_jobs(self) -> int | None:
+        """How many jobs the user lets run at once."""
+        return min(filter(None, (self.jobs, self.most_threads)), default=None)
 
     @property
     def threads(self) -> int:
         """For the stages that run in this process."""
-        return min(self.jobs or available_cores(), available_cores())
+        return min(self.jobs or self.cores, self.cores)
 
     @contextmanager
     def for_jobs(
@@ -34,11 +47,12 @@ class Hardware:
         if self.ray is not None:
             from .cluster import connect
 
-            with connect(self.ray, self.device, self.jobs, nets=nets, others=others) as pool:
+            most = self.most_jobs if self.ray == "local" else self.jobs
+            with connect(self.ray, self.device, most, nets=nets, others=others) as pool:
                 yield pool
             return
         gpus = find_gpus(self.device) if nets else []
-        seats, threads = deal(available_cores(), gpus, self.jobs, nets=nets, others=others)
+        seats, threads = deal(self.cores, gpus, self.most_jobs, nets=nets, others=others)
         if len(seats) == 1 and not stoppable:
             yield ThisProcess(threads)
             return

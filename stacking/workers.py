@@ -16,9 +16,9 @@ from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 
 from ..competition.arrays import Floats
+from ..competition.cores import thread_variables
 from ..competition.errors import MemberError
 from ..competition.mapped import array_at, map_arrays, place_of, write_mappable
 from ..competition.progress import log
@@ -27,12 +27,6 @@ from .pool import Pool, Ticket
 
 _ATTEMPTS = 3
 _WORTH_SHARING = 1 << 20
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR", "RAYON")
-
-
-def available_cores() -> int:
-    """The physical cores that this process may use, within its affinity and container limits."""
-    return int(min(cpu_count(), cpu_count(only_physical_cores=True)))
 
 
 class Workers(Pool):
@@ -132,8 +126,8 @@ class _Worker:
         raise MemberError(f"its worker {end}, {_ATTEMPTS} times. If memory is short, lower --jobs")
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
-        limits = {f"{library}_NUM_THREADS": str(self._threads) for library in _THREAD_LIMITS}
-        environment = os.environ | limits | {"VECLIB_MAXIMUM_THREADS": str(self._threads)}
+        environment = os.environ | thread_variables(self._threads)
+        environment["NUMBA_NUM_THREADS"] = str(self._threads)
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         if self.gpu:
             environment["CUDA_VISIBLE_DEVICES"] = self.gpu

@@ -70,6 +70,7 @@ def test_an_earlier_versions_jobs_stay_until_they_are_replaced(monkeypatch):
 def test_nothing_of_the_users_is_removed():
     run().blend()
     old = next(Path("w/models").iterdir())
+    run(member={"linear": {"c": 0.5}}).oof()
     lookalike = Path("w/models", f"mine-{'0' * 16}-{'0' * 6}")
     theirs = [old / "note", lookalike / "x", Path("w/models/a/b"), Path("w/.hidden"), Path("far/x")]
     for path in theirs:
@@ -95,4 +96,6 @@ def test_the_commands_speak_of_the_run_as_it_was_last_given(pairstack):
     job = json.loads(pairstack("status --json"))["members"]["linear"][0]
     assert job["seconds"] >= 0 < job["bytes"]
     assert "Nothing in w is stale" in pairstack("clean --train train.csv --work w")
-    assert "Would remove 9 stale" in pairstack("clean --dry-run --set member.linear.c=2")
+    assert "Nothing in w is stale" in pairstack("clean --dry-run --set member.linear.c=2")
+    pairstack("oof --jobs 1 --set member.linear.c=2")
+    assert "Would remove 9 stale" in pairstack("clean --dry-run")
