@@ -4,8 +4,7 @@ import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
 
-from ..competition.errors import MemberError, UserError
-from ..competition.files import is_disk_full
+from ..competition.errors import FamilyError, MemberError, UserError, is_disk_full
 from ..competition.progress import printable, show_messages
 from . import commands, scoring, serving, upkeep  # noqa: F401 - each joins the app on import
 from .app import app
@@ -22,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         app(arguments, prog_name="pairstack")
     except UserError as error:
         _fail(str(error), 2)
+    except FamilyError as error:
+        _fail(str(error), 1)
     except MemberError as error:
         _fail(f"A member failed. {error}", 1)
     except SystemExit as stop:

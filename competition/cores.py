@@ -30,9 +30,10 @@ def thread_variables(threads: int) -> dict[str, str]:
 @contextmanager
 def limited_to(threads: int | None) -> Iterator[None]:
     """Cap this process's libraries: those that are loaded, and those that load meanwhile."""
-    if threads is None and (threads := default_threads()) == available_cores():
+    if threads is None and default_threads() == available_cores():
         yield
         return
+    threads = threads or default_threads()
     import pyarrow as pa
     from threadpoolctl import threadpool_limits
 

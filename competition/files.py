@@ -1,8 +1,6 @@
 """Reading and writing our own files: JSON and arrays, never pickle."""
 
-import errno
 import json
-import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -29,12 +27,6 @@ def drafting(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def is_disk_full(error: BaseException) -> bool:
-    """Libraries wrap the system's error in their own, or only quote it."""
-    codes = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    return any(os.strerror(code) in str(error) for code in codes)
 
 
 def write_json(path: Path, value: object, *, indent: int | None = None) -> None:

@@ -12,8 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO
 
-from .errors import UserError
-from .files import is_disk_full
+from .errors import UserError, is_disk_full
 from .progress import log
 
 LOCK = "work.lock"

@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
+
 from .plugin_files import Folders, PluginFiles, Source, find_helpers
 from .progress import log
 
@@ -41,6 +43,8 @@ class PluginPackage:
             sys.meta_path.insert(0, self)
         main = importlib.import_module(f"{self.name}.{_MAIN}")
         self._is_loaded = True
+        # So that joblib's processes, which cannot import the package, get its functions whole.
+        cloudpickle.register_pickle_by_value(sys.modules[self.name])
         return main
 
     def unload(self) -> None:

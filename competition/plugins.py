@@ -9,8 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .digest import digest
-from .errors import UserError
-from .files import is_disk_full
+from .errors import UserError, is_disk_full
 from .plugin_files import Folders, PluginFiles, Source, find_helpers
 from .plugin_package import PREFIX, PluginPackage
 

@@ -74,7 +74,7 @@ class Task:
         Classes that are rising numbers are worth those numbers, and others their place from 0.
         """
         if self.positive is not None:
-            return (targets == self.positive).astype(np.float64)
+            return np.asarray(targets == self.positive, dtype=np.float64)
         with suppress(ValueError):
             grades = np.array(self.classes, dtype=np.float64)
             if len(grades) and (np.diff(grades) > 0).all():

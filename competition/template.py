@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from .configuration import map_paths
 from .data_settings import DataSettings
 from .dataset import Dataset
 from .metrics import METRICS
@@ -26,7 +27,9 @@ _SUGGESTED = {
 
 def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
     """`settings` with all that was worked out spelled out, for a file in `folder`."""
-    changed = settings.model_dump(exclude_defaults=True, exclude={"name", "metric", "data"})
+    changed = settings.model_dump(exclude_defaults=True, exclude={"name", "data"})
+    changed = map_paths(changed, lambda path: Path(_relative(path, folder)))
+    metric = changed.pop("metric", dataset.metric)
     guess = "" if settings.metric else "A GUESS: check it against the competition's rules. "
     lines = [
         *(_comment(line) for line in dataset.describe()),
@@ -34,7 +37,7 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
         "",
         f"name = {_value(settings.name, folder)}",
         f"# {guess}One of: {', '.join(METRICS)}.",
-        f"metric = {_value(settings.metric or dataset.metric, folder)}",
+        f"metric = {_value(metric, folder)}",
         *_assignments({k: v for k, v in changed.items() if not isinstance(v, dict)}, folder),
         "",
         "[data]",
@@ -77,10 +80,7 @@ def _assignments(values: Mapping[str, Any], folder: Path) -> list[str]:
 
 def _value(value: Any, folder: Path) -> str:
     if isinstance(value, Path):
-        try:
-            value = Path(os.path.relpath(value.resolve(), folder.resolve())).as_posix()
-        except ValueError:  # on another drive
-            value = value.resolve().as_posix()
+        value = _relative(value, folder)
     if isinstance(value, Mapping):
         return "{ " + ", ".join(_assignments(value, folder)) + " }"
     if isinstance(value, list | tuple):
@@ -88,3 +88,10 @@ def _value(value: Any, folder: Path) -> str:
     if isinstance(value, float):
         return repr(value)
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return path.resolve().as_posix()

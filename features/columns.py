@@ -72,7 +72,7 @@ class UserColumns(Family[ColumnOptions]):
                 kind = "categories" if categorical else "numbers"
                 raise UserError(f"The rows need a column {name!r} of {kind}, as in training.")
             if categorical:
-                counts, values = column["counts"], _as_in_training(values, column)
+                counts, values = column["counts"], _as_in_training(values.astype(object), column)
                 found[f"{name}:frequency"] = pd.Series(values).map(counts).fillna(1).to_numpy(float)
                 for category in list(counts)[: self.options.categories]:
                     found[f"{name}={category}"] = values == category

@@ -4,13 +4,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..competition.errors import MemberError, UserError
-from ..competition.files import is_disk_full
+from ..competition.errors import FamilyError, UserError, is_disk_full
 from ..competition.plugins import own_line
-
-
-class FamilyError(MemberError):
-    """A built-in feature family failed."""
 
 
 @contextmanager

@@ -7,8 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..competition.digest import digest, digest_file
-from ..competition.errors import UserError
-from ..competition.files import is_disk_full
+from ..competition.errors import UserError, is_disk_full
 from ..competition.progress import log
 from .model_files import POOLING, fault_of
 

@@ -31,7 +31,7 @@ Resources = dict[str, float]
 
 @contextmanager
 def connect(
-    address: str, device: str, most: int | None, *, nets: int, others: int
+    address: str, device: str, most: int | None, *, cores: int, nets: int, others: int
 ) -> Iterator["Cluster"]:
     """A connection that the caller's own program has made is used as it is, and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -45,7 +45,7 @@ def connect(
         try:
             if address == "local":
                 with _on_loopback(ray):
-                    ray.init(address, include_dashboard=False, **quiet)
+                    ray.init(address, num_cpus=cores, include_dashboard=False, **quiet)
             else:
                 ray.init(address, **quiet)
         except (ConnectionError, ValueError, ImportError, RuntimeError) as error:

@@ -48,7 +48,7 @@ def check_destination(competition: Competition, out: Path | None) -> None:
     check_file(path, inputs, "The submission")
     numbers = _rehearse(competition, path)
     description, scores = companions(path)
-    is_ours = {description: is_description}
+    is_ours: dict[Path, Callable[[Path], bool]] = {description: is_description}
     if numbers is not None:
         # A command may have been killed before it wrote the description.
         header = numbers.partition(b"\n")[0]

@@ -48,7 +48,9 @@ class Hardware:
             from .cluster import connect
 
             most = self.most_jobs if self.ray == "local" else self.jobs
-            with connect(self.ray, self.device, most, nets=nets, others=others) as pool:
+            with connect(
+                self.ray, self.device, most, cores=self.cores, nets=nets, others=others
+            ) as pool:
                 yield pool
             return
         gpus = find_gpus(self.device) if nets else []

@@ -12,8 +12,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from ..competition.arrays import Floats, Ints
-from ..competition.errors import MemberError, UserError
-from ..competition.files import is_disk_full
+from ..competition.errors import MemberError, UserError, is_disk_full
 from ..competition.member import Context, Examples, Inputs, Member
 from ..competition.plugins import own_line, plugin_files
 from ..competition.task import Task

@@ -112,7 +112,7 @@ def read_answers(table: Table, gold: Gold, column: str | None) -> Answers:
 
 def _task(gold: Gold) -> Task:
     """A grade of the user's order is a class even if no gold row has it."""
-    grades = gold.spelling.apply(strings(gold.order))[0] if gold.order else []
+    grades = gold.spelling.apply(strings(gold.order))[0].tolist() if gold.order else []
     return find_task(
         [*gold.labels[gold.usable], *grades],
         column=gold.columns["label"],

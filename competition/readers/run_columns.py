@@ -12,7 +12,7 @@ from .cells import numbers
 from .gold_file import Gold
 from .ids import repeated
 from .labels import meaning
-from .sample import _class_column, _identifies
+from .sample import class_column, identifies
 from .table import Table
 
 _RANK = names.Names(r"(.*_)?(rank(s|ing)?|rnk|position|pos|place|order|排名)(_.*)?")
@@ -112,8 +112,8 @@ def _choose(run: Table, gold: Gold, task: Task, rest: list[str]) -> list[str]:
 
 
 def _class_columns(run: Table, gold: Gold, task: Task) -> list[str]:
-    free = [name for name in run.columns if not _identifies(run, name, gold.table)]
-    found = [name for label in task.classes if (name := _class_column(free, label))]
+    free = [name for name in run.columns if not identifies(run, name, gold.table)]
+    found = [name for label in task.classes if (name := class_column(free, label))]
     return found if run.header and len(set(found)) == len(task.classes) else []
 
 

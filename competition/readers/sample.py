@@ -129,8 +129,8 @@ def key_sources(plan: Plan, test: Table) -> dict[str, str | int]:
 
 def output_columns(sample: Table, test: Table | None, label: str, task: Task) -> list[str]:
     """One column for each class if there are such, else the one that is no id."""
-    free = [name for name in sample.columns if not _identifies(sample, name, test)]
-    per_class = list(filter(None, (_class_column(free, name) for name in task.classes)))
+    free = [name for name in sample.columns if not identifies(sample, name, test)]
+    per_class = list(filter(None, (class_column(free, name) for name in task.classes)))
     if sample.header and per_class and len(set(per_class)) == len(task.classes):
         return per_class
     if sample.header and test and test.header and (named := sample.find(label)):
@@ -154,7 +154,7 @@ def output_columns(sample: Table, test: Table | None, label: str, task: Task) ->
         log.warning("%s: taking its columns as the classes in order (%s).", sample.name, pairs)
         return others
     if len(others) > 1 and sample.header is not None:
-        if per_class and (lacking := [c for c in task.classes if not _class_column(free, c)]):
+        if per_class and (lacking := [c for c in task.classes if not class_column(free, c)]):
             raise UserError(
                 f"{sample.name} has a column for some classes, but none for {', '.join(lacking)}. "
                 "Add it, or spell the training labels as that file does."
@@ -166,14 +166,14 @@ def output_columns(sample: Table, test: Table | None, label: str, task: Task) ->
     return (others or list(sample.columns))[-1:]
 
 
-def _identifies(sample: Table, name: str, test: Table | None) -> bool:
+def identifies(sample: Table, name: str, test: Table | None) -> bool:
     """So that `id_1` and `id_2` are not taken for the classes 1 and 2, nor `id` for a language."""
     column = sample.columns[name]
     is_named = name in names.ANY_ID or (test is not None and test.header and test.find(name))
     return bool(is_named) and not all(0 <= number(cell) <= 1 for cell in column.sample)
 
 
-def _class_column(columns: list[str], label: str) -> str | None:
+def class_column(columns: list[str], label: str) -> str | None:
     """The column 'Good', or one such as 'class_2' or 'prob_good'."""
     exact = [name for name in columns if meaning(name) == meaning(label)]
     ending = (f"_{names.plain(label)}", f"_{names.plain(meaning(label))}")

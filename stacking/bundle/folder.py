@@ -12,7 +12,7 @@ from ...competition.digest import sha256
 from ...competition.errors import UserError
 from ...competition.files import read_json, write_json
 
-FORMAT = 1
+FORMAT = 2
 """The version of the folder's layout and of its files' formats."""
 
 MANIFEST = "manifest.json"

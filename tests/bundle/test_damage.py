@@ -85,7 +85,7 @@ def test_a_file_of_code_cannot_pose_as_a_member(bundle):
 @pytest.mark.parametrize(
     ("file", "change", "named"),
     [
-        ("manifest.json", lambda m: m.update(format=2), "format 2"),
+        ("manifest.json", lambda m: m.update(format=99), "format 99"),
         ("model.json", lambda m: m.update(novelty=1), "novelty"),
         ("model.json", lambda m: m.update(text_version=99), "text processing has version 99"),
         ("model.json", lambda m: m["members"][0].update(version=99), "linear has version 99"),

@@ -136,7 +136,7 @@ def test_a_bundle_holds_only_what_the_blend_uses_and_no_path(here):
     ).export("net")
     assert not Path("net/features").exists()
     for path in [*Path("single").rglob("*.*"), *Path("net").rglob("*.*")]:
-        assert path.suffix in (".json", ".safetensors", ".txt")
+        assert (path.suffix or path.name) in (".json", ".safetensors", ".txt", ".gitattributes")
         assert str(here).encode() not in path.read_bytes()
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from pairstack.api import PairFeatures, UserError, load
-from pairstack.features.failures import FamilyError
+from pairstack.competition.errors import FamilyError
 from pairstack.features.overlap import Overlap
 from pairstack.stacking import shipping
 from pairstack.stacking.pool import ThisProcess

@@ -113,3 +113,12 @@ def test_a_fault_in_a_helper_is_placed():
     write({"mine.py": PLAIN, "helper.py": "N = 1\nN / 0"})
     with pytest.raises(UserError, match=r"mine.py failed to load: ZeroDiv.* at .*helper.py:2"):
         load_plugin("mine.py:value")
+
+
+def test_a_helpers_function_reaches_the_users_own_processes(tmp_path):
+    (tmp_path / "helper.py").write_text("def double(x):\n    return 2 * x\n")
+    (tmp_path / "mine.py").write_text(
+        "from joblib import Parallel, delayed\nfrom helper import double\n"
+        "def run():\n    return Parallel(2)(delayed(double)(x) for x in (1, 2))\n"
+    )
+    assert load_plugin(f"{tmp_path}/mine.py:run")() == [2, 4]
