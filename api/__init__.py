@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..competition.errors import MemberError, UserError
-    from ..competition.gold import score_files
-    from ..competition.member import Context, Examples, Inputs, Member, Needs
+    from ..competition.member import Context, Examples, Inputs, Member, Needs, Traits
+    from ..competition.runtime.errors import MemberError, UserError
+    from ..competition.submission.score_files import score_files
     from ..features.batch import Batch
     from ..features.family import Family, State, Training
     from ..features.transformer import PairFeatures
@@ -32,6 +32,7 @@ __all__ = [
     "Run",
     "State",
     "Training",
+    "Traits",
     "Tuned",
     "UserError",
     "load",
@@ -39,9 +40,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "..competition.errors": ("UserError", "MemberError"),
-    "..competition.gold": ("score_files",),
-    "..competition.member": ("Context", "Examples", "Inputs", "Member", "Needs"),
+    "..competition.runtime.errors": ("UserError", "MemberError"),
+    "..competition.submission.score_files": ("score_files",),
+    "..competition.member": ("Context", "Examples", "Inputs", "Member", "Needs", "Traits"),
     "..features.batch": ("Batch",),
     "..features.family": ("Family", "State", "Training"),
     "..features.transformer": ("PairFeatures",),

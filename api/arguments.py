@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..competition.configuration import Tree, anchor_paths, merge
-from ..competition.data_settings import DataSettings
-from ..competition.errors import UserError, unknown
-from ..competition.settings import Settings
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.settings.data import DataSettings
+from ..competition.settings.loading import Tree, anchor_paths, merge
+from ..competition.settings.sections import Settings
 
 
 def check_hardware(jobs: int | None, device: str, ray: str | None) -> None:

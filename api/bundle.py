@@ -15,23 +15,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from ..competition.arrays import Floats
-from ..competition.data_settings import DataSettings
-from ..competition.errors import UserError, unknown
-from ..competition.files import drafting
-from ..competition.form import SubmissionForm
-from ..competition.options import explain
-from ..competition.output_formats import check_length
-from ..competition.progress import log, progress, show_messages
-from ..competition.readers import names
+from ..competition.dataset.form import SubmissionForm
+from ..competition.dataset.reading import FILE_FORMAT
+from ..competition.readers.formats import names
+from ..competition.readers.formats.typed import as_cell
 from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows
-from ..competition.readers.typed import as_cell
-from ..competition.reading import FILE_FORMAT
-from ..competition.submission_file import SubmissionFile
+from ..competition.runtime.arrays import Floats
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.files import drafting
+from ..competition.runtime.options import explain
+from ..competition.runtime.progress import log, progress, show_messages
+from ..competition.settings.data import DataSettings
+from ..competition.submission.file import SubmissionFile
+from ..competition.submission.output_formats import check_length
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.scorer import Scorer
-from ..stacking.hardware import Hardware
+from ..stacking.execution.hardware import Hardware
 from .search import Corpus, Index, texts_of
 
 _DATA_KEYS = (*INPUTS, "id", "texts", *FILE_FORMAT)

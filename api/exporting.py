@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..competition.errors import UserError
+from ..competition.runtime.errors import UserError
 from ..stacking.bundle.distill import Loss, write_student
 from ..stacking.bundle.export import write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
-from ..stacking.trained import Trained
+from ..stacking.stages.trained import Trained
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..competition.checks.findings import examine
 from ..competition.competition import Competition
-from ..competition.findings import examine
-from ..competition.readers import read_dataset
-from ..competition.settings import Settings
+from ..competition.readers.assemble import read_dataset
+from ..competition.settings.sections import Settings
 
 
 def overview(

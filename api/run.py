@@ -12,34 +12,34 @@ import numpy as np
 import pandas as pd
 
 from ..competition.competition import Competition
-from ..competition.configuration import load_settings
-from ..competition.cores import limited_to
-from ..competition.errors import UserError, unknown
-from ..competition.files import read_json, write_json
-from ..competition.progress import log, show_messages
-from ..competition.readers import read_dataset
-from ..competition.record import new_record
-from ..competition.splits import Split
-from ..competition.work import Work
+from ..competition.dataset.splits import Split
+from ..competition.member import AttentionMap
+from ..competition.readers.assemble import read_dataset
+from ..competition.runtime.cores import limited_to
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.files import read_json, write_json
+from ..competition.runtime.progress import log, show_messages
+from ..competition.settings.loading import load_settings
+from ..competition.work.folder import WorkFolder
+from ..competition.work.record import new_record
 from ..features.stage import FeatureStage
-from ..nets.attention_map import AttentionMap
 from ..nets.member import Net
-from ..stacking.blending import apply_blend, blend_plan
-from ..stacking.delivery import check_destination, deliver
-from ..stacking.exchange import check_folder, export_predictions, import_predictions
-from ..stacking.hardware import Hardware
-from ..stacking.memory import check_memory
-from ..stacking.oof import OutOfFold, Predictions
-from ..stacking.presets import preset_for
-from ..stacking.roster import Recruit, member_names, recruit
-from ..stacking.scoreboard import scoreboard
-from ..stacking.team import Team
-from ..stacking.trained import Trained
-from ..stacking.tuning import tune, with_tuned_options
+from ..stacking.execution.hardware import Hardware
+from ..stacking.models.specs import MemberSpec, member_names, recruit
+from ..stacking.selection.memory import check_memory
+from ..stacking.selection.presets import preset_for
+from ..stacking.stages.blending import apply_blend, blend_plan
+from ..stacking.stages.delivery import check_destination, deliver
+from ..stacking.stages.exchange import check_folder, export_predictions, import_predictions
+from ..stacking.stages.oof import OutOfFold, Predictions
+from ..stacking.stages.scoreboard import scoreboard
+from ..stacking.stages.team import Team
+from ..stacking.stages.trained import Trained
+from ..stacking.stages.tuning import tune, with_tuned_options
 from .arguments import check_hardware, sort_arguments
 from .results import Result as Result
 from .results import Tuned as Tuned
-from .upkeep import Ledger
+from .upkeep import UsageLog
 
 if TYPE_CHECKING:
     from .exporting import Exported
@@ -112,7 +112,9 @@ class Run:
             dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
             preset = preset_for(chosen.preset, dataset, chosen.encoders, device)
             chosen = preset.complete(chosen)
-            self._competition = ready = Competition(chosen, dataset, Work(self._home / self._work))
+            self._competition = ready = Competition(
+                chosen, dataset, WorkFolder(self._home / self._work)
+            )
         hardware = Hardware(jobs, device, ray, chosen.threads)
         self._threads = hardware.threads
         features = FeatureStage(
@@ -130,7 +132,7 @@ class Run:
         }
         self._plan = blend_plan(ready, preset, features.families)
         record = new_record(source, folder, changes, list(frames), self._work)
-        self._started, self._ledger, self._dropped = False, Ledger(self._oof, record), list[str]()
+        self._started, self._ledger, self._dropped = False, UsageLog(self._oof, record), list[str]()
         self._seconds_to_open = time.monotonic() - opened
 
     @property
@@ -288,10 +290,10 @@ class Run:
         competition.pin_folds()
         self._ledger.note_run()
 
-    def _tuned(self, name: str) -> Recruit:
+    def _tuned(self, name: str) -> MemberSpec:
         return with_tuned_options(self._oof, self._recruits[name])
 
-    def _all_tuned(self) -> list[Recruit]:
+    def _all_tuned(self) -> list[MemberSpec]:
         return [self._tuned(name) for name in self._recruits]
 
     def _team(self, *, renew: bool) -> Team:

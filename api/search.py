@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..competition.arrays import Floats
-from ..competition.errors import UserError, unknown
-from ..competition.progress import log, progress
 from ..competition.readers.corpus import Corpus as Corpus
 from ..competition.readers.corpus import texts_of as texts_of
+from ..competition.runtime.arrays import Floats
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.progress import log, progress
 from ..stacking.bundle.scorer import Scorer
-from ..stacking.duplicates import Pair, find_clusters
-from ..stacking.retrieval import Retriever
+from ..stacking.search.duplicates import Pair, find_clusters
+from ..stacking.search.retrieval import Retriever
 
 _PAIRS_AT_ONCE = 10_000
 

@@ -9,21 +9,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..competition.digest import digest
-from ..competition.progress import log
-from ..competition.record import Record, read_record, write_record
-from ..competition.stale import Stale, find_stale, remove, without_version
-from ..competition.uses import Needs, needs_of, note_uses, read_uses
-from ..competition.work import Artifact, Work, short
-from ..stacking.oof import OutOfFold
-from ..stacking.roster import Recruit
-from ..stacking.status import noted_jobs, planned_jobs, status
-from ..stacking.time_limit import TimeLimit
+from ..competition.runtime.digest import digest
+from ..competition.runtime.progress import log
+from ..competition.work.folder import Artifact, WorkFolder, short
+from ..competition.work.record import Record, read_record, write_record
+from ..competition.work.stale import Stale, find_stale, remove, without_version
+from ..competition.work.uses import Needs, needs_of, note_uses, read_uses
+from ..stacking.models.specs import MemberSpec
+from ..stacking.stages.oof import OutOfFold
+from ..stacking.stages.status import noted_jobs, planned_jobs, status
+from ..stacking.stages.time_limit import TimeLimit
 
 _FEATURES, _BLEND = "the features", "the blend"
 
 
-class Ledger:
+class UsageLog:
     """Keeps the work folder's notes of which run it holds, and of what that uses."""
 
     def __init__(self, oof: OutOfFold, record: Record) -> None:
@@ -46,7 +46,7 @@ class Ledger:
             write_record(root, self.record)
         self.note_members([])
 
-    def note_members(self, recruits: Sequence[Recruit]) -> None:
+    def note_members(self, recruits: Sequence[MemberSpec]) -> None:
         self._note(self._needs(recruits))
 
     def note_blend(self, blend: Artifact) -> None:
@@ -57,7 +57,7 @@ class Ledger:
         uses = read_uses(self._work)
         return uses is not None and uses.data != self._data
 
-    def is_noted(self, recruits: Sequence[Recruit]) -> bool:
+    def is_noted(self, recruits: Sequence[MemberSpec]) -> bool:
         """Whether these members' jobs are the ones that the folder was last used for."""
         uses, preset = read_uses(self._work), self._competition.settings.preset
         if uses is None or uses.data != self._data or preset not in uses.presets:
@@ -65,7 +65,7 @@ class Ledger:
         needs, noted = self._needs(recruits), uses.presets[preset]
         return all(_models(needs[name]) == _models(noted[name]) for name in needs.keys() & noted)
 
-    def status(self, recruits: Sequence[Recruit]) -> dict[str, Any]:
+    def status(self, recruits: Sequence[MemberSpec]) -> dict[str, Any]:
         settings, uses = self._competition.settings, read_uses(self._work)
         limit = settings.limit_in_seconds
         kept = TimeLimit(self._oof, recruits, limit, 0).plan.folds if limit else {}
@@ -74,7 +74,7 @@ class Ledger:
         earlier = [self._work.root / path for paths in noted for path in paths]
         return status(self._work, planned_jobs(self._oof, recruits), stale or [], kept, earlier)
 
-    def clean(self, recruits: Sequence[Recruit], *, dry_run: bool) -> dict[Path, int] | None:
+    def clean(self, recruits: Sequence[MemberSpec], *, dry_run: bool) -> dict[Path, int] | None:
         wanted, confirmed = self._wanted(recruits), self.is_noted(recruits)
         if not confirmed and read_uses(self._work):
             log.info(
@@ -84,10 +84,10 @@ class Ledger:
             )
         return clean(self._work, wanted, confirmed=confirmed, dry_run=dry_run)
 
-    def _wanted(self, recruits: Sequence[Recruit]) -> list[str]:
+    def _wanted(self, recruits: Sequence[MemberSpec]) -> list[str]:
         return [path for paths in self._needs(recruits).values() for path in paths]
 
-    def _needs(self, recruits: Sequence[Recruit]) -> Needs:
+    def _needs(self, recruits: Sequence[MemberSpec]) -> Needs:
         """Each member's predictions. All else that it uses is among what they are made from."""
         oof, splits = self._oof, self._competition.splits
         needs = {
@@ -113,7 +113,9 @@ class Ledger:
         return [os.path.relpath(p, root) if p.drive == root.drive else str(p) for p in paths]
 
 
-def stale_in(work: Work, wanted: Iterable[str] = (), *, confirmed: bool) -> list[Stale] | None:
+def stale_in(
+    work: WorkFolder, wanted: Iterable[str] = (), *, confirmed: bool
+) -> list[Stale] | None:
     """None if the folder does not say which run it holds.
 
     The first release left `run.json` as it was when Python used the folder. So such a record
@@ -125,7 +127,7 @@ def stale_in(work: Work, wanted: Iterable[str] = (), *, confirmed: bool) -> list
     return find_stale(work, {*uses.paths(), *wanted})
 
 
-def noted_status(work: Work) -> dict[str, Any]:
+def noted_status(work: WorkFolder) -> dict[str, Any]:
     """The status of the jobs that the folder notes, for which no data has to be read."""
     uses = read_uses(work)
     needs = {n: p for own in uses.presets.values() for n, p in own.items()} if uses else {}
@@ -133,7 +135,7 @@ def noted_status(work: Work) -> dict[str, Any]:
 
 
 def clean(
-    work: Work, wanted: Iterable[str] = (), *, confirmed: bool = False, dry_run: bool
+    work: WorkFolder, wanted: Iterable[str] = (), *, confirmed: bool = False, dry_run: bool
 ) -> dict[Path, int] | None:
     """The size of each stale path, given from the work folder. None where that cannot be told."""
     if not work.holds_work():

@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from pairstack.nets import trainer
+from pairstack.nets.training import trainer
 
 PUSH = 0.1
 """The length of the push, as a share of the norm of the batch's token vectors."""

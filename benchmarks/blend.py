@@ -18,8 +18,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from pairstack.api import Run
-from pairstack.stacking.blending import fit_blend, panel_of
-from pairstack.stacking.uncertainty import estimate
+from pairstack.stacking.ensemble.uncertainty import estimate
+from pairstack.stacking.stages.blending import fit_blend, panel_of
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -63,7 +63,7 @@ def output(probabilities, metric):
 
 def compare(run):
     competition, members = run._competition, run._predictions(renew=True)
-    task, metric, key = competition.task, competition.metric, competition.valid_key
+    task, metric, key = competition.task, competition.metric, competition.valid_labels
     train, valid = (np.hstack([m.values[split] for m in members]) for split in ("train", "valid"))
     train = np.where(np.isnan(train), np.nanmean(train, axis=1, keepdims=True), train)
 
@@ -82,7 +82,7 @@ def compare(run):
     print(f"  {'pairstack':<18}{score:.4f} {seconds:6.2f} s  {ensemble.method}")
     for method in (plain_average, logistic_stacker, greedy_selection):
         start = time.perf_counter()
-        theirs = output(method(train, valid, competition.train_key, metric), metric)
+        theirs = output(method(train, valid, competition.train_labels, metric), metric)
         seconds, score = time.perf_counter() - start, metric(key.truth, theirs)
         lead = estimate(key, metric, ours, theirs)
         results[method.__name__] = {"valid": score, "seconds": seconds}

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pairstack.competition.arrays import Ints
 from pairstack.competition.member import Examples, Inputs
-from pairstack.nets.ragged import Layout
+from pairstack.competition.runtime.arrays import Ints
+from pairstack.nets.batches.ragged import Spans
 
 
 def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:
@@ -19,7 +19,7 @@ def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:
     """
     pairs, random = examples.inputs.pairs, np.random.default_rng(seed)
     cluster, matches = match_clusters(examples), examples.targets == 1
-    by_cluster, layout = np.argsort(cluster, kind="stable"), Layout(np.bincount(cluster))
+    by_cluster, layout = np.argsort(cluster, kind="stable"), Spans(np.bincount(cluster))
     source = np.resize(random.permutation(len(examples)), round(multiple * len(examples)))
     clusters = cluster[np.stack([pairs.left[source], pairs.right[source]])]
     left, right = by_cluster[layout.starts[clusters] + random.integers(layout.lengths[clusters])]

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pairstack.competition.digest import digest
 from pairstack.competition.member import Context
-from pairstack.competition.metrics import get_metric
-from pairstack.features.hub import MULTILINGUAL_SMALL
+from pairstack.competition.runtime.digest import digest
+from pairstack.competition.scoring.metrics.catalogue import get_metric
+from pairstack.features.pretrained.hub import MULTILINGUAL_SMALL
+from pairstack.nets.architectures.encoder_options import EncoderOptions
 from pairstack.nets.encoder_member import FineTuned
-from pairstack.nets.encoder_options import EncoderOptions
-from pairstack.stacking.uncertainty import estimate
+from pairstack.stacking.ensemble.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.fits import examples_of, open_competition, stored
@@ -60,7 +60,7 @@ def main():
     folds, random = competition.folds, np.random.default_rng(0)
     learn = np.sort(random.permutation(folds.training(0))[: args.rows])
     scored = np.sort(random.permutation(folds.held_out(0))[: args.scored])
-    key, auc, first = competition.train_key.take(scored), get_metric("auc"), None
+    key, auc, first = competition.train_labels.take(scored), get_metric("auc"), None
     print("| encoder | accuracy | AUC | against the first | pairs a second |")
     print("| --- " * 5 + "|")
     for name in args.only or CANDIDATES:

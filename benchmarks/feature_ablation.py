@@ -17,16 +17,16 @@ from pathlib import Path
 import numpy as np
 
 from pairstack.competition.competition import Competition
-from pairstack.competition.configuration import load_settings
 from pairstack.competition.member import Context, FeatureTable
-from pairstack.competition.metrics import get_metric
-from pairstack.competition.readers import read_dataset
-from pairstack.competition.settings import FeatureSettings
-from pairstack.competition.work import Work
-from pairstack.features.catalogue import FAMILIES
+from pairstack.competition.readers.assemble import read_dataset
+from pairstack.competition.scoring.metrics.catalogue import get_metric
+from pairstack.competition.settings.loading import load_settings
+from pairstack.competition.settings.sections import FeatureSettings
+from pairstack.competition.work.folder import WorkFolder
+from pairstack.features.families.catalogue import FAMILIES
 from pairstack.features.family import Layout
 from pairstack.features.stage import FeatureStage
-from pairstack.stacking.boosting import Boosting, BoostingOptions
+from pairstack.stacking.models.boosting import Boosting, BoostingOptions
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.fits import examples_of
@@ -48,8 +48,8 @@ class Study:
         ]
         self.table = self.stage(self.families).table(competition.train)
         held_out = np.concatenate([competition.folds.held_out(fold) for fold in self.folds])
-        self.scored = competition.train_key.scored[held_out]
-        self.key = competition.train_key.take(held_out[self.scored])
+        self.scored = competition.train_labels.scored[held_out]
+        self.key = competition.train_labels.take(held_out[self.scored])
         loss = "logloss" if competition.task.has_classes else "rmse"
         self.metrics = [competition.metric, get_metric(loss)]
 
@@ -128,7 +128,7 @@ def main() -> None:
     changes = {"data": {"train": [arguments.train]}} if arguments.train else {}
     settings = load_settings(arguments.competition, arguments.data, changes)
     with tempfile.TemporaryDirectory() as folder:
-        work = Work(arguments.work or Path(folder))
+        work = WorkFolder(arguments.work or Path(folder))
         competition = Competition(settings, read_dataset(settings.data), work)
         report(Study(competition, arguments.folds, arguments.threads), arguments.only)
 

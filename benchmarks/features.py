@@ -24,13 +24,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pairstack.competition.readers import read_dataset
+from pairstack.competition.dataset.splits import Split
+from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import recipe
-from pairstack.competition.settings import Settings
-from pairstack.competition.splits import Split
-from pairstack.competition.task import Task
-from pairstack.competition.text import Tokenizer
-from pairstack.competition.work import Work
+from pairstack.competition.scoring.tasks.binary import Binary
+from pairstack.competition.settings.sections import Settings
+from pairstack.competition.text.tokenizer import Tokenizer
+from pairstack.competition.work.folder import WorkFolder
 from pairstack.features.stage import FeatureStage
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -105,9 +105,9 @@ def whole_stage(sentences: list[str], pairs: int, threads: int) -> dict:
     heads = np.array([text[: len(text) // 2] for text in sentences], object)
     tails = np.array([text[len(text) // 2 :] for text in sentences], object)
     rows = pd.DataFrame(heads[draws[0]] + tails[draws[1]], columns=["left", "right"])
-    settings, task = Settings(), Task("binary", ("0", "1"), 1, symmetric=True)
+    settings, task = Settings(), Binary(("0", "1"), 1, symmetric=True)
     with tempfile.TemporaryDirectory() as folder:
-        train = Split("train", rows, Tokenizer(settings.text), Work(Path(folder)))
+        train = Split("train", rows, Tokenizer(settings.text), WorkFolder(Path(folder)))
         seconds, _ = timed(
             lambda: FeatureStage(settings, task, train, threads=threads).table(train)
         )

@@ -3,21 +3,21 @@
 import numpy as np
 
 from pairstack.competition.competition import Competition
-from pairstack.competition.configuration import load_settings
 from pairstack.competition.member import Examples, Inputs
-from pairstack.competition.readers import read_dataset
-from pairstack.competition.work import Work
+from pairstack.competition.readers.assemble import read_dataset
+from pairstack.competition.settings.loading import load_settings
+from pairstack.competition.work.folder import WorkFolder
 
 
 def open_competition(name, data, work):
     settings = load_settings(name, data, {})
-    return Competition(settings, read_dataset(settings.data), Work(work / settings.name))
+    return Competition(settings, read_dataset(settings.data), WorkFolder(work / settings.name))
 
 
 def examples_of(competition, features=None):
     """All training rows."""
     inputs = Inputs(competition.train.pairs, features)
-    return Examples(inputs, competition.train_key.truth.targets, competition.weights)
+    return Examples(inputs, competition.train_labels.truth.targets, competition.weights)
 
 
 def stored(path, compute):

@@ -23,17 +23,17 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from pairstack.competition.devices import choose_device, running_on
 from pairstack.competition.member import Context, Examples
-from pairstack.competition.task import Task
-from pairstack.nets.batching import spell_out
+from pairstack.competition.runtime.devices import choose_device, running_on
+from pairstack.competition.scoring.tasks.task import Task
+from pairstack.nets.batches.batching import spell_out
 from pairstack.nets.catalogue import NETS, PAPER_FORMS
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
-from tests.nets.literal_qcn import literal_qcn
-from tests.nets.literal_resim import literal_bilstm, literal_resim
-from tests.nets.padding import padded_fields
+from tests.nets.architectures.literal_qcn import literal_qcn
+from tests.nets.architectures.literal_resim import literal_bilstm, literal_resim
+from tests.nets.architectures.padding import padded_fields
 
 COUNTED_STEPS = 6
 """The steps whose matrix products are counted, for the share of the machine's rate."""

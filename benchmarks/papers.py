@@ -11,10 +11,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from pairstack.api import Run
-from pairstack.competition.metrics import get_metric
+from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.nets.catalogue import ABLATIONS
-from pairstack.stacking.blending import apply_blend, fit_blend
-from pairstack.stacking.scoreboard import blend_entrants
+from pairstack.stacking.stages.blending import apply_blend, fit_blend
+from pairstack.stacking.stages.scoreboard import blend_entrants
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of

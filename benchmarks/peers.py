@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run
-from pairstack.stacking.uncertainty import Estimate, estimate
+from pairstack.stacking.ensemble.uncertainty import Estimate, estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -69,7 +69,7 @@ def run_peer(peer, name, competition, seconds, work):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     train = table_of(competition.train.rows)
-    train["label"] = competition.train_key.truth.targets.astype(int)
+    train["label"] = competition.train_labels.truth.targets.astype(int)
     train.to_json(folder / "train.json", orient="records")
     table_of(competition.valid.rows).to_json(folder / "valid.json", orient="records")
     (folder / "order.json").write_text(json.dumps({"seconds": seconds, "model": MODELS[name]}))
@@ -78,7 +78,7 @@ def run_peer(peer, name, competition, seconds, work):
     result, metric = json.loads((folder / "result.json").read_text()), competition.metric
     scores = np.array(result["probabilities"])[:, None]
     output = scores[:, 0].round() if metric.wants_labels else scores
-    return estimate(competition.valid_key, metric, output), result
+    return estimate(competition.valid_labels, metric, output), result
 
 
 def main():

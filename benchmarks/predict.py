@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run, load
-from pairstack.competition.configuration import load_settings
-from pairstack.competition.readers import read_dataset
+from pairstack.competition.readers.assemble import read_dataset
+from pairstack.competition.settings.loading import load_settings
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of

@@ -22,7 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from pairstack.api import Run, score_files
-from pairstack.stacking.decoding import fit_decoder
+from pairstack.competition.scoring.decoder import fit_decoder
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -94,7 +94,7 @@ def cosine_baseline(competition):
         left, right = (tfidf.transform(words(pairs, side)) for side in (pairs.left, pairs.right))
         return np.asarray(left.multiply(right).sum(axis=1))
 
-    truth = competition.train_key.truth
+    truth = competition.train_labels.truth
     model = (LogisticRegression if task.has_classes else LinearRegression)()
     model.fit(cosine(train), truth.targets)
 
@@ -106,7 +106,7 @@ def cosine_baseline(competition):
     # Three parameters cannot overfit thousands of rows, so train stands in for cross-validation.
     split, key = (
         competition.valid or competition.train,
-        competition.valid_key or competition.train_key,
+        competition.valid_labels or competition.train_labels,
     )
     output = fit_decoder(truth, predict(train), metric).output(task, metric, predict(split.pairs))
     scored = np.flatnonzero(key.scored)

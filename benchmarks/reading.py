@@ -20,8 +20,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from pairstack.competition.data_settings import DataSettings
-from pairstack.competition.readers import read_dataset
+from pairstack.competition.readers.assemble import read_dataset
+from pairstack.competition.settings.data import DataSettings
 
 ResultT = TypeVar("ResultT")
 

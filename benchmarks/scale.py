@@ -21,9 +21,9 @@ from pathlib import Path
 import pandas as pd
 
 from pairstack.api import Run
-from pairstack.competition.readers import read_dataset
+from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import recipe
-from pairstack.competition.settings import Settings
+from pairstack.competition.settings.sections import Settings
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of

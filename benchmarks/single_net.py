@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from pairstack.competition.member import Context, Inputs
-from pairstack.competition.metrics import get_metric
-from pairstack.competition.options import override
-from pairstack.competition.progress import progress, show_messages
+from pairstack.competition.runtime.options import override
+from pairstack.competition.runtime.progress import progress, show_messages
+from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.features.stage import FeatureStage
 from pairstack.nets.catalogue import ABLATIONS, NETS, PAPER_FORMS
 
@@ -51,11 +51,11 @@ def main() -> None:
     def inputs_of(split):
         return Inputs(split.pairs, stage.table(split) if member.needs().features else None)
 
-    key = competition.train_key
+    key = competition.train_labels
     examples = examples_of(competition, inputs_of(competition.train).features)
     if args.fold is None:
         training = np.arange(len(examples))
-        inputs, truth = inputs_of(competition.valid), competition.valid_key.truth
+        inputs, truth = inputs_of(competition.valid), competition.valid_labels.truth
     else:
         training, held_out = (
             competition.folds.training(args.fold),

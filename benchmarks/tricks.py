@@ -18,13 +18,13 @@ from pathlib import Path
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from pairstack.competition.digest import digest
 from pairstack.competition.member import Context, Examples, Inputs
-from pairstack.competition.metrics import get_metric
-from pairstack.competition.options import override
+from pairstack.competition.runtime.digest import digest
+from pairstack.competition.runtime.options import override
+from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.features.stage import FeatureStage
 from pairstack.nets.catalogue import NETS
-from pairstack.stacking.uncertainty import estimate
+from pairstack.stacking.ensemble.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.adversarial import fit_adversarially
@@ -147,7 +147,7 @@ def main():
     def outputs(net):
         return np.concatenate([predictions_of(fit, args) for fit in fits(*net)])
 
-    key = competition.train_key.take(np.concatenate([*map(competition.folds.held_out, folds)]))
+    key = competition.train_labels.take(np.concatenate([*map(competition.folds.held_out, folds)]))
     accuracy, auc, rival = get_metric("accuracy"), get_metric("auc"), outputs(({}, ""))
     print("| trick | accuracy | against plain | AUC | against plain |\n" + "| --- " * 5 + "|")
     for name, nets in table.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..competition.progress import STEERING
+from ..competition.runtime.progress import STEERING
 
 app = typer.Typer(
     help="Do these two texts match? Which answer is best? From the files to a submission.",

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..competition.errors import MemberError, UserError
-from ..competition.progress import log, printable
+from ..competition.runtime.errors import MemberError, UserError
+from ..competition.runtime.progress import log, printable
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
 from .memory import resolve, work_folder
@@ -74,8 +74,8 @@ def tune(
     minutes: Annotated[float | None, typer.Option(help="Start no trial after so long.")] = None,
 ) -> None:
     """Search the options of the members that --members names. Later runs use the best."""
-    from ..stacking.stackers import STACKERS
-    from ..stacking.tuning import spell_options
+    from ..stacking.ensemble.stackers import STACKERS
+    from ..stacking.stages.tuning import spell_options
 
     # Here --members says what to tune, and leaves the run's members as they are.
     changes = dict(given.changes)
@@ -126,9 +126,9 @@ def init(
     ),
 ) -> None:
     """Write what was understood as a commented TOML file, to edit and run."""
-    from ..competition.files import write_atomically
-    from ..competition.readers import read_dataset
-    from ..competition.template import settings_toml
+    from ..competition.checks.template import settings_toml
+    from ..competition.readers.assemble import read_dataset
+    from ..competition.runtime.files import write_atomically
 
     if out.exists():
         raise UserError(f"{out} exists already. Delete it, or name another file with -o.")
@@ -162,10 +162,10 @@ def history(
     as_json: AsJson = False,
 ) -> None:
     """List the submissions, with the leaderboard's scores beside our own."""
-    from ..competition.history import read_history, record_leaderboard
-    from ..competition.work import Work
+    from ..competition.submission.history import read_history, record_leaderboard
+    from ..competition.work.folder import WorkFolder
 
-    work = Work(work_folder(given))
+    work = WorkFolder(work_folder(given))
     for assignment in leaderboard or ():
         submission, _, figure = assignment.rpartition("=")
         record_leaderboard(work, submission or str(len(read_history(work))), _score(figure))

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from ..competition.data_settings import DataSettings
-from ..competition.errors import UserError
+from ..competition.runtime.errors import UserError
+from ..competition.settings.data import DataSettings
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
 
-from ..competition.errors import FamilyError, MemberError, UserError, is_disk_full
-from ..competition.progress import printable, show_messages
+from ..competition.runtime.errors import FamilyError, MemberError, UserError, is_disk_full
+from ..competition.runtime.progress import printable, show_messages
 from . import commands, scoring, serving, upkeep  # noqa: F401 - each joins the app on import
 from .app import app
 

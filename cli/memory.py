@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..competition.configuration import anchor_paths, load_settings, merge
-from ..competition.errors import UserError
-from ..competition.files import read_json, write_json
-from ..competition.moving import follow_by_name, in_full
-from ..competition.progress import log
 from ..competition.recipes import RECIPES
-from ..competition.record import Record, as_found_now, read_record
-from ..competition.work import Work, short
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.files import read_json, write_json
+from ..competition.runtime.progress import log
+from ..competition.settings.loading import anchor_paths, load_settings, merge
+from ..competition.work.folder import WorkFolder, short
+from ..competition.work.moving import follow_by_name, in_full
+from ..competition.work.record import Record, as_found_now, read_record
 from .flags import Invocation
 
 _LAST = Path("work", "last.json")
@@ -64,10 +64,10 @@ def folder_to_go_on_with(given: Invocation) -> Path | None:
     """For a command that names no data: its --work if that holds work, else the one last used."""
     if _names_data(given):
         return None
-    if given.work and Work(given.work).holds_work():
+    if given.work and WorkFolder(given.work).holds_work():
         return given.work
     last = _last_folder()
-    return last if last and Work(last).holds_work() else None
+    return last if last and WorkFolder(last).holds_work() else None
 
 
 def work_folder(given: Invocation) -> Path:

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from ..competition.configuration import load_settings
-from ..competition.errors import UserError
-from ..competition.lock import locked
-from ..competition.progress import log
-from ..competition.record import RECORD, new_record, write_record
-from ..competition.settings import Settings
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.progress import log
+from ..competition.settings.loading import load_settings
+from ..competition.settings.sections import Settings
+from ..competition.work.lock import locked
+from ..competition.work.record import RECORD, new_record, write_record
 from .flags import Invocation
 from .memory import remember_folder, resolve
 

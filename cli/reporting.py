@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..competition.progress import log, printable
+from ..competition.runtime.progress import log, printable
 from .app import app
 from .flags import Invocation, with_competition
 from .opening import continue_run

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..competition.data_settings import DataSettings
-from ..competition.errors import UserError
-from ..competition.progress import log, printable
-from ..competition.spreadsheet import as_text
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.progress import log, printable
+from ..competition.settings.data import DataSettings
+from ..competition.submission.spreadsheet import as_text
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
 from .memory import resolve
@@ -123,7 +123,7 @@ def search(
 ) -> None:
     """The best matches for a question in a corpus, or the corpus's clusters of duplicates."""
     from ..api.bundle import load
-    from ..competition.output_formats import check_ending
+    from ..competition.submission.output_formats import check_ending
     from ..stacking.bundle.folder import output_file
 
     if duplicates == (query is not None):
@@ -158,8 +158,8 @@ def search(
 
 def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
     """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
-    from ..competition.files import drafting
-    from ..competition.output_formats import TABLES, ending_of, packing, table_bytes
+    from ..competition.runtime.files import drafting
+    from ..competition.submission.output_formats import TABLES, ending_of, packing, table_bytes
 
     safe = found.assign(id=found["id"].map(as_text), text=found["text"].map(as_text))
     if (ending := ending_of(out)) in TABLES and ending != ".tsv":

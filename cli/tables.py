@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..competition.progress import duration, printable
+from ..competition.runtime.progress import duration, printable
 
 
 def print_scores(scores: Mapping[str, Any]) -> None:
-    from ..stacking.scoreboard import TITLES, caveats, skipped_notes
+    from ..stacking.stages.scoreboard import TITLES, caveats, skipped_notes
 
     members, blend, folds = scores["members"], scores.get("blend"), scores["folds"]["count"]
     lines = [*members.items(), *([("blend", blend)] if blend else [])]

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..competition.errors import UserError
-from ..competition.progress import amount, duration, log, printable
-from ..competition.work import Work
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.progress import amount, duration, log, printable
+from ..competition.work.folder import WorkFolder
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
 from .memory import as_last_used, folder_to_go_on_with, work_folder
@@ -26,7 +26,7 @@ def status(given: Invocation, as_json: AsJson = False) -> None:
     from ..api.upkeep import noted_status
 
     started = _run_of(given)
-    found = started.status() if started else noted_status(Work(work_folder(given)))
+    found = started.status() if started else noted_status(WorkFolder(work_folder(given)))
     if as_json:
         print(json_line(found))
     else:
@@ -48,7 +48,7 @@ def clean(
         work, sizes = started.work, started._ledger.clean(started._all_tuned(), dry_run=dry_run)
     else:
         work = work_folder(given)
-        sizes = upkeep.clean(Work(work), dry_run=dry_run)
+        sizes = upkeep.clean(WorkFolder(work), dry_run=dry_run)
     if sizes is None:
         print(printable(f"Nothing is removed: {work} does not say which run it holds."))
     elif not sizes:

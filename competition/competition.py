@@ -6,20 +6,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from . import folds as folding
-from .arrays import Bools, Floats, Ints
-from .dataset import Dataset
-from .digest import digest
-from .errors import UserError
-from .files import read_arrays, read_json, write_arrays, write_json
-from .folds import Folds, make_folds, units_of
-from .metrics import Truth, metric_for
-from .overlap import TextGraph, key_of_version, repeats_thread
-from .progress import log
-from .settings import Settings
-from .splits import Split
-from .text import VERSION, Tokenizer
-from .work import Work
+from .dataset.dataset import Dataset
+from .dataset.splits import Split
+from .folds import schemes as folding
+from .folds.overlap import TextGraph, key_of_version, repeats_thread
+from .folds.schemes import Folds, make_folds, units_of
+from .runtime.arrays import Bools, Floats, Ints
+from .runtime.digest import digest
+from .runtime.errors import UserError
+from .runtime.files import read_arrays, read_json, write_arrays, write_json
+from .runtime.progress import log
+from .scoring.metrics.catalogue import metric_for
+from .scoring.metrics.metric import Truth
+from .settings.sections import Settings
+from .text.tokenizer import VERSION, Tokenizer
+from .work.folder import WorkFolder
 
 _MOST_GRADES = 50
 _EARLIER_RULES = (
@@ -30,7 +31,7 @@ _FOLDED_BY = ("left", "right", "body", "label", "group", "fold", "scored")
 
 
 @dataclass(frozen=True)
-class Key:
+class Labels:
     """The answers to a labelled split."""
 
     truth: Truth
@@ -39,14 +40,14 @@ class Key:
     unit: Ints
     """Rows of one unit depend on each other, and are resampled together."""
 
-    def take(self, rows: Ints) -> "Key":
-        return Key(self.truth.take(rows), self.scored[rows], self.unit[rows])
+    def take(self, rows: Ints) -> "Labels":
+        return Labels(self.truth.take(rows), self.scored[rows], self.unit[rows])
 
 
 class Competition:
     """Making one checks all that can be checked before training, and writes nothing."""
 
-    def __init__(self, settings: Settings, dataset: Dataset, work: Work) -> None:
+    def __init__(self, settings: Settings, dataset: Dataset, work: WorkFolder) -> None:
         self.settings, self.dataset, self.work, self.task = settings, dataset, work, dataset.task
         self._text_version = work.text_version
         self._text_key = key_of_version(self._text_version)
@@ -101,19 +102,19 @@ class Competition:
         return np.asarray(weights / weights.mean())
 
     @cached_property
-    def train_key(self) -> Key:
+    def train_labels(self) -> Labels:
         truth = self._truth(self.train.rows)
-        return Key(truth, _scored(self.train.rows), self.folds.unit)
+        return Labels(truth, _scored(self.train.rows), self.folds.unit)
 
     @cached_property
-    def valid_key(self) -> Key | None:
+    def valid_labels(self) -> Labels | None:
         if self.valid is None:
             return None
         rows = self.valid.rows
         truth = self._truth(rows)
         scheme = "group" if "group" in rows else self.folds.scheme
         unit = units_of(scheme, rows, truth.targets, self.task, 0, self._text_key)
-        return Key(truth, _scored(rows), unit)
+        return Labels(truth, _scored(rows), unit)
 
     def describe(self) -> list[str]:
         """What was understood and chosen, in a few lines."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
-from .arrays import Floats, Ints
-from .pairs import Level, Pairs
-from .task import Task
+from .dataset.pairs import Level, Pairs
+from .runtime.arrays import Floats, Ints
+from .scoring.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,35 @@ class Needs:
     vectors: tuple[VectorSpec, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What presets, the time limit, the workers and the report may assume of a member."""
+
+    reads_metadata: bool = True
+    """Whether it may read groups, positions, people or context columns besides the texts."""
+    uses_gpu: bool = False
+    downloads: tuple[str, ...] = ()
+    """Its pretrained models, by hub name or folder."""
+    ranks: bool = False
+    """Whether it needs groups and a binary task."""
+    worth: float = 1.0
+    """How much it usually adds to a blend, where a linear model adds 1."""
+    passes: float = 30.0
+    """Fitting on a row takes about as long as predicting so many."""
+    fast_predict: bool = False
+    """Whether predicting many times over is cheap, as permutation importance does."""
+    has_attention: bool = False
+
+
+@dataclass(frozen=True)
+class DataSize:
+    """Of the rows that a member learns from."""
+
+    rows: int
+    tokens: float
+    """In one row, on average: words, or characters where one carries meaning."""
+
+
 @dataclass(frozen=True)
 class Inputs:
     """Rows to learn from or to predict, with their features if the member needs them."""
@@ -69,6 +98,15 @@ class Examples:
 
     def take(self, rows: Ints) -> "Examples":
         return Examples(self.inputs.take(rows), self.targets[rows], self.weights[rows])
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    """`matrix[i, j]` is the weight that token `rows[i]` gives to token `columns[j]`."""
+
+    rows: list[str]
+    columns: list[str]
+    matrix: Floats
 
 
 def _unheard(done: float) -> None:
@@ -118,6 +156,25 @@ class Member(ABC, Generic[OptionsT]):
 
     def needs(self) -> Needs:
         return Needs()
+
+    def traits(self) -> Traits:
+        return Traits()
+
+    def estimate_cost(self, size: DataSize) -> float:
+        """Roughly the seconds that fitting takes on one core. It orders jobs, and ends none."""
+        return size.rows / 1000
+
+    def least_memory(self, rows: int) -> float:
+        """The bytes that fitting on so many rows is certain to take."""
+        return 0.0
+
+    def attention(self, inputs: Inputs) -> list[dict[str, AttentionMap]]:
+        """For each row its attention maps by name, if the traits say that there are any."""
+        raise NotImplementedError
+
+    def gains(self) -> Floats | None:
+        """What each feature column gained in training, for a model that can tell."""
+        return None
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         """Options for `pairstack tune` to try; empty where there is nothing to tune."""

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..competition.arrays import Ints
-from ..competition.packed import take_strings
-from ..competition.pairs import LEVELS, Level, Pairs, Texts, Tokens
-from ..competition.progress import log
-from . import ragged
-from .counting import Counts, count
+from ..competition.dataset.pairs import LEVELS, Level, Pairs, Texts, Tokens
+from ..competition.runtime.arrays import Ints
+from ..competition.runtime.packed import take_strings
+from ..competition.runtime.progress import log
+from .primitives import ragged
+from .primitives.counting import Counts, count
 
 Field = Literal["left", "body", "both"]
 """What the right text is compared with. "both" is the left text followed by the body."""

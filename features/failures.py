@@ -4,8 +4,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..competition.errors import FamilyError, UserError, is_disk_full
-from ..competition.plugins import own_line
+from ..competition.runtime.errors import FamilyError, UserError, is_disk_full
+from ..competition.runtime.plugins import own_line
 
 
 @contextmanager

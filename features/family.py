@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import pandas as pd
 
-from ..competition.arrays import Floats
-from ..competition.encoding import EXTRA
+from ..competition.dataset.pairs import Level, Pairs, Texts, Tokens
+from ..competition.dataset.tokenising import EXTRA
 from ..competition.member import VectorSpec
-from ..competition.pairs import Level, Pairs, Texts, Tokens
-from . import ragged
+from ..competition.runtime.arrays import Floats
 from .batch import Batch, Columns
+from .primitives import ragged
 
 State = Mapping[str, Any]
 """What a family has learnt. Each value is a numeric array, or something that JSON can hold."""

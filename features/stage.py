@@ -4,28 +4,29 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ..competition.arrays import Floats
-from ..competition.digest import digest_file
-from ..competition.encoding import load_texts, save_texts
-from ..competition.errors import UserError
-from ..competition.files import read_arrays, read_json, write_arrays, write_json
-from ..competition.mapped import release
+from ..competition.dataset.pairs import Texts
+from ..competition.dataset.splits import Split
+from ..competition.dataset.tokenising import load_texts, save_texts
 from ..competition.member import FeatureTable, VectorSpec
-from ..competition.pairs import Texts
-from ..competition.plugins import plugin_digest
-from ..competition.progress import progress
-from ..competition.settings import Settings
-from ..competition.splits import Split
-from ..competition.task import Task
-from ..competition.work import Artifact
-from . import storage, word_vectors
-from .catalogue import choose_families
-from .corpus import read_corpus, require_file
+from ..competition.runtime.arrays import Floats
+from ..competition.runtime.digest import digest_file
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ..competition.runtime.mapped import release
+from ..competition.runtime.plugins import plugin_digest
+from ..competition.runtime.progress import progress
+from ..competition.scoring.tasks.task import Task
+from ..competition.settings.sections import Settings
+from ..competition.work.folder import Artifact
+from . import storage
+from .embeddings import word_vectors
+from .embeddings.corpus import read_corpus, require_file
 from .failures import naming_failures
+from .families.catalogue import choose_families
+from .families.sentence import Sentence
 from .family import Family, Layout, State, Training
-from .hub import fingerprint
-from .sentence import Sentence
-from .tables import Report, Tabulator, check_names, fit_family
+from .pretrained.hub import fingerprint
+from .tables import Report, TableBuilder, check_names, fit_family
 
 _SLOW_TO_HASH = 200_000_000
 """The hash of a file of more bytes is kept for as long as its size and time stay the same."""
@@ -47,7 +48,7 @@ class FeatureStage:
         self._families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
         self._digests = {name: plugin_digest(own) for name, own in settings.features.custom.items()}
-        self._tabulator = Tabulator(symmetric=self._symmetric, threads=threads, device=device)
+        self._tabulator = TableBuilder(symmetric=self._symmetric, threads=threads, device=device)
         self._task, self._hardware = task, (threads, device)
         self._hashes: dict[Path, str] = {}
         self.layout, self.chosen = layout, self._families

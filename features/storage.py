@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..competition.errors import UserError
-from ..competition.files import read_arrays, read_json, write_arrays, write_json
 from ..competition.member import FeatureTable
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from .family import State
 
 

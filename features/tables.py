@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..competition.errors import UserError
+from ..competition.dataset.pairs import Pairs
 from ..competition.member import FeatureTable
-from ..competition.pairs import Pairs
-from ..competition.progress import log
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.progress import log
 from .batch import Batch, Columns
 from .failures import naming_failures
 from .family import Family, State, Training
@@ -19,7 +19,7 @@ ROWS_PER_BATCH = 100_000
 Report = Callable[[float], None]
 
 
-class Tabulator:
+class TableBuilder:
     """Turns rows into tables. Successive families share a batch, and each warning is given once."""
 
     def __init__(self, *, symmetric: bool, threads: int, device: str = "auto") -> None:

@@ -11,21 +11,21 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..competition.arrays import Floats, Strings
-from ..competition.cores import default_threads
-from ..competition.encoding import EXTRA, encode_rows, vocabularies_of
-from ..competition.errors import UserError, unknown
+from ..competition.dataset.pairs import Pairs
+from ..competition.dataset.tokenising import EXTRA, encode_rows, vocabularies_of
 from ..competition.member import FeatureTable, VectorSpec
-from ..competition.options import explain
-from ..competition.pairs import Pairs
-from ..competition.respelling import TRUTH
-from ..competition.settings import FeatureSettings, TextSettings
-from ..competition.text import Tokenizer
-from .catalogue import choose_families
-from .corpus import read_corpus
+from ..competition.runtime.arrays import Floats, Strings
+from ..competition.runtime.cores import default_threads
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.options import explain
+from ..competition.settings.sections import FeatureSettings, TextSettings
+from ..competition.text.respelling import TRUTH
+from ..competition.text.tokenizer import Tokenizer
+from .embeddings.corpus import read_corpus
+from .embeddings.word_vectors import train_vectors
+from .families.catalogue import choose_families
 from .family import Layout, Training
-from .tables import Tabulator, check_names, fit_family, side_by_side
-from .word_vectors import train_vectors
+from .tables import TableBuilder, check_names, fit_family, side_by_side
 
 
 class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -130,7 +130,7 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         # The families are made afresh, because a class from the user's file cannot be pickled.
         families = choose_families(self.settings_, self.layout_)
         threads = self.threads or default_threads()
-        tabulator = Tabulator(symmetric=self.symmetric, threads=threads)
+        tabulator = TableBuilder(symmetric=self.symmetric, threads=threads)
         return side_by_side(
             [tabulator.table(name, f, self.states_[name], pairs) for name, f in families.items()]
         )

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from ..competition.dataset.pairs import LEVELS
 from ..competition.member import Entry
-from ..competition.pairs import LEVELS
+from .architectures.encoder_options import EncoderOptions
+from .architectures.options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
-from .encoder_options import EncoderOptions
 from .member import Net
-from .options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 
 _WORDS: dict[str, Any] = {"level": "word", "max_tokens": 150}
 _ANSWERS: dict[str, Any] = _WORDS | {

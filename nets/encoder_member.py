@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..competition.dataset.pairs import Tokens
 from ..competition.member import Context, Examples, Inputs, Needs
-from ..competition.pairs import Tokens
-from .batching import Rows
-from .encoder_options import EncoderOptions
+from .architectures.encoder_options import EncoderOptions
+from .batches.batching import Rows
 from .member import TrainedNet
 
 if TYPE_CHECKING:
-    from .encoders import Encoder
-    from .network import Shape
+    from .architectures.encoders import Encoder
+    from .architectures.network import Shape
 
 
 class FineTuned(TrainedNet[EncoderOptions]):
@@ -23,7 +23,7 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return Needs(features=self.options.features)
 
     def create(self, examples: Examples, context: Context) -> Rows:
-        from ..features.pretrained import read_pretrained
+        from ..features.pretrained.loading import read_pretrained
 
         blueprint, weights = read_pretrained(self.options.model, self.options.layers)
         shape = self.shape(examples.inputs, 0, 0)  # the encoder brings its own token vectors
@@ -45,12 +45,12 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return {"blueprint": asdict(self.network.blueprint)}
 
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Encoder":
-        from ..features.pretrained import Blueprint
+        from ..features.pretrained.loading import EncoderSpec
 
-        return self._build(shape, Blueprint(**description["blueprint"]), None)
+        return self._build(shape, EncoderSpec(**description["blueprint"]), None)
 
     def _build(self, shape: "Shape", *pretrained: Any) -> "Encoder":
-        from .encoders import BiEncoder, CrossEncoder
+        from .architectures.encoders import BiEncoder, CrossEncoder
 
         kind = CrossEncoder if self.options.reading == "cross" else BiEncoder
         return kind(self.options, shape, *pretrained)

@@ -8,20 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from ..competition.arrays import Floats
 from ..competition.curve import Curve
-from ..competition.digest import digest
-from ..competition.errors import UserError
-from ..competition.member import Context, Examples, Inputs, Member, Needs, Trial
-from ..competition.progress import log
-from .attention_map import AttentionMap
-from .batching import Rows
-from .options import NetOptions, TrainingOptions
+from ..competition.member import AttentionMap, Context, Examples, Inputs, Member, Needs, Trial
+from ..competition.runtime.arrays import Floats
+from ..competition.runtime.digest import digest
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.progress import log
+from .architectures.options import NetOptions, TrainingOptions
+from .batches.batching import Rows
 
 if TYPE_CHECKING:
-    from .network import Network, Shape
-    from .objective import Calibration
-    from .trainer import Trainer
+    from .architectures.network import Network, Shape
+    from .training.objective import Calibration
+    from .training.trainer import Trainer
 
 _WEIGHTS, _DESCRIPTION = "weights.safetensors", "net.json"
 _OFTEN = 0.2
@@ -56,7 +55,7 @@ class TrainedNet(Member[OptionsT]):
         return self.options.search_space(trial)
 
     def fit(self, examples: Examples, context: Context) -> None:
-        from ..competition.devices import choose_device, running_on, within_memory
+        from ..competition.runtime.devices import choose_device, running_on, within_memory
 
         device = choose_device(context.device)
         context = replace(context, seed=(context.seed + 1_000_003 * self.options.seed) % 2**31)
@@ -76,9 +75,9 @@ class TrainedNet(Member[OptionsT]):
 
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
         """The first half of `fit`: a fresh network, and a trainer that has taken no step."""
-        from ..competition.devices import choose_device
-        from .objective import Objective
-        from .trainer import Trainer
+        from ..competition.runtime.devices import choose_device
+        from .training.objective import Objective
+        from .training.trainer import Trainer
 
         rows, options = self.create(examples, context), self.options
         if options.features and examples.inputs.features is not None:
@@ -95,7 +94,7 @@ class TrainedNet(Member[OptionsT]):
         return Trainer(self.network, options, rows, objective, seed=context.seed, holdout=holdout)
 
     def shape(self, inputs: Inputs, tokens: int, vector_size: int) -> "Shape":
-        from .network import Shape
+        from .architectures.network import Shape
 
         features = inputs.features if self.options.features else None
         return Shape(
@@ -108,8 +107,8 @@ class TrainedNet(Member[OptionsT]):
         )
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
-        from ..competition.devices import choose_device, running_on, within_memory
-        from .trainer import run_network
+        from ..competition.runtime.devices import choose_device, running_on, within_memory
+        from .training.trainer import run_network
 
         device, rows = choose_device(context.device), self.read(inputs)
         every, budget = np.arange(len(rows)), self.options.token_budget
@@ -122,7 +121,7 @@ class TrainedNet(Member[OptionsT]):
         return self.calibration.predictions(outputs, self.task)
 
     def save(self, folder: Path) -> None:
-        from .weights import write_tensors
+        from .training.weights import write_tensors
 
         write_tensors(folder / _WEIGHTS, self.network.state_dict())
         description = {"shape": asdict(self.network.shape), "calibration": asdict(self.calibration)}
@@ -131,9 +130,9 @@ class TrainedNet(Member[OptionsT]):
             self.curve.save(folder)
 
     def load(self, folder: Path) -> None:
-        from .network import Shape
-        from .objective import Calibration
-        from .weights import read_tensors
+        from .architectures.network import Shape
+        from .training.objective import Calibration
+        from .training.weights import read_tensors
 
         description = json.loads((folder / _DESCRIPTION).read_text())
         self.calibration = Calibration(**description["calibration"])

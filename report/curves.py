@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..competition.arrays import Bools, Floats, Ints
+from ..competition.runtime.arrays import Bools, Floats, Ints
 
 _POINTS = 200
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..competition.arrays import Floats, Ints
-from ..competition.competition import Competition, Key
-from ..competition.files import read_json
-from ..competition.splits import Split
-from ..stacking.blending import apply_blend, fit_blend
-from ..stacking.crossfit import CrossFitted
-from ..stacking.roster import Recruit
-from ..stacking.scoreboard import blend_entrants, fingerprint, member_entrants, scoreboard
-from ..stacking.trained import Trained
+from ..competition.competition import Competition, Labels
+from ..competition.dataset.splits import Split
+from ..competition.runtime.arrays import Floats, Ints
+from ..competition.runtime.files import read_json
+from ..stacking.ensemble.crossfit import CrossFitted
+from ..stacking.models.specs import MemberSpec
+from ..stacking.stages.blending import apply_blend, fit_blend
+from ..stacking.stages.scoreboard import blend_entrants, fingerprint, member_entrants, scoreboard
+from ..stacking.stages.trained import Trained
 from .blocks import Chart, Figure
 from .figures import INK, colour
 
@@ -27,14 +27,14 @@ MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ScoredRows:
     """The scored rows of cross-validation or validation, and what was predicted for them."""
 
     title: str
     split: Split
     rows: Ints
     """In `split`. All else here follows these."""
-    key: Key
+    key: Labels
     blend: CrossFitted
     members: Mapping[str, CrossFitted]
     """Predictions are NaN on the folds that a member did not run on."""
@@ -42,22 +42,22 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: Ints) -> "Sheet":
+    def take(self, chosen: Ints) -> "ScoredRows":
         members = {name: _take(outputs, chosen) for name, outputs in self.members.items()}
         blend, key = _take(self.blend, chosen), self.key.take(chosen)
-        return Sheet(self.title, self.split, self.rows[chosen], key, blend, members)
+        return ScoredRows(self.title, self.split, self.rows[chosen], key, blend, members)
 
-    def sample(self, most: int) -> "Sheet":
+    def sample(self, most: int) -> "ScoredRows":
         return (
             self if len(self) <= most else self.take(sample(len(self), most, self.key.truth.groups))
         )
 
 
-class Evidence:
+class ReportData:
     """`untuned` are the members as they were before tuning, which their studies are named after."""
 
     def __init__(
-        self, trained: Trained, untuned: Mapping[str, Recruit], notes: Sequence[str]
+        self, trained: Trained, untuned: Mapping[str, MemberSpec], notes: Sequence[str]
     ) -> None:
         self.trained, self.untuned, self.notes = trained, untuned, notes
         self.competition: Competition = trained.oof.competition
@@ -92,7 +92,7 @@ class Evidence:
         return scoreboard(self.competition, self.trained.members, self._blend, self._valid)
 
     @cached_property
-    def sheets(self) -> list[Sheet]:
+    def sheets(self) -> list[ScoredRows]:
         """Cross-validation, then validation if there is one."""
         competition, sheets = self.competition, []
         members = {m.name: member_entrants(competition, m) for m in self.trained.members}
@@ -102,7 +102,7 @@ class Evidence:
             outputs = {
                 m: entrants[name].outputs for m, entrants in members.items() if name in entrants
             }
-            whole = Sheet(
+            whole = ScoredRows(
                 TITLES[name], split, np.arange(len(split)), blend.key, blend.outputs, outputs
             )
             if blend.key.scored.any():
@@ -110,14 +110,16 @@ class Evidence:
         return sheets
 
     @cached_property
-    def samples(self) -> list[Sheet]:
+    def samples(self) -> list[ScoredRows]:
         return [sheet.sample(MOST_ROWS) for sheet in self.sheets]
 
-    def chart(self, title: str, caption: str, draw: Callable[["Evidence", Sheet], Figure]) -> Chart:
+    def chart(
+        self, title: str, caption: str, draw: Callable[["ReportData", ScoredRows], Figure]
+    ) -> Chart:
         """With a view of each sheet."""
         return Chart(title, caption, [(one.title, draw(self, one)) for one in self.samples])
 
-    def entrants(self, sheet: Sheet) -> Iterator[tuple[str, str, Floats, Floats]]:
+    def entrants(self, sheet: ScoredRows) -> Iterator[tuple[str, str, Floats, Floats]]:
         """The members, then the blend: name, colour, and targets and predictions of its rows."""
         members = [(name, self.colours[name], one) for name, one in sheet.members.items()]
         for name, tint, outputs in [*members, ("blend", INK, sheet.blend)]:

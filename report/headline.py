@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..competition.progress import duration
+from ..competition.runtime.progress import duration
 from .blocks import number
-from .evidence import TITLES, Evidence
+from .evidence import TITLES, ReportData
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Card:
     aside: str
 
 
-def headline(evidence: Evidence) -> Iterator[Card]:
+def headline(evidence: ReportData) -> Iterator[Card]:
     scores = evidence.scores
     blend, members = scores["blend"], scores["members"]
     skipped = scores.get("skipped_groups", {}).get("blend", {})

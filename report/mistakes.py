@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..competition.arrays import Bools, Floats, Ints
-from .evidence import Evidence, Sheet
+from ..competition.runtime.arrays import Bools, Floats, Ints
+from .evidence import ReportData, ScoredRows
 
 MOST_MISTAKES = 300
 
 
 @dataclass(frozen=True)
 class Mistakes:
-    sheet: Sheet
+    sheet: ScoredRows
     count: int
     """Of all wrong rows."""
     worst: Ints
@@ -27,7 +27,7 @@ class Mistakes:
     """Of all rows, the place in its group, from 1."""
 
 
-def find_mistakes(evidence: Evidence, sheet: Sheet) -> Mistakes:
+def find_mistakes(evidence: ReportData, sheet: ScoredRows) -> Mistakes:
     """The kinds take turns, so that a common one does not crowd out the others."""
     task, truth, predictions = evidence.task, sheet.key.truth, sheet.blend.predictions
     scores, relevance = task.score(predictions), task.relevance(truth.targets)

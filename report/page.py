@@ -15,7 +15,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from .blocks import Section
-from .evidence import MOST_ROWS, Evidence
+from .evidence import MOST_ROWS, ReportData
 from .headline import headline
 from .text import visible
 
@@ -25,7 +25,7 @@ _COMMAND = re.compile(r"`(pairstack [\w ,.=-]+)`")
 _STAMP = re.compile(rb"<!-- stamp (\w+) -->\s*$")
 
 
-def render(evidence: Evidence, sections: Sequence[Section], stamp: str) -> str:
+def render(evidence: ReportData, sections: Sequence[Section], stamp: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from ..competition.destination import check_file
-from ..competition.digest import digest, digest_file, digest_strings
-from ..competition.errors import UserError
-from ..competition.files import write_atomically
-from ..competition.history import read_history
-from ..competition.progress import log
-from ..stacking.roster import Recruit
-from ..stacking.trained import Trained
+from ..competition.runtime.destination import check_file
+from ..competition.runtime.digest import digest, digest_file, digest_strings
+from ..competition.runtime.errors import UserError
+from ..competition.runtime.files import write_atomically
+from ..competition.runtime.progress import log
+from ..competition.submission.history import read_history
+from ..stacking.models.specs import MemberSpec
+from ..stacking.stages.trained import Trained
 from .blocks import Block, Remark, Section
-from .evidence import Evidence
+from .evidence import ReportData
 from .page import render, stamp_of
 from .sections.agreement import agreement
 from .sections.attention import attention
@@ -27,7 +27,7 @@ from .sections.quality import quality
 from .sections.slices import slices
 from .sections.trials import member_journals, stacker_journals, trials
 
-SECTIONS: dict[str, tuple[str, Callable[[Evidence], Iterable[Block]]]] = {
+SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "leaderboard": ("Leaderboard", leaderboard),
     "agreement": ("Trust in the folds", agreement),
     "members": ("Members", diversity),
@@ -54,10 +54,10 @@ def report_path(work: Path, out: str | Path | None) -> Path:
 
 
 def write_report(
-    path: Path, trained: Trained, untuned: Mapping[str, Recruit], notes: Sequence[str]
+    path: Path, trained: Trained, untuned: Mapping[str, MemberSpec], notes: Sequence[str]
 ) -> Path:
     """A whole report of the same run is left as it is."""
-    evidence = Evidence(trained, untuned, notes)
+    evidence = ReportData(trained, untuned, notes)
     stamp = _stamp(evidence)
     if stamp_of(path) == stamp:
         return path
@@ -73,7 +73,7 @@ def write_report(
     return path
 
 
-def _stamp(evidence: Evidence) -> str:
+def _stamp(evidence: ReportData) -> str:
     """A hash of all that the page shows, and of the code that draws it."""
     competition, trained, home = evidence.competition, evidence.trained, Path(__file__).parent
     code = sorted([*home.rglob("*.py"), *home.glob("assets/*.*")])

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from pairstack.competition.task import Task
+from pairstack.competition.scoring.tasks.binary import Binary
+from pairstack.competition.scoring.tasks.multiclass import Multiclass
+from pairstack.competition.scoring.tasks.regression import Regression
 
-BINARY = Task("binary", ("0", "1"), 1, symmetric=True)
-THREE = Task("multiclass", ("a", "b", "c"))
-NUMBER = Task("regression")
+BINARY = Binary(("0", "1"), 1, symmetric=True)
+THREE = Multiclass(("a", "b", "c"))
+NUMBER = Regression()
 
 WORDS = [a + b + c for a in "bdfgklmn" for b in "aeiou" for c in "rstp"]
 

@@ -7,28 +7,28 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data_settings import NONE, DataSettings
-from ..dataset import Dataset
-from ..errors import UserError, unknown
-from ..progress import log
-from ..reading import LASTING, Outline, Reading
-from ..respelling import respell
-from ..task import Task
-from . import semeval
-from .cells import Column, spread, token_text
-from .formats import read_table
-from .guesses import guess_metric, is_symmetric
-from .label_checks import check_valid_labels, warn_of_words
-from .labels import Spelling, find_task
-from .language import name_language
-from .matching import align, outline_of
-from .positive import warn_if_inverted
-from .references import find_references, look_up
-from .roles import TEXTS, Roles, find_id, find_roles
+from ..dataset.dataset import Dataset
+from ..dataset.reading import LASTING, Outline, Reading
+from ..runtime.errors import UserError, unknown
+from ..runtime.progress import log
+from ..scoring.tasks.task import Task
+from ..settings.data import NONE, DataSettings
+from ..text.respelling import respell
+from .formats import semeval
+from .formats.cells import Column, spread, token_text
+from .formats.detection import read_table
+from .formats.table import Table
+from .formats.typed import read_frame
+from .inference.guesses import guess_metric, is_symmetric
+from .inference.label_checks import check_valid_labels, warn_of_words
+from .inference.labels import Spelling, find_task
+from .inference.language import name_language
+from .inference.matching import align, outline_of
+from .inference.positive import warn_if_inverted
+from .inference.references import find_references, look_up
+from .inference.roles import TEXTS, Roles, find_id, find_roles
+from .inference.sample import default_plan, key_sources, sample_plan
 from .rows import column_of, keep_damage, make_rows, with_labels, without_damage
-from .sample import default_plan, key_sources, sample_plan
-from .table import Table
-from .typed import read_frame
 
 _FRAMES = ("train", "valid", "test", "sample_submission", "texts")
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data_settings import DataSettings
-from ..errors import UserError
-from ..progress import log
-from . import names
-from .decoding import decode
-from .formats import read_table
-from .roles import find_id
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..settings.data import DataSettings
+from .formats import names
+from .formats.decoding import decode
+from .formats.detection import read_table
+from .formats.table import Table, storable
+from .formats.typed import as_cell, read_frame
+from .formats.unpacking import read_bytes
+from .inference.roles import find_id
 from .rows import without_damage
-from .table import Table, storable
-from .typed import as_cell, read_frame
-from .unpacking import read_bytes
 
 Corpus = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 

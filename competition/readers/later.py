@@ -11,22 +11,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..data_settings import NONE, DataSettings, flag
-from ..errors import UserError
-from ..form import KEY, SubmissionForm
-from ..progress import log
-from ..reading import Reading
-from ..respelling import plain_ids
+from ..dataset.form import KEY, SubmissionForm
+from ..dataset.reading import Reading
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..settings.data import NONE, DataSettings, flag
+from ..text.respelling import plain_ids
 from .assemble import with_own_id, with_spaced_tokens
-from .cells import Column
-from .formats import read_pieces, read_table
-from .matching import renamed, shared_names
-from .references import look_up
-from .roles import FILE_ORDER, TEXTS, Roles
+from .formats.cells import Column
+from .formats.detection import read_pieces, read_table
+from .formats.table import Table, end_to_end, strings
+from .formats.typed import read_frame
+from .inference.matching import renamed, shared_names
+from .inference.references import look_up
+from .inference.roles import FILE_ORDER, TEXTS, Roles
+from .inference.sample import default_plan
 from .rows import keep_damage, make_rows, without_damage
-from .sample import default_plan
-from .table import Table, end_to_end, strings
-from .typed import read_frame
 
 ROWS_PER_PART = 20_000
 INPUTS = (*TEXTS, "group", "position", "author", "asker")

@@ -9,16 +9,16 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from ..arrays import Bools, Floats, Strings
-from ..data_settings import flag
-from ..errors import UserError
-from ..progress import log
-from ..respelling import TRUTH, respell, unify_ids
-from . import limits
-from .cells import PLACEHOLDERS, Column, numbers
-from .labels import Spelling
-from .roles import FILE_ORDER, TEXTS, Roles
-from .table import Table, strings
+from ..runtime.arrays import Bools, Floats, Strings
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..settings.data import flag
+from ..text.respelling import TRUTH, respell, unify_ids
+from .formats import limits
+from .formats.cells import PLACEHOLDERS, Column, numbers
+from .formats.table import Table, strings
+from .inference.labels import Spelling
+from .inference.roles import FILE_ORDER, TEXTS, Roles
 
 _MOST_UNLABELLED = 0.2
 _BODIES = {"left": "body", "right": "right_body"}

@@ -8,7 +8,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError, unknown
+from ..runtime.errors import UserError, unknown
 
 _HERE = Path(__file__).resolve().parent
 _DEMOS = _HERE.parent / "demo"

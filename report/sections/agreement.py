@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...competition.history import read_history
-from ...stacking.uncertainty import for_subsets
+from ...competition.submission.history import read_history
+from ...stacking.ensemble.uncertainty import for_subsets
 from ..blocks import Block, Cell, Chart, Remark, Table, number
-from ..evidence import Evidence, covered
+from ..evidence import ReportData, covered
 from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
 from ..text import figure
 
 
-def agreement(evidence: Evidence) -> Iterator[Block]:
+def agreement(evidence: ReportData) -> Iterator[Block]:
     if evidence.scores["blend"]["valid"] is None:
         yield Remark("There is no validation score to compare with. --valid names such a file.")
     else:
@@ -40,7 +40,7 @@ def agreement(evidence: Evidence) -> Iterator[Block]:
         )
 
 
-def _against_valid(evidence: Evidence) -> Chart:
+def _against_valid(evidence: ReportData) -> Chart:
     scores, traces, seen = evidence.scores, [], []
     lines = [(name, line, evidence.colours[name]) for name, line in scores["members"].items()]
     for name, line, tint in [*lines, ("blend", scores["blend"], INK)]:
@@ -72,7 +72,7 @@ def _against_valid(evidence: Evidence) -> Chart:
     )
 
 
-def _by_fold(evidence: Evidence) -> Chart:
+def _by_fold(evidence: ReportData) -> Chart:
     sheet, metric, folds = evidence.sheets[0], evidence.metric, evidence.competition.folds
     fold, traces = folds.fold[sheet.rows], []
     entrants = [(name, outputs, evidence.colours[name]) for name, outputs in sheet.members.items()]

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.arrays import Ints
-from ...competition.splits import Split
-from ...nets.attention_map import AttentionMap
+from ...competition.dataset.splits import Split
+from ...competition.member import AttentionMap
+from ...competition.runtime.arrays import Ints
+from ...nets.architectures.options import QcnOptions, ResimOptions
 from ...nets.member import Net
-from ...nets.options import QcnOptions, ResimOptions
 from ..blocks import Block, Figure, Remark, Widget
-from ..evidence import Evidence
+from ..evidence import ReportData
 from ..figures import BLUES, named_axis, numbers, plot
 from ..mistakes import Mistakes, find_mistakes
 from ..text import label, shortened
@@ -27,7 +27,7 @@ _TITLES = {
 }
 
 
-def attention(evidence: Evidence) -> Iterator[Block]:
+def attention(evidence: ReportData) -> Iterator[Block]:
     nets = _nets(evidence)
     if not nets:
         yield Remark(
@@ -64,7 +64,7 @@ def attention(evidence: Evidence) -> Iterator[Block]:
     )
 
 
-def _nets(evidence: Evidence) -> dict[str, Net]:
+def _nets(evidence: ReportData) -> dict[str, Net]:
     nets: dict[str, Net] = {}
     for name, recruit in evidence.trained.recruits.items():
         net = recruit.make(evidence.task)
@@ -77,16 +77,16 @@ def _nets(evidence: Evidence) -> dict[str, Net]:
 
 
 def _attend(
-    evidence: Evidence, net: Net, split: Split, rows: Ints
+    evidence: ReportData, net: Net, split: Split, rows: Ints
 ) -> list[dict[str, AttentionMap]]:
-    from ...competition.devices import choose_device, running_on
+    from ...competition.runtime.devices import choose_device, running_on
 
     inputs = evidence.trained.oof.inputs(split, features=net.needs().features).take(rows)
     with running_on(choose_device("cpu"), threads=1, seed=0):  # single rows gain nothing from more
         return net.attention(inputs)
 
 
-def _chosen(evidence: Evidence, mistakes: Mistakes) -> Ints:
+def _chosen(evidence: ReportData, mistakes: Mistakes) -> Ints:
     """Places among the worst: unseen by the first fold, of each kind, and best if they fit."""
     split, rows = mistakes.sheet.split, mistakes.sheet.rows[mistakes.worst]
     places = np.arange(len(rows))

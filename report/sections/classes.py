@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...competition.arrays import Floats
+from ...competition.runtime.arrays import Floats
 from ..blocks import Chart, Figure
 from ..curves import Sweep, binned_means, confusion
-from ..evidence import Evidence, Sheet
+from ..evidence import ReportData, ScoredRows
 from ..figures import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
 
 _MOST_CLASSES, _MOST_CURVES = 20, 8
 
 
-def class_charts(evidence: Evidence) -> Iterator[Chart]:
+def class_charts(evidence: ReportData) -> Iterator[Chart]:
     task = evidence.task
     yield confusion_chart(evidence)
     stated = "probability" if task.kind == "binary" else "probability of its likeliest class"
@@ -40,7 +40,7 @@ def class_charts(evidence: Evidence) -> Iterator[Chart]:
         )
 
 
-def confusion_chart(evidence: Evidence) -> Chart:
+def confusion_chart(evidence: ReportData) -> Chart:
     """Of all rows, so that it agrees with the leaderboard."""
     views = []
     for sheet in evidence.sheets:
@@ -56,7 +56,7 @@ def confusion_chart(evidence: Evidence) -> Chart:
     )
 
 
-def _calibration(evidence: Evidence, sheet: Sheet) -> Figure:
+def _calibration(evidence: ReportData, sheet: ScoredRows) -> Figure:
     traces, low = [], 1.0
     for name, tint, targets, values in evidence.entrants(sheet):
         stated: Floats = values.max(axis=1)
@@ -72,7 +72,7 @@ def _calibration(evidence: Evidence, sheet: Sheet) -> Figure:
     return plot([guide([low, 1], [low, 1]), *traces], *axes)
 
 
-def _precision_recall(evidence: Evidence, sheet: Sheet) -> Figure:
+def _precision_recall(evidence: ReportData, sheet: ScoredRows) -> Figure:
     task, targets = evidence.task, sheet.key.truth.targets
     if task.kind == "binary":
         sweeps = [(n, tint, Sweep(v[:, 0], t == 1)) for n, tint, t, v in evidence.entrants(sheet)]
@@ -92,7 +92,7 @@ def _precision_recall(evidence: Evidence, sheet: Sheet) -> Figure:
     return plot(traces, axis("recall", range=[-0.02, 1.02]), axis("precision"))
 
 
-def _threshold(evidence: Evidence, sheet: Sheet) -> Figure:
+def _threshold(evidence: ReportData, sheet: ScoredRows) -> Figure:
     scores, targets = sheet.blend.predictions[:, 0], sheet.key.truth.targets
     edges, traces = np.linspace(0, 1, 41), []
     for target, tint in enumerate((GREY, BLUE)):

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...competition.dataset import Dataset
-from ...competition.findings import examine
+from ...competition.checks.findings import examine
+from ...competition.dataset.dataset import Dataset
 from ..blocks import Block, Chart, Figure, Lines
-from ..evidence import Evidence, sample
+from ..evidence import ReportData, sample
 from ..figures import axis, bars, colour, named_axis, plot, series
 
 MOST_ROWS = 200_000
 _MOST_LABELS = 20
 
 
-def data(evidence: Evidence) -> Iterator[Block]:
+def data(evidence: ReportData) -> Iterator[Block]:
     competition = evidence.competition
     whole, families = competition.dataset, evidence.trained.oof.features.families
     splits = {name: _sampled(rows) for name, rows in whole.splits.items()}

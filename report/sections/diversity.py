@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ...competition.arrays import Floats
-from ...stacking.crossfit import cross_decode, parts_of
-from ...stacking.uncertainty import Blocks, Estimate, for_subsets
+from ...competition.runtime.arrays import Floats
+from ...stacking.ensemble.crossfit import cross_decode, parts_of
+from ...stacking.ensemble.uncertainty import Blocks, Estimate, for_subsets
 from ..blocks import Block, Chart, Figure, Remark
-from ..evidence import Evidence, Sheet, covered
+from ..evidence import ReportData, ScoredRows, covered
 from ..figures import axis, guide, heatmap, list_plot, series, whiskers
 from ..text import figure
 
 
-def diversity(evidence: Evidence) -> Iterator[Block]:
+def diversity(evidence: ReportData) -> Iterator[Block]:
     sheet = evidence.samples[0]
     if len(sheet.members) < 2:
         yield Remark("There is one member, and nothing to compare it with.")
@@ -38,7 +38,7 @@ def correlations(values: dict[str, Floats]) -> Floats:
     return pd.DataFrame(np.column_stack(centred)).corr().to_numpy()
 
 
-def addition(evidence: Evidence, sheet: Sheet, name: str) -> Estimate:
+def addition(evidence: ReportData, sheet: ScoredRows, name: str) -> Estimate:
     """The plain mean with the member against that without, signed so that above 0 helps."""
     metric = for_subsets(evidence.metric)
     others = [one.predictions for other, one in sheet.members.items() if other != name]
@@ -67,7 +67,7 @@ def _matrix(values: dict[str, Floats]) -> Figure:
     return heatmap(matrix, names, names, cells, lowest=lowest)
 
 
-def _additions(evidence: Evidence, sheet: Sheet) -> Chart:
+def _additions(evidence: ReportData, sheet: ScoredRows) -> Chart:
     gains = {name: addition(evidence, sheet, name) for name in sheet.members}
     names = sorted(gains, key=lambda name: -np.nan_to_num(gains[name].value, nan=-np.inf))
     traces = [guide([0, 0], [-0.5, len(names) - 0.5])]

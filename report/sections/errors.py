@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.arrays import Ints
+from ...competition.runtime.arrays import Ints
 from ..blocks import Block, Remark, Widget
-from ..evidence import Evidence
+from ..evidence import ReportData
 from ..figures import numbers
 from ..mistakes import Mistakes, find_mistakes
 from ..text import shortened
@@ -15,7 +15,7 @@ from ..text import shortened
 _LONGEST_TEXT, _LONGEST_NEIGHBOUR, _NEIGHBOURS = 2000, 300, 10
 
 
-def errors(evidence: Evidence) -> Iterator[Block]:
+def errors(evidence: ReportData) -> Iterator[Block]:
     found = [find_mistakes(evidence, sheet) for sheet in evidence.sheets]
     if not any(mistakes.count for mistakes in found):
         yield Remark("The blend gets no row wrong. `pairstack check` looks for leaks.")
@@ -47,7 +47,7 @@ def _title(column: object, side: str) -> str:
     return column if isinstance(column, str) and not column.isdigit() else side
 
 
-def _sheet(evidence: Evidence, mistakes: Mistakes) -> dict[str, Any]:
+def _sheet(evidence: ReportData, mistakes: Mistakes) -> dict[str, Any]:
     sheet, worst = mistakes.sheet, mistakes.worst
     groups, table = sheet.key.truth.groups, sheet.split.rows.iloc[sheet.rows[worst]]
     blend = _scores(evidence, mistakes, None, worst)
@@ -86,7 +86,7 @@ def _sheet(evidence: Evidence, mistakes: Mistakes) -> dict[str, Any]:
     }
 
 
-def _thread(evidence: Evidence, mistakes: Mistakes, rows: Ints) -> dict[str, Any]:
+def _thread(evidence: ReportData, mistakes: Mistakes, rows: Ints) -> dict[str, Any]:
     """The top of a group, in the blend's order."""
     assert mistakes.ranks is not None
     sheet, top = mistakes.sheet, rows[np.argsort(mistakes.ranks[rows])[:_NEIGHBOURS]]
@@ -96,7 +96,7 @@ def _thread(evidence: Evidence, mistakes: Mistakes, rows: Ints) -> dict[str, Any
     return {"size": len(rows), "top": list(answers)}
 
 
-def _scores(evidence: Evidence, mistakes: Mistakes, member: str | None, rows: Ints) -> list[Any]:
+def _scores(evidence: ReportData, mistakes: Mistakes, member: str | None, rows: Ints) -> list[Any]:
     sheet, task = mistakes.sheet, evidence.task
     outputs = sheet.blend if member is None else sheet.members.get(member)
     if outputs is None:

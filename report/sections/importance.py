@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.arrays import Floats
 from ...competition.member import Context, FeatureTable, Inputs, Member
-from ...competition.metrics import METRICS, Metric, Truth
-from ...stacking.boosting import Boosting
-from ...stacking.forest import Forest
-from ...stacking.linear import Linear
+from ...competition.runtime.arrays import Floats
+from ...competition.scoring.metrics.catalogue import METRICS
+from ...competition.scoring.metrics.metric import Metric, Truth
+from ...stacking.models.boosting import Boosting
+from ...stacking.models.forest import Forest
+from ...stacking.models.linear import Linear
 from ..blocks import Block, Chart, Figure, Remark
-from ..evidence import Evidence, sample
+from ..evidence import ReportData, sample
 from ..figures import axis, bars, list_plot
 
 TOKENS = "(the tokens themselves)"
 _ROWS, _COLUMNS_SHOWN, _MOST_MEMBERS = 1500, 15, 4
 
 
-def importance(evidence: Evidence) -> Iterator[Block]:
+def importance(evidence: ReportData) -> Iterator[Block]:
     members = _first_fold_models(evidence)
     if not members:
         yield Remark("This needs the member linear, lightgbm or forest, trained by this version.")
@@ -32,7 +33,7 @@ def importance(evidence: Evidence) -> Iterator[Block]:
         return
     rows = rows[sample(len(rows), _ROWS)]
     inputs = evidence.trained.oof.inputs(competition.train, features=True).take(rows)
-    truth = competition.train_key.truth.take(rows)
+    truth = competition.train_labels.truth.take(rows)
     loss = METRICS["logloss" if evidence.task.has_classes else "rmse"]
     context = Context(threads=evidence.trained.threads)
     rises = {n: shuffled_losses(one, inputs, truth, loss, context) for n, one in members.items()}
@@ -79,7 +80,7 @@ def shuffled_losses(
     return {name: one - base for name, one in zip([*families, TOKENS], losses, strict=True)}
 
 
-def _first_fold_models(evidence: Evidence) -> dict[str, Member[Any]]:
+def _first_fold_models(evidence: ReportData) -> dict[str, Member[Any]]:
     """Of the members that read features and predict fast."""
     found: dict[str, Member[Any]] = {}
     for name, recruit in evidence.trained.recruits.items():
@@ -92,7 +93,7 @@ def _first_fold_models(evidence: Evidence) -> dict[str, Member[Any]]:
     return found
 
 
-def _families(evidence: Evidence, rises: dict[str, dict[str, float]], loss: str) -> Figure:
+def _families(evidence: ReportData, rises: dict[str, dict[str, float]], loss: str) -> Figure:
     families = list(next(iter(rises.values())))
     families.sort(key=lambda family: -sum(rise[family] for rise in rises.values()))
     traces = [

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.progress import duration
-from ...stacking.scoreboard import caveats, skipped_notes
+from ...competition.runtime.progress import duration
+from ...stacking.stages.scoreboard import caveats, skipped_notes
 from ..blocks import Block, Cell, Chart, Table, number
-from ..evidence import TITLES, Evidence
+from ..evidence import TITLES, ReportData
 from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
 from ..text import figure
 
 Line = Mapping[str, Any]
 
 
-def leaderboard(evidence: Evidence) -> Iterator[Block]:
+def leaderboard(evidence: ReportData) -> Iterator[Block]:
     scores, sign = evidence.scores, evidence.metric.sign
     members = sorted(scores["members"].items(), key=lambda item: -_merit(item[1]["cv"], sign))
     lines = [(f"blend ({scores['blend']['method']})", scores["blend"]), *members]

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.files import read_json
-from ...stacking.roster import Recruit
+from ...competition.runtime.files import read_json
+from ...stacking.models.specs import MemberSpec
 from ..blocks import Block, Chart, Remark
 from ..curves import thinned
-from ..evidence import Evidence
+from ..evidence import ReportData
 from ..figures import BLUE, ORANGE, Trace, axis, plot, series
 
 _PARTS = {"train": ("training rows", BLUE), "stop": ("rows held out to stop by", ORANGE)}
 
 
-def learning(evidence: Evidence) -> Iterator[Block]:
+def learning(evidence: ReportData) -> Iterator[Block]:
     without = []
     for member in evidence.trained.members:
         recruit = evidence.trained.recruits.get(member.name)
@@ -35,7 +35,7 @@ def learning(evidence: Evidence) -> Iterator[Block]:
         yield Remark(f"No curve is stored for {', '.join(without)}. Nets and LightGBM record one.")
 
 
-def _curves(evidence: Evidence, recruit: Recruit) -> dict[int, dict[str, Any]]:
+def _curves(evidence: ReportData, recruit: MemberSpec) -> dict[int, dict[str, Any]]:
     curves = {}
     for fold in range(recruit.folds):
         model = evidence.trained.oof.model(recruit, fold)

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..blocks import Block, Figure
 from ..curves import binned_means
-from ..evidence import Evidence, Sheet, sample
+from ..evidence import ReportData, ScoredRows, sample
 from ..figures import BLUE, GREY, INK, axis, bars, guide, plot, series
 from .classes import class_charts, confusion_chart
 
 _POINTS, _RANKS = 1500, 10
 
 
-def quality(evidence: Evidence) -> Iterator[Block]:
+def quality(evidence: ReportData) -> Iterator[Block]:
     if evidence.ranks:
         yield evidence.chart(
             "Down the ranking",
@@ -40,9 +40,9 @@ def quality(evidence: Evidence) -> Iterator[Block]:
         yield confusion_chart(evidence)
 
 
-def _by_rank(evidence: Evidence, sheet: Sheet) -> Figure:
+def _by_rank(evidence: ReportData, sheet: ScoredRows) -> Figure:
     truth = sheet.key.truth
-    ranking, traces = truth.ranking(sheet.blend.predictions), []
+    ranking, traces = Ranking.of(truth, sheet.blend.predictions), []
     perfect = ranking.relevance[np.lexsort((-ranking.relevance, ranking.group))]
     place = ranking.rank - 1
     for name, values, tint in (
@@ -54,7 +54,7 @@ def _by_rank(evidence: Evidence, sheet: Sheet) -> Figure:
     return plot(traces, axis("place", dtick=1), axis("mean relevance", rangemode="tozero"))
 
 
-def _by_group(evidence: Evidence, sheet: Sheet) -> Figure:
+def _by_group(evidence: ReportData, sheet: ScoredRows) -> Figure:
     assert evidence.metric.per_group is not None
     scores = evidence.metric.per_group(sheet.key.truth, sheet.blend.predictions)
     counts = np.bincount((scores[~np.isnan(scores)] * 20).round().astype(np.int64), minlength=21)
@@ -63,7 +63,7 @@ def _by_group(evidence: Evidence, sheet: Sheet) -> Figure:
     return plot([bars("", x, counts, BLUE, hover)], axis(evidence.metric.name), axis("groups"))
 
 
-def _against_truth(evidence: Evidence, sheet: Sheet) -> Figure:
+def _against_truth(evidence: ReportData, sheet: ScoredRows) -> Figure:
     said, targets = sheet.blend.predictions[:, 0], sheet.key.truth.targets
     some, ends = sample(len(said), _POINTS), [targets.min(), targets.max()]
     x, y, _ = binned_means(said, targets, int(np.clip(len(said) // 50, 4, 15)))
@@ -76,7 +76,7 @@ def _against_truth(evidence: Evidence, sheet: Sheet) -> Figure:
     return plot(traces, axis("prediction"), axis("truth"))
 
 
-def _residuals(evidence: Evidence, sheet: Sheet) -> Figure:
+def _residuals(evidence: ReportData, sheet: ScoredRows) -> Figure:
     counts, edges = np.histogram(sheet.blend.predictions[:, 0] - sheet.key.truth.targets, 41)
     hover = list(map("{:.3g} to {:.3g}: {:,} rows".format, edges, edges[1:], counts))
     trace = bars("", (edges[1:] + edges[:-1]) / 2, counts, BLUE, hover)

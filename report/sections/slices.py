@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...competition.arrays import Floats
-from ...competition.pairs import Pairs
+from ...competition.dataset.pairs import Pairs
+from ...competition.runtime.arrays import Floats
 from ..blocks import Block, Chart, Figure
 from ..curves import quantile_bins
-from ..evidence import Evidence, Sheet
+from ..evidence import ReportData, ScoredRows
 from ..figures import INK, axis, colour, named_axis, plot, series
 
 _ROWS, _BINS, _FEWEST, _MOST_CLASSES = 20_000, 6, 10, 4
 
 
-def slices(evidence: Evidence) -> Iterator[Block]:
+def slices(evidence: ReportData) -> Iterator[Block]:
     views: dict[str, list[tuple[str, Figure]]] = {}
     for whole in evidence.samples:
         sheet = whole.sample(_ROWS)
@@ -45,7 +45,7 @@ def traits(pairs: Pairs) -> dict[str, tuple[str, Floats]]:
     return found
 
 
-def _by_trait(evidence: Evidence, sheet: Sheet, values: Floats, unit: str) -> Figure:
+def _by_trait(evidence: ReportData, sheet: ScoredRows, values: Floats, unit: str) -> Figure:
     known = np.flatnonzero(~np.isnan(values))
     sheet, values, task = sheet.take(known), values[known], evidence.task
     targets = sheet.key.truth.targets

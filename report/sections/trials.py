@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stacking.studies import Options, quiet_optuna
-from ...stacking.tuning import spell_options, study_path
+from ...stacking.ensemble.studies import Options, quiet_optuna
+from ...stacking.stages.tuning import spell_options, study_path
 from ..blocks import Block, Cell, Chart, Figure, Remark, Table, number
-from ..evidence import Evidence
+from ..evidence import ReportData
 from ..figures import BLUE, GREY, INK, Trace, axis, guide, named_axis, plot, series
 from ..text import figure
 
@@ -28,7 +28,7 @@ class Attempt:
     seconds: float
 
 
-def trials(evidence: Evidence) -> Iterator[Block]:
+def trials(evidence: ReportData) -> Iterator[Block]:
     metric, found = evidence.metric, False
     for name, journal in member_journals(evidence).items():
         if attempts := read_attempts(journal, metric.sign):
@@ -52,7 +52,7 @@ def trials(evidence: Evidence) -> Iterator[Block]:
         yield Remark("Nothing is tuned. `pairstack tune --members lightgbm --trials 20` does that.")
 
 
-def member_journals(evidence: Evidence) -> dict[str, Path]:
+def member_journals(evidence: ReportData) -> dict[str, Path]:
     """The studies that were made for this data, this metric and these starting options."""
     if not (evidence.competition.work.root / "studies").is_dir():
         return {}
@@ -61,7 +61,7 @@ def member_journals(evidence: Evidence) -> dict[str, Path]:
     return {name: path for name, path in paths.items() if path.exists()}
 
 
-def stacker_journals(evidence: Evidence) -> dict[str, Path]:
+def stacker_journals(evidence: ReportData) -> dict[str, Path]:
     plan, latest = evidence.trained.plan, {}
     journals = (evidence.competition.work.root / "studies").glob("*.journal")
     for path in sorted(journals, key=lambda path: path.stat().st_mtime):

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...competition.errors import UserError
-from ...competition.plugin_files import PluginFiles, Source
-from ...competition.plugins import read_plugin
-from .description import Code, Piece
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.plugin_files import PluginFiles, Source
+from ...competition.runtime.plugins import read_plugin
+from .description import Code, Component
 
 
 def allowed_files(code: Code, allow: Sequence[Path]) -> tuple[str, PluginFiles]:
@@ -38,7 +38,7 @@ def _matching(code: Code, allow: Sequence[Path]) -> PluginFiles | None:
     return None
 
 
-def require_allowed(folder: Path, pieces: Sequence[Piece], allow: Sequence[Path]) -> None:
+def require_allowed(folder: Path, pieces: Sequence[Component], allow: Sequence[Path]) -> None:
     for path in allow:
         if path.suffix != ".py" or not path.is_file():
             raise UserError(f"--allow takes a Python file, and {path} is none.")

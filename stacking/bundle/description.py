@@ -9,14 +9,14 @@ from typing import Annotated, Any
 
 from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
-from ...competition.digest import digest
-from ...competition.errors import UserError
-from ...competition.files import read_json, write_json
-from ...competition.form import SubmissionForm
-from ...competition.options import explain
-from ...competition.reading import Reading
-from ...competition.settings import Section, TextSettings
-from ...competition.task import Task
+from ...competition.dataset.form import SubmissionForm
+from ...competition.dataset.reading import Reading
+from ...competition.runtime.digest import digest
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.files import read_json, write_json
+from ...competition.runtime.options import explain
+from ...competition.scoring.tasks.catalogue import StoredTask
+from ...competition.settings.sections import Section, TextSettings
 from ...features.family import Layout
 from .folder import damaged
 
@@ -47,7 +47,7 @@ class Code(Section):
         return {key: value for key, value in plain(self).items() if key != "helpers" or value}
 
 
-class Piece(Section):
+class Component(Section):
     """A feature family or a member."""
 
     name: str
@@ -70,15 +70,15 @@ class Description(Section):
     pairstack: str
     """The version that wrote it."""
     name: str
-    task: Task
+    task: StoredTask
     metric: str
     wants_labels: bool
     top_k: int | None
     text: TextSettings
     text_version: int
     layout: Layout
-    families: list[Piece]
-    members: list[Piece] = Field(min_length=1)
+    families: list[Component]
+    members: list[Component] = Field(min_length=1)
     stackers: dict[str, int]
     """The version of each. Their options are in the folder `blend`."""
     reading: Reading
@@ -102,14 +102,14 @@ def too_new(bundle: Path, what: str) -> UserError:
     return UserError(f"The bundle {bundle} is from a newer pairstack: {what}. Upgrade pairstack.")
 
 
-def family_folder(bundle: Path, number: int, family: Piece) -> Path:
+def family_folder(bundle: Path, number: int, family: Component) -> Path:
     return bundle / "features" / _folder_name(number, family)
 
 
-def model_folder(bundle: Path, number: int, member: Piece, fold: int) -> Path:
+def model_folder(bundle: Path, number: int, member: Component, fold: int) -> Path:
     return bundle / "members" / _folder_name(number, member) / f"fold-{fold + 1}"
 
 
-def _folder_name(number: int, piece: Piece) -> str:
+def _folder_name(number: int, piece: Component) -> str:
     """Numbered, so that names which a file system takes for one stay apart."""
     return f"{number + 1}-{re.sub(r'[^A-Za-z0-9-]', '_', piece.name)[:60]}"

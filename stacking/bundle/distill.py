@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...competition.arrays import Floats, Ints
-from ...competition.encoding import encode_rows
+from ...competition.dataset.pairs import Level
+from ...competition.dataset.tokenising import encode_rows
 from ...competition.member import Context, Examples, Inputs
-from ...competition.pairs import Level
-from ...competition.progress import log, progress
-from ..averages import Average
-from ..blending import panel_of
-from ..ensemble import Ensemble
-from ..trained import Trained
-from ..uncertainty import estimate
+from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.progress import log, progress
+from ..ensemble.averages import Average
+from ..ensemble.ensemble import Ensemble
+from ..ensemble.uncertainty import estimate
+from ..stages.blending import panel_of
+from ..stages.trained import Trained
 from .description import model_folder
 from .export import finish, piece
 from .scorer import Scorer
@@ -122,10 +122,14 @@ def lessons(
 def _loss(trained: Trained, blend: Ensemble, student: Scorer) -> Loss:
     competition = trained.oof.competition
     metric, task, decoder = competition.metric, competition.task, blend.decoder
-    split, key = competition.valid, competition.valid_key
+    split, key = competition.valid, competition.valid_labels
     rows: Ints = np.arange(len(split or ()))
     if split is None or key is None:
-        split, key, rows = competition.train, competition.train_key, competition.folds.held_out(0)
+        split, key, rows = (
+            competition.train,
+            competition.train_labels,
+            competition.folds.held_out(0),
+        )
     members = [member for member in trained.members if member.name in blend.candidates]
     panel = panel_of(trained.oof, members, split, list(blend.stackers)).take(rows)
     counted = np.flatnonzero(key.scored[rows])

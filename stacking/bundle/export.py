@@ -13,31 +13,31 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from ...competition.arrays import Ints
 from ...competition.competition import Competition
-from ...competition.encoding import vocabularies_of
-from ...competition.errors import MemberError, UserError
-from ...competition.files import write_json
-from ...competition.plugins import plugin_files, split_reference
-from ...competition.progress import log
-from ...competition.reading import Reading
-from ...competition.settings import TextSettings
+from ...competition.dataset.reading import Reading
+from ...competition.dataset.tokenising import vocabularies_of
+from ...competition.runtime.arrays import Ints
+from ...competition.runtime.errors import MemberError, UserError
+from ...competition.runtime.files import write_json
+from ...competition.runtime.plugins import plugin_files, split_reference
+from ...competition.runtime.progress import log
+from ...competition.settings.sections import TextSettings
 from ...features.storage import save_state
-from ..blending import fit_blend
-from ..delivery import without_folders
-from ..dispatch import Order, run_jobs
-from ..ensemble import Ensemble
-from ..oof import OutOfFold
-from ..roster import Recruit
-from ..stackers import STACKERS
-from ..trained import Trained
+from ..ensemble.ensemble import Ensemble
+from ..ensemble.stackers import STACKERS
+from ..execution.dispatch import Scheduler, run_jobs
+from ..models.specs import MemberSpec
+from ..stages.blending import fit_blend
+from ..stages.delivery import without_folders
+from ..stages.oof import OutOfFold
+from ..stages.trained import Trained
 from .description import (
     BLEND,
     DICTIONARY,
     VOCABULARY,
     Code,
+    Component,
     Description,
-    Piece,
     Probes,
     family_folder,
     model_folder,
@@ -83,7 +83,7 @@ def write_blend(trained: Trained, folder: Path) -> tuple[Scorer, float]:
     return scorer, _difference(trained, scorer)
 
 
-def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Piece:
+def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Component:
     """The entry for a family or a member. If it is the user's own, its files are copied too."""
     options = TypeAdapter(type(made.options)).dump_python(made.options, mode="json")
     code = None
@@ -94,14 +94,14 @@ def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Piec
         code = Code(file=path.name, sha256=files.main.sha256, name=class_name, helpers=helpers)
         files.copy_to(code.copy_in(folder).parent)
     plain = without_folders(options, os.path.exists)
-    return Piece(name=name, base=code or base, version=made.version, options=plain, folds=folds)
+    return Component(name=name, base=code or base, version=made.version, options=plain, folds=folds)
 
 
 def finish(
     folder: Path,
     trained: Trained,
-    families: list[Piece],
-    members: list[Piece],
+    families: list[Component],
+    members: list[Component],
     ensemble: Ensemble,
     vocabularies: Mapping[Any, Sequence[str]],
 ) -> Scorer:
@@ -173,14 +173,16 @@ def _refuse_families(competition: Competition, families: Mapping[str, Any]) -> N
         )
 
 
-def _restore_models(oof: OutOfFold, recruits: Sequence[Recruit]) -> None:
+def _restore_models(oof: OutOfFold, recruits: Sequence[MemberSpec]) -> None:
     """A model may have been deleted since it made its predictions."""
     jobs = [(r, fold) for r in recruits for fold in range(r.folds)]
     if lost := [job for job in jobs if not oof.model(*job).exists()]:
         log.info("%d models are no longer in the work folder, and are trained again.", len(lost))
         scratch = oof.competition.work.scratch
         with oof.hardware.for_jobs(recruits, scratch) as pool:
-            failures = run_jobs([oof.job(*job, [], pool) for job in lost], pool, Order(), scratch)
+            failures = run_jobs(
+                [oof.job(*job, [], pool) for job in lost], pool, Scheduler(), scratch
+            )
         if failures:
             raise MemberError("; ".join(f"{name}: {why}" for name, why in failures.items()) + ".")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...competition.destination import DRAFT, check_file, check_folder
-from ...competition.digest import sha256
-from ...competition.errors import UserError
-from ...competition.files import read_json, write_json
+from ...competition.runtime.destination import DRAFT, check_file, check_folder
+from ...competition.runtime.digest import sha256
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.files import read_json, write_json
 
 FORMAT = 2
 """The version of the folder's layout and of its files' formats."""

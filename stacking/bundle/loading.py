@@ -8,29 +8,29 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...competition import text
-from ...competition.errors import UserError
-from ...competition.files import read_json
 from ...competition.member import Entry, Member
-from ...competition.options import override
-from ...competition.plugins import own_line
-from ...competition.progress import log
-from ...competition.settings import TextSettings
-from ...features.catalogue import FAMILIES, own_family
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.files import read_json
+from ...competition.runtime.options import override
+from ...competition.runtime.plugins import own_line
+from ...competition.runtime.progress import log
+from ...competition.settings.sections import TextSettings
+from ...competition.text import tokenizer as text
 from ...features.failures import naming_failures
+from ...features.families.catalogue import FAMILIES, own_family
 from ...features.family import Family, State
 from ...features.storage import load_state
-from ..ensemble import Ensemble
-from ..roster import MEMBERS, own_entry
-from ..stackers import STACKERS
+from ..ensemble.ensemble import Ensemble
+from ..ensemble.stackers import STACKERS
+from ..models.specs import MEMBERS, own_entry
 from .allowing import allowed_files, require_allowed
 from .description import (
     BLEND,
     DICTIONARY,
     VOCABULARY,
     Code,
+    Component,
     Description,
-    Piece,
     family_folder,
     model_folder,
     too_new,
@@ -108,7 +108,7 @@ def _built_in(folder: Path, what: str, name: str, table: Mapping[str, T]) -> T:
     return table[name]
 
 
-def _options(folder: Path, piece: Piece, current: int, defaults: T) -> T:
+def _options(folder: Path, piece: Component, current: int, defaults: T) -> T:
     _check_version(folder, piece.name, piece.version, current)
     try:
         return override(defaults, piece.options, piece.name)

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...competition.arrays import Floats
-from ...competition.encoding import EXTRA, encode_rows
+from ...competition.dataset.pairs import Level, Pairs
+from ...competition.dataset.tokenising import EXTRA, encode_rows
 from ...competition.member import Inputs, Member
-from ...competition.pairs import Level, Pairs
-from ...competition.readers.cells import token_text
+from ...competition.readers.formats.cells import token_text
+from ...competition.readers.formats.table import storable
+from ...competition.readers.inference.roles import FILE_ORDER
 from ...competition.readers.later import Part
-from ...competition.readers.roles import FILE_ORDER
 from ...competition.readers.rows import composed
-from ...competition.readers.table import storable
-from ...competition.submission import render_scores, render_submission
-from ...competition.text import Tokenizer
+from ...competition.runtime.arrays import Floats
+from ...competition.submission.rendering import render_scores, render_submission
+from ...competition.text.tokenizer import Tokenizer
 from ...features.family import Family, State
-from ...features.tables import Tabulator, side_by_side
-from ..ensemble import Ensemble
-from ..member_panel import Panel
+from ...features.tables import TableBuilder, side_by_side
+from ..ensemble.ensemble import Ensemble
+from ..ensemble.prediction_table import PredictionTable
 from .description import Description
 from .threads import mean_prediction
 
@@ -52,12 +52,12 @@ class Scorer:
     def pairs_of(self, rows: pd.DataFrame) -> Pairs:
         return encode_rows(rows, self.tokenizer, self.vocabularies)
 
-    def panel(self, pairs: Pairs, fold: int | None = None) -> Panel:
+    def panel(self, pairs: Pairs, fold: int | None = None) -> PredictionTable:
         """Each member's mean over its models or, for a `fold`, one model's predictions."""
         inputs, about = Inputs(pairs), self.about
         if self.families:
             symmetric = about.task.symmetric and not about.layout.body
-            tabulator = Tabulator(symmetric=symmetric, threads=self.threads, device=self.device)
+            tabulator = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
             tables = [tabulator.table(name, *both, pairs) for name, both in self.families.items()]
             inputs = Inputs(pairs, side_by_side(tables))
         values = []
@@ -66,7 +66,7 @@ class Scorer:
             own = inputs if models[0].needs().features else Inputs(pairs)
             values.append(mean_prediction(chosen, own, device=self.device, threads=self.threads))
         counts = tuple(map(len, self.members.values()))
-        return Panel(tuple(self.members), np.stack(values), inputs, counts)
+        return PredictionTable(tuple(self.members), np.stack(values), inputs, counts)
 
     def render(self, parts: Iterator[Part], *, scores: bool) -> Iterator[tuple[Part, bytes]]:
         """Each part as the submission would hold it or, with `scores`, as numbers in any case."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ...competition.member import Context, Entry, Examples
+from ...nets.architectures.options import NetOptions
 from ...nets.member import Net
-from ...nets.options import NetOptions
 
 if TYPE_CHECKING:
-    from ...nets.network import Network, Shape
-    from ...nets.trainer import Trainer
+    from ...nets.architectures.network import Network, Shape
+    from ...nets.training.trainer import Trainer
 
 NAME = "student"
 
@@ -25,14 +25,14 @@ class StudentOptions(NetOptions):
     average: float = 0.1
 
     def build(self, shape: "Shape") -> "Network":
-        from ...nets.student import StudentNet
+        from ...nets.architectures.student import StudentNet
 
         return StudentNet(self, shape)
 
 
 class Student(Net):
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
-        from ...nets.student import Imitation
+        from ...nets.architectures.student import Imitation
 
         trainer = super().start(replace(examples, targets=examples.targets[:, 0]), context, divisor)
         trainer.objective = Imitation(self.task, examples)

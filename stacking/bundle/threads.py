@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ...competition.arrays import Floats
 from ...competition.member import Context, Inputs, Member
+from ...competition.runtime.arrays import Floats
 from ...nets.member import TrainedNet
 
 _FEWEST_ROWS = 16
@@ -26,7 +26,7 @@ def mean_prediction(
     workers = min(threads, len(models))
     guard: AbstractContextManager[None] = nullcontext()
     if workers > 1 and isinstance(models[0], TrainedNet):
-        from ...competition.devices import choose_device, running_on
+        from ...competition.runtime.devices import choose_device, running_on
 
         if (chosen := choose_device(device)).type != "cpu":
             workers = 1

@@ -12,7 +12,7 @@ from random import Random
 import numpy as np
 import pandas as pd
 
-from ...competition.text import Tokenizer
+from ...competition.text.tokenizer import Tokenizer
 
 Words = tuple[str, ...]
 

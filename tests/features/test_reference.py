@@ -1,9 +1,9 @@
 import re
 
-from pairstack.features.catalogue import FAMILIES
+from pairstack.features.families.catalogue import FAMILIES
 from pairstack.features.reference import reference
+from tests.features.families.test_conformance import FROM_SCRATCH, ROLES, dressed, make
 from tests.features.samples import pair_rows
-from tests.features.test_conformance import FROM_SCRATCH, ROLES, dressed, make
 from tests.real_data import ROOT
 
 

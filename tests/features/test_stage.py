@@ -6,13 +6,13 @@ import sys
 import numpy as np
 import pytest
 
-from pairstack.competition.errors import UserError
+from pairstack.competition.dataset.splits import Split
 from pairstack.competition.member import VectorSpec
-from pairstack.competition.settings import Settings
-from pairstack.competition.splits import Split
-from pairstack.competition.task import Task
-from pairstack.competition.text import Tokenizer
-from pairstack.competition.work import Work
+from pairstack.competition.runtime.errors import UserError
+from pairstack.competition.scoring.tasks.binary import Binary
+from pairstack.competition.settings.sections import Settings
+from pairstack.competition.text.tokenizer import Tokenizer
+from pairstack.competition.work.folder import WorkFolder
 from pairstack.features import stage as stage_module
 from pairstack.features.stage import FeatureStage
 from pairstack.features.transformer import PairFeatures
@@ -37,10 +37,10 @@ class Longer(Family):
 def open_stage(folder, train=None, test=None, *, seed=0, corpus=(), **features):
     features = {"families": FAMILIES} | features
     settings = Settings(seed=seed, text={"corpus": corpus}, features=features)
-    tools = Tokenizer(settings.text), Work(folder / "work")
+    tools = Tokenizer(settings.text), WorkFolder(folder / "work")
     train = Split("train", thread_rows() if train is None else train, *tools)
     test = Split("test", thread_rows(10, 9) if test is None else test, *tools, train)
-    return FeatureStage(settings, Task("binary", ("0", "1"), 1), train, threads=1), train, test
+    return FeatureStage(settings, Binary(("0", "1"), 1), train, threads=1), train, test
 
 
 def computed(folder, **changes):

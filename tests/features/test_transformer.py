@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pairstack.competition.errors import UserError
+from pairstack.competition.runtime.errors import UserError
 from pairstack.features import transformer
 from pairstack.features.transformer import PairFeatures
 from tests.features.samples import pair_rows

@@ -3,17 +3,19 @@
 import numpy as np
 import pandas as pd
 
-from pairstack.competition.encoding import encode_rows, vocabularies_of
+from pairstack.competition.dataset.tokenising import encode_rows, vocabularies_of
 from pairstack.competition.member import Examples, Inputs
-from pairstack.competition.settings import TextSettings
-from pairstack.competition.task import Task
-from pairstack.competition.text import Tokenizer
+from pairstack.competition.scoring.tasks.binary import Binary
+from pairstack.competition.scoring.tasks.multiclass import Multiclass
+from pairstack.competition.scoring.tasks.regression import Regression
+from pairstack.competition.settings.sections import TextSettings
+from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.nets.catalogue import NETS
 
-BINARY = Task("binary", ("no", "yes"), 1)
-SYMMETRIC = Task("binary", ("no", "yes"), 1, symmetric=True)
-THREE_CLASSES = Task("multiclass", ("a", "b", "c"))
-REGRESSION = Task("regression")
+BINARY = Binary(("no", "yes"), 1)
+SYMMETRIC = Binary(("no", "yes"), 1, symmetric=True)
+THREE_CLASSES = Multiclass(("a", "b", "c"))
+REGRESSION = Regression()
 
 
 def tiny(name, task=BINARY, **changes):

@@ -163,9 +163,9 @@ def test_handcrafted_features_reach_the_last_layers(name, tmp_path):
 def test_no_step_reads_a_value_back_from_the_device(name, monkeypatch):
     """Tensors on the meta device have no values, so any wait for one raises."""
     monkeypatch.setattr(
-        "pairstack.competition.devices.choose_device", lambda name: torch.device("meta")
+        "pairstack.competition.runtime.devices.choose_device", lambda name: torch.device("meta")
     )
-    monkeypatch.setattr("pairstack.nets.trainer.torch.optim.Adam", unfused_adam)
+    monkeypatch.setattr("pairstack.nets.training.trainer.torch.optim.Adam", unfused_adam)
     trainer = tiny(name).start(random_examples(), CONTEXT)
     trainer.step()
     assert trainer.steps == 1 and trainer.device.type == "meta"
@@ -179,7 +179,7 @@ def unfused_adam(parameters, adam=torch.optim.Adam, **options):
 def test_mixed_precision_trains_nearly_as_float32_does(name, monkeypatch):
     plain, inputs = fitted(name, dropout=0)
     autocast = torch.autocast("cpu", torch.bfloat16)
-    monkeypatch.setattr("pairstack.nets.trainer.mixed_precision", lambda device: autocast)
+    monkeypatch.setattr("pairstack.nets.training.trainer.mixed_precision", lambda device: autocast)
     mixed, _ = fitted(name, dropout=0)
     difference = np.abs(mixed.predict(inputs, CONTEXT) - plain.predict(inputs, CONTEXT)).max()
     assert 0 < difference < 0.02

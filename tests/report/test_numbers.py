@@ -6,17 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from pairstack.competition.dataset.pairs import Pairs
 from pairstack.competition.member import Context, FeatureTable, Inputs
-from pairstack.competition.metrics import METRICS, Truth
-from pairstack.competition.pairs import Pairs
-from pairstack.competition.spreadsheet import as_text, as_typed
+from pairstack.competition.scoring.metrics.catalogue import METRICS
+from pairstack.competition.scoring.metrics.metric import Truth
+from pairstack.competition.submission.spreadsheet import as_text, as_typed
 from pairstack.report.curves import Sweep, binned_means, confusion
 from pairstack.report.evidence import sample
 from pairstack.report.sections.diversity import correlations
 from pairstack.report.sections.importance import TOKENS, shuffled_losses
 from pairstack.report.sections.trials import read_attempts
 from pairstack.report.text import label, visible
-from pairstack.stacking.studies import search
+from pairstack.stacking.ensemble.studies import search
 from tests.samples import NUMBER
 
 

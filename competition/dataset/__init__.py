@@ -1,0 +1,1 @@
+"""What a row is, and the rows of each split as tables and as tokens."""

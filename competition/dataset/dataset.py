@@ -1,0 +1,96 @@
+"""What reading a competition's files yields."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ..scoring.tasks.task import Task
+from .form import SubmissionForm
+from .reading import Reading
+
+_CLASSES_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows of each split, under our own column names, each with an index from 0.
+
+    | column | type | |
+    | --- | --- | --- |
+    | `id` | str | always; unique within a split |
+    | `left`, `right` | str | always; never missing, but may be empty |
+    | `label` | str | train and valid, never test; spelled as in `task.classes` |
+    | `body`, `left_chars`, `right_chars` | str | the last two hold anonymised character ids |
+    | `group`, `author`, `asker` | str | a group's name is unique within a split; "" is nobody |
+    | `position` | float64 | a real place in the thread, NaN where unknown |
+    | `fold`, `weight` | str, float64 | train only |
+    | `scored` | bool | train and valid: the rows that reported scores count, if not all |
+    | `extra:NAME` | float64 or str | the user's own columns |
+    | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
+
+    The text, thread and extra columns are in every split or in none. Where one label stands
+    against the rest, the other rows keep their own labels.
+    """
+
+    train: pd.DataFrame
+    valid: pd.DataFrame | None
+    test: pd.DataFrame | None
+    task: Task
+    metric: str
+    """The metric to use when the settings name none."""
+    anonymised: bool = False
+    """Whether the texts are token ids, to be split at spaces only."""
+    columns: dict[str, Any] = field(default_factory=dict)
+    """For each of our names, the file's column; for `extra`, a list of them."""
+    unused: tuple[str, ...] = ()
+    """The training file's other columns."""
+    why_unused: dict[str, str] = field(default_factory=dict)
+    language: str = "unknown"
+    file_format: str = "DataFrame"
+    form: SubmissionForm = field(default_factory=SubmissionForm)
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def splits(self) -> dict[str, pd.DataFrame]:
+        given = {"train": self.train, "valid": self.valid, "test": self.test}
+        return {name: rows for name, rows in given.items() if rows is not None}
+
+    def describe(self) -> list[str]:
+        """What was understood, in a few short lines."""
+        sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in self.splits.items())
+        columns = ", ".join(
+            f"{role} = {' + '.join(name) if isinstance(name, list) else name}"
+            for role, name in self.columns.items()
+        )
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.why_unused.items():
+            by_reason.setdefault(reason, []).append(name)
+        reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
+        unused = f" Not used: {reasons}." if reasons else ""
+        lines = [
+            f"Rows: {sizes} ({self.file_format}; {self.language}).",
+            f"Columns: {columns}.{unused}",
+            f"Task: {self._describe_task()}.",
+        ]
+        if self.test is None:
+            return lines
+        numbers = ""
+        if self.task.kind == "binary" and self.form.kind == "table" and len(self.form.outputs) == 1:
+            label = self.task.classes[0 if self.form.complement else 1]
+            numbers = f"; any numbers are scores for the label {label}"
+        return [*lines, f"Submission: {self.form.describe()}{numbers}."]
+
+    def _describe_task(self) -> str:
+        task, parts = self.task, [str(self.task.kind)]
+        if task.kind == "multiclass":
+            more = ", …" if len(task.classes) > _CLASSES_SHOWN else ""
+            shown = ", ".join(task.classes[:_CLASSES_SHOWN])
+            parts = [f"{len(task.classes)} classes ({shown}{more})"]
+        elif task.kind == "regression" and task.classes:
+            parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
+        if task.positive is not None:
+            parts.append(f"positive class {task.classes[task.positive]}")
+        if "group" in self.train:
+            parts.append(f"{self.train['group'].nunique():,} groups in train")
+        return ", ".join([*parts, "symmetric" if task.symmetric else "not symmetric"])

@@ -1,0 +1,100 @@
+"""Rows as models see them: tokenised texts, each stored once, and indices into them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..runtime.arrays import Floats, Ints, Strings
+
+Level = Literal["word", "char"]
+LEVELS: tuple[Level, ...] = ("word", "char")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One ragged array of token ids: text `i` is `ids[offsets[i]:offsets[i + 1]]`.
+
+    The first `known` entries of `vocabulary` are the training vocabulary, most frequent first, and
+    have the same ids in every split. Later entries occur in these texts only: they are unknown to
+    a model, but still equal to themselves. No id is reserved for padding.
+    """
+
+    ids: Ints
+    offsets: Ints
+    vocabulary: list[str]
+    known: int
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, text: int) -> Ints:
+        return self.ids[self.offsets[text] : self.offsets[text + 1]]
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def spell(self, text: int) -> list[str]:
+        return [self.vocabulary[token] for token in self[text].tolist()]
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Distinct texts: as typed, normalised, and as word and character tokens."""
+
+    raw: Sequence[str]
+    clean: Sequence[str]
+    word: Tokens
+    char: Tokens
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def at(self, level: Level) -> Tokens:
+        return self.word if level == "word" else self.char
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Rows without their labels. `left`, `right` and `body` index `texts`.
+
+    In a thread, `left` is the question's subject, `body` its body and `right` an answer.
+    """
+
+    texts: Texts
+    left: Ints
+    right: Ints
+    body: Ints | None = None
+    group: Ints | None = None
+    """Rows with one number belong to one thread. The numbers mean nothing else."""
+    position: Floats | None = None
+    """The row's real place in its thread, NaN where unknown."""
+    author: Strings | None = None
+    """Who wrote `right`; the empty string where unknown."""
+    asker: Strings | None = None
+    """Who wrote `left`; the empty string where unknown."""
+    extra: Mapping[str, Floats | Strings] = field(default_factory=dict)
+    """The user's own columns: float64 with NaN for numbers, strings for categories."""
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def take(self, rows: Ints) -> "Pairs":
+        """Some rows, sharing the texts."""
+        return replace(
+            self,
+            left=self.left[rows],
+            right=self.right[rows],
+            body=None if self.body is None else self.body[rows],
+            group=None if self.group is None else self.group[rows],
+            position=None if self.position is None else self.position[rows],
+            author=None if self.author is None else self.author[rows],
+            asker=None if self.asker is None else self.asker[rows],
+            extra={name: values[rows] for name, values in self.extra.items()},
+        )
+
+    def swapped(self) -> "Pairs":
+        return replace(self, left=self.right, right=self.left)

@@ -1,0 +1,37 @@
+"""How a competition's rows were read, in a form that a bundle can keep for later files."""
+
+from typing import Any
+
+from pydantic import Field
+
+from ..settings.sections import Section
+
+FILE_FORMAT = ("encoding", "delimiter", "header", "quoting", "sheet")
+LASTING = (*FILE_FORMAT, "id", "submission_header", "top_k")
+"""The `[data]` settings that hold for later files too."""
+
+
+class Outline(Section):
+    """What other files are matched against: the training file's columns, without their cells."""
+
+    has_header: bool = True
+    kinds: dict[str, str] = Field(default_factory=dict)
+    """Each column in order, as "left", "right", "text", "serial", "value" or "code"."""
+    texts: tuple[str, ...] = ()
+    plainest: str | None = None
+    """In a file without texts, the column with the fewest distinct values."""
+
+
+class Reading(Section):
+    outline: Outline = Outline()
+    references: list[tuple[str, int]] = Field(default_factory=list)
+    """The columns that hold ids of texts, each with the number of its `--texts` file."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """Those of `LASTING` that the user gave."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """For each role, the column."""
+    extra: dict[str, bool] = Field(default_factory=dict)
+    """The user's own columns, and whether each holds numbers."""
+    anonymised: bool = False
+    keys: dict[str, str | int] = Field(default_factory=dict)
+    """For each id of a sample submission: the column that gives it, or the first row's number."""

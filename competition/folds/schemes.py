@@ -1,0 +1,223 @@
+"""Folds whose held-out rows are as new to a model as the test rows will be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..runtime.arrays import Bools, Floats, Ints
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..scoring.tasks.task import Task
+from ..settings.sections import FoldSettings
+from .communities import communities, in_small_clusters
+from .overlap import TextGraph, TextKey, text_key, thread_units
+
+VERSION = 1
+
+_RECURRING = 0.1
+"""Below this share of recurring texts, random folds leak too little to matter."""
+_RESOLUTIONS = ((30, 0.08), (5, 0.08), (1, 0.3))
+"""Louvain's resolutions, each with the share of a fold's training rows that it may cost.
+
+Coarse communities are whole topics. Test rows bring new texts on known topics, so the finest
+communities that keep enough rows are the truest imitation, and each model sees more topics.
+"""
+_CLUSTERS_SPAN = 0.02
+"""With this share of test texts seen in training, the organisers did not keep clusters apart."""
+_HOLDOUT_PARTS = 10
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The fold table of the training rows."""
+
+    scheme: str
+    reason: str
+    fold: Ints
+    unit: Ints
+    """Rows of one unit (a thread, a community of texts or a single row) stay together."""
+    graph: TextGraph | None = None
+    """If given, rows that share a text with held-out rows are not trained on."""
+
+    @property
+    def count(self) -> int:
+        return int(self.fold.max()) + 1
+
+    def held_out(self, fold: int) -> Ints:
+        return np.flatnonzero(self.fold == fold)
+
+    def training(self, fold: int) -> Ints:
+        return self._apart(np.flatnonzero(self.fold != fold), self.held_out(fold))
+
+    def holdout(self, rows: Ints, seed: int) -> tuple[Ints, Ints] | None:
+        """Positions in `rows`, split nine to one as the folds are; None if there are too few."""
+        units = np.unique(self.unit[rows], return_inverse=True)[1]
+        if units.max() + 1 < _HOLDOUT_PARTS:
+            return None
+        sizes = np.bincount(units)
+        order = np.random.default_rng(seed).permutation(len(sizes))
+        order = order[sizes[order] <= len(rows) / _HOLDOUT_PARTS]
+        chosen = order[np.cumsum(sizes[order]) - sizes[order] < len(rows) / _HOLDOUT_PARTS]
+        stop = np.isin(units, chosen)
+        learn = np.isin(rows, self._apart(rows[~stop], rows[stop]))
+        return (np.flatnonzero(learn), np.flatnonzero(stop)) if stop.any() and learn.any() else None
+
+    def _apart(self, rows: Ints, held_out: Ints) -> Ints:
+        return rows if self.graph is None else rows[~self.graph.touches(held_out)[rows]]
+
+
+def make_folds(
+    rows: pd.DataFrame,
+    targets: Floats,
+    task: Task,
+    settings: FoldSettings,
+    *,
+    seed: int,
+    unseen: pd.DataFrame | None = None,
+    key: TextKey = text_key,
+) -> Folds:
+    """Fold the training rows. `unseen` is the test or valid split, which the folds imitate."""
+    scheme: str = settings.scheme
+    reason = "as asked"
+    if scheme == "auto":
+        scheme, reason = _choose(rows, unseen, key)
+    if scheme == "graph":
+        folds = _by_graph(reason, rows, unseen, targets, task, settings.count, seed, key)
+    else:
+        folds = _assign(scheme, reason, rows, targets, task, settings.count, seed, key)
+    if folds is None:
+        problem = "the texts are so linked that no split keeps them apart"
+        if settings.scheme == "graph":
+            raise UserError(f"Graph folds cannot be made: {problem}. Use --fold-scheme stratified.")
+        log.warning("Cross-validation may be too hopeful: %s, and %s.", reason, problem)
+        folds = _assign("stratified", problem, rows, targets, task, settings.count, seed, key)
+    for fold in range(folds.count):
+        if len(np.unique(targets[folds.training(fold)])) < 2:
+            raise UserError(
+                f"Without fold {fold + 1}, the training rows have a single label. "
+                "Add rows of the rarer labels, or choose other --folds."
+            )
+    return folds
+
+
+def units_of(
+    scheme: str, rows: pd.DataFrame, targets: Floats, task: Task, seed: int, key: TextKey
+) -> Ints:
+    """The sets of rows that depend on each other, under a fold scheme."""
+    if scheme == "graph":
+        return communities(TextGraph.of(rows, key), _matches(targets, task), seed)
+    if scheme in ("group", "column") and "group" in rows:
+        return thread_units(rows, key)
+    return np.arange(len(rows))
+
+
+def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tuple[str, str]:
+    if "fold" in rows:
+        return "column", "the training file has a fold column"
+    if "group" in rows:
+        return "group", "the rows of a thread must stay together"
+    graph = TextGraph.of(rows, key)
+    recurring = graph.recurring()
+    if recurring < _RECURRING:
+        return "stratified", f"only {recurring:.0%} of the training texts recur"
+    recur = f"{recurring:.0%} of the training texts recur"
+    if unseen is None:
+        return "graph", f"{recur}, and future texts are taken to be new"
+    seen = graph.seen(unseen)
+    if seen < recurring / 2:
+        return "graph", f"{recur}, but only {seen:.0%} of the texts to predict occur in training"
+    return "stratified", f"{recur}, and {seen:.0%} of the texts to predict occur in training too"
+
+
+def _assign(
+    scheme: str,
+    reason: str,
+    rows: pd.DataFrame,
+    targets: Floats,
+    task: Task,
+    count: int,
+    seed: int,
+    key: TextKey,
+) -> Folds:
+    needed = {"group": "group", "column": "fold"}.get(scheme)
+    if needed and needed not in rows:
+        flag = "--group" if scheme == "group" else "--fold-column"
+        raise UserError(f"Folds by {scheme} need a {needed} column. Name it with {flag}.")
+    unit = units_of(scheme, rows, targets, task, seed, key)
+    if scheme == "column":
+        return Folds(scheme, reason, _from_column(rows), unit)
+    if (units := int(unit.max()) + 1) < count:
+        what = "groups" if scheme == "group" else "training rows"
+        fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
+        raise UserError(f"There are fewer {what} ({units}) than folds ({count}). {fix}.")
+    random = np.random.default_rng(seed)
+    strata = _strata(rows, targets, task)
+    if scheme == "group":
+        return Folds(scheme, reason, _pack(unit, strata, count, random)[unit], unit)
+    order = random.permutation(len(rows))
+    if scheme == "stratified":
+        order = order[np.argsort(strata[order], kind="stable")]
+    return Folds(scheme, reason, np.argsort(order) % count, unit)
+
+
+def _by_graph(
+    reason: str,
+    rows: pd.DataFrame,
+    unseen: pd.DataFrame | None,
+    targets: Floats,
+    task: Task,
+    count: int,
+    seed: int,
+    key: TextKey,
+) -> Folds | None:
+    """None if no partition keeps enough rows to train on."""
+    graph, strata = TextGraph.of(rows, key), _strata(rows, targets, task)
+    matches = _matches(targets, task)
+    if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
+        matches = in_small_clusters(graph, matches)
+    for resolution, most_left_out in _RESOLUTIONS:
+        unit = communities(graph, matches, seed, resolution)
+        if unit.max() + 1 < count:
+            return None
+        fold = _pack(unit, strata, count, np.random.default_rng(seed))[unit]
+        folds = Folds("graph", reason, fold, unit, graph)
+        fewest = min(len(folds.training(number)) for number in range(count))
+        if fewest >= (1 - most_left_out) * len(rows) * (1 - 1 / count):
+            return folds
+    return None
+
+
+def _matches(targets: Floats, task: Task) -> Bools:
+    return np.asarray((targets == 1) & (task.kind == "binary"))
+
+
+def _from_column(rows: pd.DataFrame) -> Ints:
+    names = sorted(rows["fold"].unique(), key=lambda name: (len(name), name))
+    if len(names) < 2:
+        raise UserError(f"The fold column holds only {names[0]!r}. It needs two values or more.")
+    if "group" in rows and (split := (rows.groupby("group")["fold"].nunique() > 1).sum()):
+        log.warning("The fold column splits %d groups, so cross-validation may leak.", split)
+    return rows["fold"].map({name: n for n, name in enumerate(names)}).to_numpy(dtype=np.int64)
+
+
+def _strata(rows: pd.DataFrame, targets: Floats, task: Task) -> Ints:
+    if task.has_classes:
+        strata = targets.astype(np.int64)
+    else:
+        strata = np.searchsorted(np.quantile(targets, np.linspace(0, 1, 11)[1:-1]), targets)
+    return 2 * strata + rows["scored"].to_numpy(dtype=np.int64) if "scored" in rows else strata
+
+
+def _pack(unit: Ints, strata: Ints, count: int, random: np.random.Generator) -> Ints:
+    """A fold per unit: largest first, each to the fold that has least of the labels it brings."""
+    content = np.zeros((unit.max() + 1, strata.max() + 1))
+    np.add.at(content, (unit, strata), 1)
+    order = random.permutation(len(content))
+    order = order[np.argsort(-content.sum(axis=1)[order], kind="stable")]
+    rarity = 1 / content.sum(axis=0).clip(min=1)
+    load, fold = np.zeros((count, content.shape[1])), np.empty(len(content), dtype=np.int64)
+    for placed, one in enumerate(order.tolist()):
+        fold[one] = placed if placed < count else np.argmin(load @ (content[one] * rarity))
+        load[fold[one]] += content[one]
+    return fold

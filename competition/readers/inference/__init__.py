@@ -1,0 +1,1 @@
+"""What the columns of a table mean, where the user does not say."""

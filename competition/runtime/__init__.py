@@ -1,0 +1,1 @@
+"""What any step may need: errors, files, progress, devices and plug-ins."""

@@ -1,0 +1,1 @@
+"""Tasks, metrics, and the decoding of predictions into decisions."""

@@ -1,0 +1,29 @@
+"""A user's own metric, given as "file.py:function"."""
+
+from functools import partial
+
+from ...runtime.arrays import Floats
+from ...runtime.errors import UserError
+from ...runtime.plugins import load_plugin, plugin_digest
+from .metric import Metric, Truth
+
+
+def custom_metric(reference: str) -> Metric:
+    function = load_plugin(reference)
+    return Metric(
+        reference.rpartition(":")[2],
+        partial(_call, reference),
+        higher_is_better=getattr(function, "higher_is_better", True),
+        wants_labels=getattr(function, "wants_labels", False),
+        source=plugin_digest(reference),
+    )
+
+
+def _call(reference: str, truth: Truth, output: Floats) -> float:
+    function = load_plugin(reference)
+    flat = output[:, 0] if output.ndim == 2 and output.shape[1] == 1 else output
+    groups = {"groups": truth.groups} if getattr(function, "wants_groups", False) else {}
+    try:
+        return float(function(truth.targets, flat, **groups))
+    except Exception as error:
+        raise UserError(f"The metric {reference} failed: {error!r}") from error

@@ -1,0 +1,104 @@
+"""The `[data]` section of the settings: where the files are and how to read them."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from ..scoring.tasks.catalogue import TASKS
+
+NONE = "none"
+"""Given in place of a column, this turns off the search for one."""
+
+
+class DataSettings(BaseModel):
+    """What is left as None is worked out from the files.
+
+    A column is given by its name, in any case, or by its number, counted from 1.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    train: list[Path] = Field(default_factory=list, description="A file of labelled rows.")
+    valid: Path | None = Field(default=None, description="Labelled rows that are only scored.")
+    test: Path | None = Field(default=None, description="The rows to predict.")
+    sample_submission: Path | None = Field(
+        default=None, description="A file whose header, ids and order the submission copies."
+    )
+    texts: list[Path] = Field(
+        default_factory=list, description="A table of ids and texts, where the rows hold only ids."
+    )
+
+    encoding: str | None = Field(default=None, description="The files' encoding, such as gb18030.")
+    delimiter: str | None = Field(default=None, description="One character, or 'tab'.")
+    header: bool | None = Field(default=None, description="Whether the first row names columns.")
+    quoting: bool | None = Field(default=None, description="Whether quotes enclose fields.")
+    sheet: str | None = Field(default=None, description="The sheet to read in an xlsx file.")
+
+    left: str | None = Field(default=None, description="The column of the first text or question.")
+    right: str | None = Field(default=None, description="The column of the second text or answer.")
+    body: str | None = Field(default=None, description="The column of the question's body.")
+    right_body: str | None = Field(
+        default=None, description="A column to append to the second text."
+    )
+    left_chars: str | None = Field(
+        default=None, description="The column of the first text's anonymised character ids."
+    )
+    right_chars: str | None = Field(
+        default=None, description="The column of the second text's anonymised character ids."
+    )
+    label: str | None = Field(default=None, description="The column to predict.")
+    id: str | None = Field(default=None, description="The column of row ids, or 'none'.")
+    group: str | None = Field(
+        default=None, description="The column that names a row's question or thread, or 'none'."
+    )
+    position: str | None = Field(
+        default=None, description="The column of a row's real place in its thread, or 'file-order'."
+    )
+    author: str | None = Field(default=None, description="The column of the second text's writer.")
+    asker: str | None = Field(default=None, description="The column of the first text's writer.")
+    extra: list[str] | None = Field(
+        default=None, description="A column of numbers or categories to learn from, or 'none'."
+    )
+    fold_column: str | None = Field(default=None, description="The column of your own folds.")
+    weight: str | None = Field(default=None, description="The column of training weights.")
+    scored: str | None = Field(
+        default=None, description="COLUMN=PATTERN: only such rows count in reported scores."
+    )
+
+    task: str | None = Field(default=None, description="What kind of label is predicted.")
+    positive: str | None = Field(default=None, description="The label of a match or right answer.")
+    label_order: list[str] | None = Field(
+        default=None, description="The grades from lowest to highest, as in bad,fair,good."
+    )
+    symmetric: bool | None = Field(
+        default=None, description="Whether swapping the texts keeps the label."
+    )
+    anonymised: bool | None = Field(default=None, description="Whether the texts are token ids.")
+    drop_repeats: bool = Field(
+        default=False, description="Drop training threads that repeat a valid or test thread."
+    )
+    submission_header: str | None = Field(
+        default=None, description="ID,PREDICTION: the submission's header where there is no sample."
+    )
+    top_k: int | None = Field(
+        default=None, ge=1, description="Submit each group's best K ids instead of a value per row."
+    )
+
+    @field_validator("label_order", mode="before")
+    @classmethod
+    def _split_at_commas(cls, value: object) -> object:
+        """The items of a longer list stay whole, so that a grade may hold a comma."""
+        only = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
+        return [part.strip() for part in only.split(",")] if isinstance(only, str) else value
+
+    @field_validator("task")
+    @classmethod
+    def _is_a_task(cls, value: str | None) -> str | None:
+        if value is not None and value not in TASKS:
+            raise ValueError(f"it must be one of {', '.join(TASKS)}")
+        return value
+
+
+def flag(setting: str) -> str:
+    """How a setting is spelled on the command line."""
+    return "--" + setting.replace("_", "-")

@@ -1,0 +1,1 @@
+"""Writing submissions, and scoring such files."""

@@ -1,0 +1,241 @@
+"""Files of predictions, in any form that a submission takes, lined up with the gold rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ..readers.formats import limits, names, semeval
+from ..readers.formats.cells import numbers
+from ..readers.formats.table import Table, strings
+from ..readers.inference.ids import group_column, in_order, match_rows, repeated
+from ..readers.inference.labels import find_task
+from ..readers.inference.sample import item_column
+from ..runtime.arrays import Bools, Floats, Ints, Strings
+from ..runtime.errors import UserError
+from ..scoring.metrics.metric import Metric
+from ..scoring.tasks.multiclass import Multiclass
+from ..scoring.tasks.regression import Regression
+from ..scoring.tasks.task import Task
+from .gold_file import RUN_COLUMNS, Gold
+from .run_columns import RunColumns, find_run_columns
+
+FOR_RANKS = ("auc", "spearman")
+"""The metrics, beside those of groups, that read only the order of the predictions."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One row for each gold row."""
+
+    task: Task
+    predictions: Floats
+    decisions: Floats | None = None
+    labels: Strings | None = None
+    """The file's own labels, if it holds no numbers."""
+    top_k: int | None = None
+    repeats: tuple[tuple[str, float], ...] = ()
+    """The group and the score of each place in a list that a repeated id uses up."""
+    is_rank: bool = False
+    """Whether the predictions are ranks, negated."""
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.task.has_classes and not self.is_rank and _are_shares(self.predictions)
+
+    def output_for(self, metric: Metric) -> Floats:
+        if self.top_k is not None and metric.cut is None:
+            raise UserError(f"Lists of ids are scored by map@K or ndcg@K, not by {metric.name}.")
+        if self.is_rank and not (metric.per_group or metric.name in FOR_RANKS or metric.source):
+            raise UserError(f"{metric.name} cannot score ranks. Name another --metric.")
+        if metric.name == "logloss" and not self.are_probabilities:
+            raise UserError("logloss needs probabilities, but some predictions are outside 0 to 1.")
+        if not metric.wants_labels:
+            return self.predictions
+        if self.decisions is None:
+            raise UserError(f"{metric.name} needs labels or probabilities. Name another --metric.")
+        return self.decisions
+
+    def take(self, rows: Bools) -> "Answers":
+        return replace(
+            self,
+            predictions=self.predictions[rows],
+            decisions=None if self.decisions is None else self.decisions[rows],
+            labels=None if self.labels is None else self.labels[rows],
+        )
+
+
+def read_answers(table: Table, gold: Gold, column: str | None) -> Answers:
+    """`column` is the prediction's, if the user named it."""
+    if table.is_semeval:
+        raise UserError(f"{table.name} is no file of predictions. Give the gold file first.")
+    task = _task(gold)
+    if tuple(table.columns) == RUN_COLUMNS and column is None:
+        rows = _rows(table, ["thread", "id"], gold)
+        scores = _numbers(table, "score")[rows, None]
+        return Answers(task, scores, (table["label"] == "true")[rows].astype(np.float64))
+    found = find_run_columns(table, gold, task, column)
+    keys, outputs = found.keys, found.outputs
+    if lists := _lists(table, found, gold):
+        return _from_lists(table, *lists, outputs[0], gold, task)
+    if found.are_only_ids:
+        raise UserError(
+            f"{table.name} has no column of predictions among: {', '.join(table.columns)}. "
+            "Add a column named score, rank or prediction, or name one with --prediction."
+        )
+    rows = _rows(table, keys, gold)
+    if len(outputs) > 1:
+        if found.other_classes:
+            task = Multiclass((*task.classes, *found.other_classes), task.positive)
+        shares = np.column_stack([_numbers(table, name) for name in outputs])[rows]
+        return Answers(task, task.from_probabilities(shares), shares.argmax(axis=1).astype(float))
+    if found.is_rank:
+        ranks = _numbers(table, outputs[0])[rows, None]
+        return Answers(_of_scores(gold, task), -ranks, is_rank=True)
+    if table.header is None and column is None:
+        _refuse_unnamed_ranks(table, outputs[0], rows, gold)
+    labels = gold.spelling.apply(table[outputs[0]])[0]
+    known = {*gold.labels[gold.usable], *(semeval.LABELS_2015 if gold.edition else ())}
+    known |= set(task.classes)
+    if task.has_classes and set(labels) <= known:
+        decisions = task.encode(labels[rows].tolist())
+        certain = np.eye(len(task.classes))[decisions.astype(np.int64)]
+        return Answers(task, task.from_probabilities(certain), decisions, labels[rows])
+    takes_numbers = task.kind != "multiclass" or gold.is_graded
+    if task.has_classes and not (takes_numbers and table.columns[outputs[0]].is_numeric):
+        strangers = np.array([label not in known for label in labels])
+        raise UserError(
+            f"{table.name} has {labels[strangers][0]!r} ({table.where(strangers)}), "
+            f"but the gold labels are {', '.join(sorted(known)[:10])}. "
+            "Spell them alike or, for scores, give --positive or --label-order."
+        )
+    return _from_numbers(_numbers(table, outputs[0])[rows], gold, task)
+
+
+def _task(gold: Gold) -> Task:
+    """A grade of the user's order is a class even if no gold row has it."""
+    grades = gold.spelling.apply(strings(gold.order))[0].tolist() if gold.order else []
+    return find_task(
+        [*gold.labels[gold.usable], *grades],
+        column=gold.columns["label"],
+        kind=None,
+        positive=gold.positive,
+        metric=gold.metric,
+        order=gold.order,
+    )
+
+
+def _of_scores(gold: Gold, task: Task) -> Task:
+    """The task as one number for each row can answer it."""
+    if task.kind == "binary":
+        return task
+    if not gold.is_graded:
+        raise UserError(
+            f"The labels of {gold.table.name} are words ({', '.join(task.classes[:10])}), so a "
+            "ranking cannot be scored. List them from lowest to highest with --label-order, or "
+            "name the right one with --positive."
+        )
+    return Regression()
+
+
+def _rows(table: Table, keys: list[str], gold: Gold) -> Ints:
+    ids = {n: column for n, column in gold.table.columns.items() if n != gold.columns["label"]}
+    scored = [gold.labels] if gold.groups is None else [gold.labels, gold.groups]
+    unlabelled = replace(gold.table, columns=ids)
+    rows = match_rows(table, keys, unlabelled, gold.columns.get("id"), must_agree=scored)
+    if rows is None and (keys or "id" in gold.columns):
+        raise UserError(
+            f"{table.name} and {gold.table.name} have no ids in common, so their rows cannot be "
+            "matched. Give both files the same column of ids."
+        )
+    return in_order(table, gold.table) if rows is None else rows
+
+
+def _numbers(table: Table, column: str) -> Floats:
+    values = numbers(table[column])
+    if (unread := np.isnan(values)).any():
+        raise UserError(
+            f"{table.name} has {table[column][unread][0]!r} where a number belongs "
+            f"({table.where(unread)}). Give every row a prediction."
+        )
+    return values
+
+
+def _refuse_unnamed_ranks(table: Table, column: str, rows: Ints, gold: Gold) -> None:
+    """Numbers that count each group's rows may be ranks as well as scores."""
+    if gold.groups is None:
+        return
+    values = pd.Series(numbers(table[column])[rows])
+    places = values.groupby(gold.groups).rank(method="first")
+    if (values == places).all() or ((values == places - 1).all() and values.max() > 1):
+        raise UserError(
+            f"Column {column} of {table.name} may hold ranks, where lower is better, or scores. "
+            "Add a header that names it rank or score."
+        )
+
+
+def _are_shares(values: Floats) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
+
+
+def _from_numbers(values: Floats, gold: Gold, task: Task) -> Answers:
+    if task.kind == "binary":
+        decisions = (values >= 0.5).astype(np.float64) if _are_shares(values) else None
+        return Answers(task, values[:, None], decisions)
+    if gold.order is not None:
+        return Answers(Regression(), values[:, None])
+    targets = numbers(gold.labels[gold.usable])
+    graded = bool(np.all(targets == targets.round()))
+    rounded = values.round().clip(targets.min(), targets.max()) if graded else None
+    return Answers(Regression(), values[:, None], rounded)
+
+
+def _lists(table: Table, found: RunColumns, gold: Gold) -> tuple[str, str] | None:
+    """If each row lists a group's best ids: its column of groups, and the gold file's."""
+    keys = [key for key in found.keys if key not in names.ROW_NUMBER] or found.keys
+    if not keys or gold.groups is None or len(found.outputs) > 1:
+        return None
+    if by := group_column(table, keys[0], gold.table, gold.columns["group"]):
+        return keys[0], by
+    listed, groups = set(table[keys[0]]), set(gold.groups)
+    if len(keys) == 1 and len(table) < len(gold.table) and listed < groups:
+        unlisted = sorted(groups - listed)
+        raise UserError(
+            f"{table.name} lacks {limits.counted(len(unlisted), 'group')} of {gold.table.name} "
+            f"(the first: {unlisted[0]!r}). Give each group a row, even with an empty list."
+        )
+    return None
+
+
+def _from_lists(table: Table, key: str, by: str, output: str, gold: Gold, task: Task) -> Answers:
+    """Listed ids score from 1 upwards, the best the most, and the others 0."""
+    lists = {group: ids.split() for group, ids in zip(table[key], table[output], strict=True)}
+    scores: dict[tuple[str, str], int] = {}
+    repeats = []
+    for group, ids in lists.items():
+        for score, item in zip(range(len(ids), 0, -1), ids, strict=True):
+            if scores.setdefault((group, item), score) != score:
+                repeats.append((group, float(score)))
+    column = item_column(gold.table, gold.columns, {item for _, item in scores})
+    items = map(str, range(len(gold.table))) if column is None else gold.table[column]
+    rows = list(zip(gold.table[by], items, strict=True))
+    if column is not None and (again := repeated([gold.table[by], gold.table[column]])).any():
+        raise UserError(
+            f"{gold.table.name} has the {column} {gold.table[column][again][0]!r} more than once "
+            f"in a group ({gold.table.where(again)}), so a list cannot name one row. "
+            "Remove the repeats, or give each row its own id."
+        )
+    if strangers := sorted(set(scores) - set(rows)):
+        group, item = strangers[0]
+        raise UserError(
+            f"{table.name} lists {item!r} for {group!r} ({table.where(table[key] == group)}), but "
+            f"{gold.table.name} has no such row. Check that the two files belong together."
+        )
+    values = np.array([scores.get(row, 0) for row in rows], dtype=np.float64)
+    groups = dict(zip(gold.table[by], gold.table[gold.columns["group"]], strict=True))
+    return Answers(
+        _of_scores(gold, task),
+        values[:, None],
+        top_k=max(1, *map(len, lists.values())),
+        repeats=tuple((groups[group], score) for group, score in repeats),
+    )

@@ -1,0 +1,231 @@
+"""Predictions as the bytes of a submission file, checked before anything is written."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..dataset.form import KEY, PLACE, SubmissionForm
+from ..readers.formats.semeval import LABELS_2015
+from ..runtime.arrays import Floats, Ints
+from ..runtime.errors import UserError
+from ..scoring.tasks.task import Task
+
+Columns = dict[str, list[str]]
+
+_TOLERANCE = 1e-4
+_LIST_START, _LIST_END = b"[\n", b"\n]\n"
+
+
+def render_submission(
+    form: SubmissionForm,
+    task: Task,
+    test_rows: pd.DataFrame,
+    predictions: Floats,
+    decisions: Floats | Ints | None,
+    *,
+    top_k: int | None = None,
+    header: bool = True,
+) -> bytes:
+    """The submission for `predictions`, which have the shape (rows, task.width).
+
+    `decisions` are class indices or a regression's rounded values, and None where the metric wants
+    numbers. A form with a column per class always gets probabilities. `top_k` is the length of a
+    top-k form's lists, where the form does not state it. Only a file's first part has a `header`.
+    """
+    _check_predictions(task, test_rows, predictions)
+    if decisions is None and task.kind == "multiclass" and form.kind == "table" and not form.copied:
+        return render_scores(form, task, test_rows, predictions, header=header)
+    labels = None if decisions is None else _spell(form, task, test_rows, decisions)
+    if form.needs_decisions:
+        if labels is None or task.positive is None:
+            raise UserError("A SemEval file holds labels, so it needs classes and --positive Good.")
+        columns = _semeval(form, task, test_rows, predictions, labels)
+        return "".join("\t".join(row) + "\n" for row in _rows(columns)).encode()
+    if form.kind == "top-k":
+        columns = _top_k(form, task, test_rows, predictions, form.top_k or top_k)
+    else:
+        columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
+        columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
+        if PLACE in test_rows:
+            order = np.argsort(test_rows[PLACE].to_numpy(), kind="stable").tolist()
+            columns = {name: [cells[row] for row in order] for name, cells in columns.items()}
+    return _write(form, {name: columns[name] for name in form.header}, header=header)
+
+
+def render_scores(
+    form: SubmissionForm,
+    task: Task,
+    test_rows: pd.DataFrame,
+    predictions: Floats,
+    *,
+    header: bool = True,
+) -> bytes:
+    """A CSV of the rows' ids and their numbers, in the test file's order."""
+    _check_predictions(task, test_rows, predictions)
+    keys = (_keys(form, test_rows) if form.kind == "table" else {}) or {
+        "id": test_rows["id"].tolist()
+    }
+    titles = task.classes if task.kind == "multiclass" else ("prediction",)
+    while keys.keys() & titles:  # a class may be called `id`
+        titles = tuple(f"prediction_{title}" for title in titles)
+    columns = keys | {
+        title: _numbers(task, values) for title, values in zip(titles, predictions.T, strict=True)
+    }
+    return _write(SubmissionForm(), columns, header=header)
+
+
+def joined(parts: Iterable[bytes]) -> Iterator[bytes]:
+    """The renderings of successive rows as one file. Only those of a JSON list need mending."""
+    is_list = False
+    for number, part in enumerate(parts):
+        if number == 0 and part.startswith(_LIST_START + b"{") and part.endswith(_LIST_END):
+            is_list = True
+        elif is_list:
+            part = b",\n" + part.removeprefix(_LIST_START)
+        yield part.removesuffix(_LIST_END) if is_list else part
+    yield _LIST_END if is_list else b""
+
+
+def _check_predictions(task: Task, rows: pd.DataFrame, predictions: Floats) -> None:
+    if predictions.shape != (len(rows), task.width):
+        raise UserError(
+            f"The predictions have the shape {predictions.shape}, but the test rows need "
+            f"{(len(rows), task.width)}. Nothing was written; predict this test file again."
+        )
+    _refuse(rows, rows["id"].duplicated().to_numpy(), "has an id that occurs twice")
+    _refuse(rows, ~np.isfinite(predictions.sum(axis=1)), "has a prediction that is not a number")
+    if task.has_classes:
+        outside = (np.abs(predictions - 0.5) > 0.5 + _TOLERANCE).any(axis=1)
+        _refuse(rows, outside, "has a probability outside 0 to 1")
+    if task.kind == "multiclass":
+        off = np.abs(predictions.sum(axis=1) - 1) > _TOLERANCE * task.width
+        _refuse(rows, off, "has probabilities that do not add up to 1")
+
+
+def _refuse(rows: pd.DataFrame, wrong: np.ndarray, problem: str) -> None:
+    if wrong.any():
+        raise UserError(
+            f"The test row {rows['id'].to_numpy()[wrong][0]!r} {problem} ({wrong.sum():,} in all). "
+            "Nothing was written; check the members that are blended."
+        )
+
+
+def _spell(
+    form: SubmissionForm, task: Task, rows: pd.DataFrame, decisions: Floats | Ints
+) -> list[str]:
+    if decisions.shape != (len(rows),):
+        raise UserError(f"There are {decisions.size:,} labels for {len(rows):,} test rows.")
+    if not task.has_classes:
+        _refuse(rows, ~np.isfinite(decisions), "has a label that is not a number")
+        return [f"{value:.15g}" for value in decisions.tolist()]
+    _refuse(rows, ~np.isin(decisions, range(len(task.classes))), "has a label that is no class")
+    spelled = form.labels or task.classes
+    return [spelled[int(index)] for index in decisions.tolist()]
+
+
+def _numbers(task: Task, values: Floats) -> list[str]:
+    """Nine digits tell any two float32 values apart, so writing makes no ties."""
+    bounded = values.clip(0, 1) if task.has_classes else values
+    return [f"{value:.9g}" for value in bounded.tolist()]
+
+
+def _key(rows: pd.DataFrame, name: str, otherwise: str = "id") -> list[str]:
+    return rows[KEY + name if KEY + name in rows else otherwise].tolist()
+
+
+def _keys(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
+    lacking = [name for name in form.keys if KEY + name not in rows]
+    if lacking and len(form.keys) > 1:
+        raise UserError(
+            f"The submission needs the column {lacking[0]}, which the model does not predict. Add "
+            "it to the test file or, if it is a class that training lacked, export the model again."
+        )
+    return {name: _key(rows, name) for name in form.keys}
+
+
+def _outputs(
+    form: SubmissionForm, task: Task, predictions: Floats, labels: list[str] | None
+) -> Columns:
+    if len(form.outputs) > 1:
+        by_class = task.probabilities(predictions).T
+        return {name: _numbers(task, p) for name, p in zip(form.outputs, by_class, strict=True)}
+    if labels is not None:
+        return {form.outputs[0]: labels}
+    if task.kind == "multiclass" and task.positive is None:
+        # The sample has one column, which cannot hold several probabilities.
+        likeliest = predictions.argmax(axis=1).tolist()
+        return {form.outputs[0]: [(form.labels or task.classes)[index] for index in likeliest]}
+    scores = task.score(predictions)
+    return {form.outputs[0]: _numbers(task, 1 - scores if form.complement else scores)}
+
+
+def _semeval(
+    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats, labels: list[str]
+) -> Columns:
+    good = [label == task.classes[task.positive or 0] for label in labels]
+    if form.kind == "semeval2015":
+        fine = task.kind == "multiclass"
+        official = [
+            "Good" if is_good else label if fine and label in LABELS_2015 else "Bad"
+            for label, is_good in zip(labels, good, strict=True)
+        ]
+        return {"comment": _key(rows, "id"), "label": official}
+    return {
+        "thread": _key(rows, "thread", "group"),
+        "comment": _key(rows, "id"),
+        "rank": ["0"] * len(rows),
+        "score": _numbers(task, task.score(predictions)),
+        "label": ["true" if is_good else "false" for is_good in good],
+    }
+
+
+def _top_k(
+    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats, k: int | None
+) -> Columns:
+    """Without `k`, all of a group's ids are listed."""
+    (key,), (output,) = form.keys, form.outputs
+    groups, items = _key(rows, key, "group"), _key(rows, output)
+    if (spaced := next((item for item in items if len(item.split()) != 1), None)) is not None:
+        raise UserError(
+            f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
+        )
+    places = rows[PLACE].to_numpy() if PLACE in rows else pd.factorize(rows["group"])[0]
+    lists: dict[str, dict[str, None]] = {}
+    for row in np.lexsort((-task.score(predictions), places)).tolist():
+        lists.setdefault(groups[row], {})[items[row]] = None
+    return {key: list(lists), output: [" ".join(list(best)[:k]) for best in lists.values()]}
+
+
+def _rows(columns: Columns) -> "zip[tuple[str, ...]]":
+    return zip(*columns.values(), strict=True)
+
+
+def _write(form: SubmissionForm, columns: Columns, *, header: bool) -> bytes:
+    if form.file_format == "delimited":
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=form.delimiter, lineterminator="\n")
+        if form.has_header and header:
+            writer.writerow(columns)
+        writer.writerows(_rows(columns))
+        return text.getvalue().encode()
+    records = [
+        json.dumps(
+            {name: _json_value(form, name, cell) for name, cell in zip(columns, row, strict=True)},
+            ensure_ascii=False,
+        )
+        for row in _rows(columns)
+    ]
+    if form.file_format == "jsonl":
+        return "".join(record + "\n" for record in records).encode()
+    return _LIST_START + ",\n".join(records).encode() + _LIST_END
+
+
+def _json_value(form: SubmissionForm, name: str, cell: str) -> object:
+    try:
+        return json.loads(cell) if name in form.unquoted else cell
+    except ValueError:
+        return cell

@@ -1,0 +1,233 @@
+"""The work folder: artifacts named by a hash of all they depend on, written atomically."""
+
+import os
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..runtime.digest import digest, digest_file
+from ..runtime.errors import UserError
+from ..runtime.files import read_json, write_json
+from ..runtime.progress import log
+from ..text import tokenizer as text
+from .lock import locked, unwritable
+
+FORMAT = 2
+"""The version of the folder's layout and of its files' formats. A folder keeps the one it has."""
+
+MANIFEST = "manifest.json"
+_MARKER = "work.json"
+_WRITTEN_LATE = ("models", "predictions", "blends", "studies", "history")
+_DRAFT = re.compile(r"\.draft-[0-9a-f]{32}|\..+\.[0-9a-f]{8}\.draft")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A folder of files that one step made, or will make.
+
+    `key` covers the data and the settings. `versions` covers the code: its maker's version and
+    those of all it was made from. They are kept apart so that outdated artifacts can be found.
+    """
+
+    home: Path
+    name: str
+    key: str
+    versions: Mapping[str, int]
+    parents: Sequence["Artifact"] = field(default=(), compare=False, repr=False)
+
+    @property
+    def path(self) -> Path:
+        return self.home / f"{self.name}-{self.key}-{digest(self.versions)[:6]}"
+
+    def exists(self) -> bool:
+        """Whether it is there and whole. A damaged one is reported and removed."""
+        if not self.path.exists():
+            return False
+        if is_whole(self.path):
+            return True
+        log.warning("%s is damaged and will be computed again.", short(self.path))
+        shutil.rmtree(self.path)
+        return False
+
+    def manifest(self) -> dict[str, Any]:
+        return dict(read_json(self.path / MANIFEST))
+
+    def lineage(self) -> list["Artifact"]:
+        """This artifact, and all that it is made from."""
+        return [self, *(part for parent in self.parents for part in parent.lineage())]
+
+    def other_versions(self) -> list["Artifact"]:
+        """The artifacts from the same data and settings but other code, the latest first."""
+        found, others = self.home.glob(f"{self.name}-{self.key}-*/{MANIFEST}"), []
+        for manifest in sorted(found, key=lambda path: path.stat().st_mtime, reverse=True):
+            with suppress(ValueError, KeyError, TypeError):
+                others.append(
+                    Artifact(self.home, self.name, self.key, read_json(manifest)["versions"])
+                )
+        return [other for other in others if other.versions != self.versions]
+
+    def outdated(self) -> "Artifact | None":
+        """The latest of `other_versions` that is whole."""
+        return next((other for other in self.other_versions() if other.exists()), None)
+
+    @contextmanager
+    def writing(self, seconds: float | None = None) -> Iterator[Path]:
+        """Yields an empty folder, which becomes the artifact when the block ends well.
+
+        `seconds` is how long it took to make, if that was not inside the block.
+        """
+        start = time.monotonic()
+        draft = self.home / f".draft-{uuid.uuid4().hex}"
+        draft.mkdir(parents=True)
+        try:
+            yield draft
+            files = sorted(path for path in draft.rglob("*") if path.is_file())
+            manifest = {
+                "format": FORMAT,
+                "versions": dict(self.versions),
+                "seconds": round(time.monotonic() - start if seconds is None else seconds, 3),
+                "files": {path.relative_to(draft).as_posix(): digest_file(path) for path in files},
+            }
+            write_json(draft / MANIFEST, manifest, indent=1)
+            try:
+                draft.rename(self.path)
+            except OSError:
+                if not self.path.exists():  # else another process finished the same step first
+                    raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+class WorkFolder:
+    """One competition's work folder. Opening it writes nothing."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.scratch = root / ".pairstack-scratch"
+        """For files that last no longer than the command that holds the folder."""
+        self._held = False
+        if root.exists() and not root.is_dir():
+            raise UserError(f"The work folder {short(root)} is a file. Name a folder with --work.")
+        if (stored := self._format() or 0) > FORMAT:
+            raise UserError(
+                f"The work folder {short(root)} has format {stored}, and this pairstack reads "
+                f"up to {FORMAT}. Upgrade pairstack, or name another folder with --work."
+            )
+
+    @contextmanager
+    def held(self, *, sweep: bool = True) -> Iterator[None]:
+        """Keep other commands out. Before and after, what killed processes left is removed."""
+        if self._held or (self.exists() and not self.writable):
+            yield
+            return
+        with locked(short(self.root)):
+            self._held = True
+            try:
+                if sweep:
+                    self._sweep()
+                yield
+            finally:
+                self._held = False
+                if sweep:
+                    self._sweep()
+
+    @property
+    def text_version(self) -> int:
+        """The rules for tokens and keys that the folder was made with, which its models need."""
+        return 1 if self._format() == 1 else text.VERSION
+
+    def exists(self) -> bool:
+        return (self.root / _MARKER).exists()
+
+    def holds_work(self) -> bool:
+        return self.exists() or any((self.root / name).exists() for name in ("run.json", "models"))
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.root, os.W_OK)
+
+    def require_writable(self) -> None:
+        """A finished folder can be exported from while it is read-only, but not added to."""
+        for folder in (self.root, *(self.root / name for name in _WRITTEN_LATE)):
+            if folder.exists() and not os.access(folder, os.W_OK):
+                raise unwritable(short(self.root), f"{short(folder)} is read-only")
+
+    def create(self) -> None:
+        if self._format() is None:
+            write_json(self.root / _MARKER, {"format": FORMAT})
+
+    def leftovers(self) -> list[Path]:
+        """Drafts and scratch files, which are of no use unless a command is running."""
+        hidden = [
+            path for place in (".*", "*/.*", "checkpoints/*/.*") for path in self.root.glob(place)
+        ]
+        return [path for path in hidden if path == self.scratch or _DRAFT.fullmatch(path.name)]
+
+    def _format(self) -> int | None:
+        try:
+            return int(read_json(self.root / _MARKER)["format"])
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            return None
+
+    def _sweep(self) -> None:
+        for path in self.leftovers():
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+
+    def artifact(
+        self,
+        kind: str,
+        name: str,
+        *,
+        version: int,
+        depends: object,
+        parents: Sequence[Artifact] = (),
+    ) -> Artifact:
+        """The artifact in `ROOT/kind/` made from `parents` and from `depends`, which is hashed."""
+        name = re.sub(r"[^\w.-]", "_", name)
+        versions = {f"{kind}/{name}": version}
+        for parent in parents:
+            versions.update(parent.versions)
+        key = digest(depends, [parent.key for parent in parents])
+        return Artifact(self.root / kind, name, key, dict(sorted(versions.items())), parents)
+
+
+def short(path: Path) -> Path:
+    """For messages: from the current folder, where it lies inside that."""
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether an artifact's files are as its manifest says."""
+    try:
+        manifest = read_json(folder / MANIFEST)
+        hashes, _ = manifest["files"].items(), float(manifest["seconds"])
+        return all(digest_file(folder / name) == hashed for name, hashed in hashes)
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+        return False
+
+
+def seconds_of(folder: Path) -> float:
+    """How long an artifact took to make; 0 if it is not there."""
+    try:
+        return float(read_json(folder / MANIFEST)["seconds"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return 0.0
+
+
+def size_of(path: Path) -> int:
+    """The bytes of a file, or of the files in a folder, which may be changing."""
+    total = 0
+    with suppress(FileNotFoundError):
+        if path.is_symlink() or not path.is_dir():
+            return path.lstat().st_size
+        total = sum(map(size_of, path.iterdir()))
+    return total

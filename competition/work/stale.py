@@ -1,0 +1,77 @@
+"""Which of a work folder's files are still of use, and removing the others."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..runtime.files import read_json
+from .folder import MANIFEST, WorkFolder, is_whole, size_of
+
+_KINDS = ("text", "corpus", "vectors", "fitted", "features", "models", "predictions", "blends")
+"""Fold tables, studies, plans and the history are small, and could not be made again."""
+_ARTIFACT = re.compile(r".+-[0-9a-f]{16}-[0-9a-f]{6}")
+
+
+@dataclass(frozen=True)
+class Stale:
+    path: Path
+    reason: str
+    size: int
+
+
+def find_stale(work: WorkFolder, used: Iterable[str]) -> list[Stale]:
+    """`used` holds the paths, from the work folder, of the artifacts to keep."""
+    wanted = {work.root / path for path in used}
+    # Until its successor is made, an earlier version's artifact is what a blend uses.
+    awaited = {without_version(path) for path in wanted if not path.exists()}
+    found = dict.fromkeys(work.leftovers(), "unfinished")
+    for path in _ours(work.root / kind for kind in _KINDS):
+        if path not in wanted and without_version(path) not in awaited:
+            found[path] = "replaced"
+        elif not is_whole(path):
+            found[path] = "damaged"
+    for path in _ours([work.root / "checkpoints"]):
+        model = work.root / "models" / path.name
+        if model not in wanted or is_whole(model):
+            found[path] = "replaced"
+    sizes = {path: sum(map(size_of, _own_files(path))) for path in found}
+    return [Stale(path, found[path], sizes[path]) for path in sorted(found) if _own_files(path)]
+
+
+def remove(stale: Stale) -> None:
+    """A file that the user has put into an artifact's folder stays there."""
+    for path in _own_files(stale.path):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    for folder in [*sorted(stale.path.glob("**/"), reverse=True), stale.path]:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _ours(homes: Iterable[Path]) -> Iterator[Path]:
+    for path in (path for home in homes for path in home.glob("*")):
+        if _ARTIFACT.fullmatch(path.name) and path.is_dir() and not path.is_symlink():
+            yield path
+
+
+def _own_files(path: Path) -> list[Path]:
+    """What an artifact's manifest lists, and the manifest last. Anything else is ours whole."""
+    if path.parent.name not in _KINDS or not _ARTIFACT.fullmatch(path.name):
+        return [path]
+    try:
+        listed = set(read_json(path / MANIFEST)["files"])
+    except FileNotFoundError:
+        return []
+    except (ValueError, KeyError, TypeError):
+        return [path]
+    inside = [file for file in path.rglob("*") if file.relative_to(path).as_posix() in listed]
+    return [*inside, path / MANIFEST]
+
+
+def without_version(path: Path) -> Path:
+    return path.with_name(path.name.rpartition("-")[0])

@@ -1,0 +1,1 @@
+"""Token vectors: training them, reading them, and averaging them."""

@@ -1,0 +1,93 @@
+"""Overlap: how many tokens and n-grams two texts share."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from ...competition.dataset.pairs import Level
+from ...competition.runtime.arrays import Floats, Ints
+from ..batch import Batch, Columns
+from ..family import Layout, State, Training
+from ..primitives.counting import fit_idf, idf, ratio
+from ..primitives.lexicon import is_stop_word
+from .comparison import Compare, Comparison, Measures
+
+_FORMS = {
+    "shared": "{} in both texts",
+    "left_only": "{} in the left text only",
+    "right_only": "{} in the right text only",
+    "jaccard": "{} in both texts, over those in either",
+    "dice": "{} in both texts, over the mean of the two texts",
+    "left_contained": "{} in both texts, over those in the left",
+    "right_contained": "{} in both texts, over those in the right",
+}
+_UNITS = {
+    "": "Distinct tokens",
+    "content_": "Distinct tokens other than stop words and punctuation",
+    "idf_": "The summed IDF of distinct tokens",
+    "bigram_": "Distinct bigrams",
+    "trigram_": "Distinct trigrams",
+}
+_ORDERS = {"bigram_": 2, "trigram_": 3}
+
+
+class Overlap(Comparison[Measures]):
+    """Shared tokens and n-grams: plain, without stop words, and weighted by IDF."""
+
+    reads = ("corpus",)
+    measures: ClassVar = {
+        unit + form: meaning.format(what)
+        for unit, what in _UNITS.items()
+        for form, meaning in _FORMS.items()
+    }
+
+    @classmethod
+    def defaults(cls, layout: Layout) -> Measures:
+        contained = ("idf_left_contained", "idf_right_contained")
+        if layout.body:
+            return Measures(word=("content_shared", *contained), char=("trigram_left_contained",))
+        usual = ("content_jaccard", "bigram_jaccard", "idf_jaccard", "idf_shared", *contained)
+        tokens = (*usual, "idf_left_only", "idf_right_only")
+        letters = ("bigram_jaccard", "trigram_jaccard", "trigram_left_contained")
+        return Measures(word=tokens, char=tokens if layout.rich_characters else letters)
+
+    def fit(self, training: Training) -> State:
+        state: dict[str, Floats] = {}
+        for level in self.wanted:
+            state |= fit_idf(training.documents(level), 1, level)
+        return state
+
+    def prepare(self, batch: Batch, level: Level, state: State) -> Compare:
+        units = []
+        for unit in _UNITS:
+            if any(unit + form in self.wanted[level] for form in _FORMS):
+                counts = batch.counts(level, _ORDERS.get(unit, 1))
+                weights = idf(state, level, counts) if unit == "idf_" else np.ones(len(counts.keys))
+                if unit == "content_":
+                    used = batch.used_tokens(level)
+                    weights[[at for at, token in used.items() if is_stop_word(token)]] = 0
+                units.append((unit, counts.present, weights, counts.present @ weights))
+
+        def compare(left: Ints, right: Ints) -> Columns:
+            columns, shared = dict[str, Floats](), {}
+            for unit, present, weights, totals in units:
+                order = _ORDERS.get(unit, 1)
+                if order not in shared:
+                    shared[order] = present[left].multiply(present[right])
+                forms = _forms(shared[order] @ weights, totals[left], totals[right])
+                columns |= {unit + form: values for form, values in forms.items()}
+            return columns
+
+        return compare
+
+
+def _forms(shared: Floats, left: Floats, right: Floats) -> Columns:
+    return {
+        "shared": shared,
+        "left_only": left - shared,
+        "right_only": right - shared,
+        "jaccard": ratio(shared, left + right - shared),
+        "dice": ratio(2 * shared, left + right),
+        "left_contained": ratio(shared, left),
+        "right_contained": ratio(shared, right),
+    }

@@ -1,0 +1,146 @@
+"""Finding a pretrained encoder's files, by its name on the Hugging Face hub or in a folder."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...competition.runtime.digest import digest, digest_file
+from ...competition.runtime.errors import UserError, is_disk_full
+from ...competition.runtime.progress import log
+from .model_files import POOLING, fault_of
+
+ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_SMALL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_FILES = (
+    "config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    POOLING,
+)
+"""All that is fetched and read. Python files and pickled weights are not among it."""
+
+
+def require_transformers() -> None:
+    if find_spec("transformers") is None:
+        raise UserError(
+            "Pretrained encoders need the extra `transformers`. In pairstack's folder, run: "
+            "pip install '.[transformers]'"
+        )
+
+
+def locate(model: str) -> Path:
+    """The whole folder of `model`, which is a folder, NAME or NAME@REVISION."""
+    require_transformers()
+    folder = Path(model) if Path(model).is_dir() else _snapshot(model)
+    if fault := _fault(folder):
+        raise broken(model, folder, fault)
+    return folder
+
+
+def fingerprint(model: str) -> list[str]:
+    """For artifacts' keys: the hash of a whole folder's files. A hub name stands for itself."""
+    if not Path(model).is_dir():
+        return []
+    if fault := _fault(Path(model)):
+        raise broken(model, Path(model), fault)
+    return [digest([_hash(*stamp) for stamp in _stamps(Path(model), _FILES)])]
+
+
+def broken(model: str, folder: Path, fault: str) -> UserError:
+    if Path(model).is_dir():
+        return UserError(
+            f"The encoder in the folder {folder} cannot be used: {fault}. Download or copy the "
+            "whole model again, with its configuration, tokenizer and safetensors weights."
+        )
+    # A snapshot's files are links, and the hub's client would only link the damaged ones anew.
+    return UserError(
+        f"The download of the encoder {model} in {folder} cannot be used: {fault}. Delete the "
+        f"folder {folder.parents[1]} and run again with access to the hub, or choose another model."
+    )
+
+
+def _snapshot(model: str) -> Path:
+    """The cached copy, once what it lacks has been fetched."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import IncompleteSnapshotError
+
+    name, _, revision = model.partition("@")
+    fetch = partial(snapshot_download, name, allow_patterns=list(_FILES))
+    cached = None
+    try:
+        try:
+            cached = Path(fetch(revision=revision or None, local_files_only=True))
+            if not _fault(cached):
+                _fetch_settings(name, cached)
+                return cached
+        except IncompleteSnapshotError as error:
+            cached = Path(error.snapshot_path)
+        except FileNotFoundError:
+            log.info("Downloading %s.", model)
+        return Path(fetch(revision=cached.name if cached else revision or None))
+    except Exception as error:  # the client passes on the errors of its own libraries
+        if is_disk_full(error):
+            raise OSError(str(error)) from error
+        cause = (str(error).strip() or repr(error)).splitlines()[0][:300]
+        if cached:
+            fault = (
+                f"{_fault(cached) or 'it is unfinished'}, and fetching the rest failed ({cause})"
+            )
+            raise broken(model, cached, fault) from None
+        raise UserError(
+            f"The encoder {model} is no folder, is not cached and cannot be downloaded ({cause}). "
+            "Check the name and run again, which keeps the finished files, or give a folder."
+        ) from None
+
+
+@cache
+def _fetch_settings(name: str, folder: Path) -> None:
+    """Other programs cache only the files that they read, and not the list of all there are.
+
+    Without that list, a model that states no pooling looks like one whose file is missing.
+    """
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
+    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+
+    def may_lack() -> list[str]:
+        files = {POOLING, "tokenizer_config.json"}
+        with suppress(CachedRepoTreeNotFoundError):
+            files &= {file.path for file in get_cached_repo_tree(name, revision=folder.name)}
+        return sorted(file for file in files if not (folder / file).exists())
+
+    if may_lack():
+        with suppress(Exception):  # the copy may well be whole, so it must work without the hub
+            snapshot_download(name, revision=folder.name, allow_patterns=list(_FILES))
+    if lacking := may_lack():
+        log.warning(
+            "The download of %s in %s has no %s, and the hub cannot be asked for it. If the model "
+            "has one, its vectors may be wrong: run with access to the hub, in a new work folder.",
+            *(name, folder, " or ".join(lacking)),
+        )
+
+
+def _fault(folder: Path) -> str | None:
+    return _fault_once(folder, _stamps(folder, (*_FILES, "modules.json")))
+
+
+@cache
+def _fault_once(folder: Path, stamps: object) -> str | None:
+    return fault_of(folder)
+
+
+def _stamps(folder: Path, patterns: Sequence[str]) -> tuple[tuple[Path, int, int], ...]:
+    files = {path for pattern in patterns for path in folder.glob(pattern) if path.is_file()}
+    return tuple((path, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(files))
+
+
+@cache
+def _hash(path: Path, size: int, modified: int) -> str:
+    return digest_file(path)

@@ -1,0 +1,132 @@
+"""A pretrained encoder as plain data, and the model that transformers builds from that.
+
+Only architectures that transformers itself ships are built, so no code from a model's files runs.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from torch import Tensor
+
+from ...competition.runtime.errors import UserError
+from .hub import broken, locate, require_transformers
+from .model_files import POOLING
+
+_NAMES_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config")
+_FAST_ATTENTION = ("bert", "roberta", "xlm-roberta", "distilbert", "camembert")
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """All of an encoder but its weights. JSON can hold it."""
+
+    config: dict[str, Any]
+    tokenizer: str
+    pooling: Literal["mean", "first"]
+    """How the encoder was trained to turn its states into one vector."""
+    longest: int
+    """How many tokens it has positions for."""
+
+    def build(self, weights: Mapping[str, Tensor] | None = None) -> Any:
+        """Without `weights`, the model holds whatever was in memory until some are loaded."""
+        require_transformers()
+        from transformers import AutoModel
+        from transformers.initialization import no_init_weights
+
+        with _quietly(), no_init_weights():
+            model = AutoModel.from_config(_configuration(self.config), **_safely(self.config))
+        model.pooler = None
+        if weights is not None:
+            model.load_state_dict(weights)
+        return model.eval()
+
+    def pool(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
+        """(texts, tokens, size) to (texts, size)."""
+        if self.pooling == "first":
+            return states[:, 0]
+        if mask is None:
+            return states.mean(dim=1)
+        return (states * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+
+def read_pretrained(model: str, layers: int | None) -> tuple[EncoderSpec, dict[str, Tensor]]:
+    """The encoder `model`, or its first `layers` layers, with float32 weights."""
+    folder = locate(model)
+    from safetensors import SafetensorError
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        with _quietly():
+            config = _configuration(json.loads((folder / "config.json").read_bytes()))
+            if config.is_encoder_decoder:
+                raise UserError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
+            whole = config.num_hidden_layers
+            config.num_hidden_layers = min(layers or whole, whole)
+            loaded, report = AutoModel.from_pretrained(
+                folder,
+                config=config,
+                use_safetensors=True,
+                output_loading_info=True,
+                **_safely(config.to_dict()),
+            )
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            definition = tokenizer.backend_tokenizer.to_str()
+    except (OSError, ValueError, KeyError, AttributeError, RuntimeError, SafetensorError) as error:
+        raise broken(model, folder, f"it cannot be read ({str(error).rstrip('.')})") from None
+    if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise broken(model, folder, f"its weights lack {lacking[0]}")
+    loaded.pooler = None
+    pooling = _pooling(folder) if config.num_hidden_layers == whole else "mean"
+    longest = getattr(config, "max_position_embeddings", 512) - 2  # RoBERTa reserves two
+    plain = _harmless(json.loads(config.to_json_string(use_diff=False)))
+    return EncoderSpec(plain, definition, pooling, longest), dict(loaded.state_dict())
+
+
+def _configuration(config: Mapping[str, Any]) -> Any:
+    from transformers import CONFIG_MAPPING
+
+    if (kind := str(config.get("model_type"))) not in CONFIG_MAPPING:
+        raise UserError(
+            f"transformers has no architecture {kind!r}, and pairstack never runs a model's own "
+            "code. Upgrade transformers, or choose another encoder."
+        )
+    return CONFIG_MAPPING[kind].from_dict(_harmless(config))
+
+
+def _harmless(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Without private keys, which hold local paths, and those that can name code to fetch."""
+    dropped = (*_NAMES_CODE, "dtype", "torch_dtype", "transformers_weights")
+    return {k: v for k, v in config.items() if not k.startswith("_") and k not in dropped}
+
+
+def _safely(config: Mapping[str, Any]) -> dict[str, Any]:
+    attention = "sdpa" if config.get("model_type") in _FAST_ATTENTION else "eager"
+    return {"trust_remote_code": False, "attn_implementation": attention, "dtype": "float32"}
+
+
+def _pooling(folder: Path) -> Literal["mean", "first"]:
+    path = folder / POOLING
+    stated = json.loads(path.read_bytes()) if path.exists() else {}
+    first = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
+    return "first" if first else "mean"
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without transformers' bars, and its notes on the layers that we leave out on purpose."""
+    from transformers.utils import logging
+
+    hushed: Any = logging
+    level, bars = hushed.get_verbosity(), hushed.is_progress_bar_enabled()
+    hushed.set_verbosity_error()
+    hushed.disable_progress_bar()
+    try:
+        yield
+    finally:
+        hushed.set_verbosity(level)
+        if bars:
+            hushed.enable_progress_bar()

@@ -1,0 +1,1 @@
+"""Counting and comparing tokens, for several families."""

@@ -1,0 +1,111 @@
+"""Sparse counts of tokens and n-grams, and how rare each is in the training texts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...competition.dataset.pairs import Tokens
+from ...competition.runtime.arrays import Floats, Ints
+from .ragged import owners
+
+Sparse = Any
+"""A `scipy.sparse.csr_array`."""
+
+RARE = 2
+"""What occurs in this many training texts or fewer weighs as much as what was never seen.
+
+A training text always contains its own words and a new text does not. Without the floor the two
+would get different values, and a model would learn the difference.
+"""
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A row per text and a column per n-gram. For n = 1 the column is the token's id."""
+
+    matrix: Sparse
+    keys: Ints
+    """A 64-bit name for each column. For known tokens it is the same in every split."""
+
+    @cached_property
+    def present(self) -> Sparse:
+        return with_values(self.matrix, np.ones(self.matrix.nnz))
+
+
+def count(tokens: Tokens, n: int = 1, *, known_only: bool = False) -> Counts:
+    from scipy.sparse import csr_array
+
+    columns, offsets = tokens.ids, tokens.offsets
+    keys = np.arange(len(tokens.vocabulary), dtype=np.uint64)
+    if n > 1 or known_only:
+        texts = owners(offsets)
+        starts = max(len(columns) - n + 1, 0)
+        wanted, hashes = texts[:starts] == texts[n - 1 :], np.zeros(starts, np.uint64)
+        for step in range(n):
+            ids = columns[step : step + starts]
+            hashes = hashes * _MULTIPLIER + ids.astype(np.uint64)
+            if known_only:
+                wanted &= ids < tokens.known
+        offsets = np.concatenate([[0], np.bincount(texts[:starts][wanted], None, len(tokens))])
+        offsets = offsets.cumsum()
+        columns, keys = (columns[wanted], keys) if n == 1 else pd.factorize(hashes[wanted])
+    index = np.int32 if len(columns) < 2**31 else np.int64
+    parts = np.ones(len(columns)), columns.astype(index), offsets.astype(index)
+    matrix = csr_array(parts, shape=(len(tokens), len(keys)))
+    matrix.sum_duplicates()
+    return Counts(matrix, keys)
+
+
+def texts_with(counts: Counts) -> Ints:
+    """For each column, the number of texts in which it occurs."""
+    return np.bincount(counts.matrix.indices, minlength=len(counts.keys))
+
+
+def fit_idf(tokens: Tokens, n: int, name: str) -> dict[str, Any]:
+    """Smoothed inverse document frequencies, as the entries of a state that `idf` looks up."""
+    counts = count(tokens, n, known_only=True)
+    texts = texts_with(counts)
+    common = np.flatnonzero(texts > RARE)
+    common = common[np.argsort(counts.keys[common])]
+    weights = np.log((1 + max(len(tokens), RARE)) / (1 + np.append(texts[common], RARE))) + 1
+    return {f"{name}.keys": counts.keys[common], f"{name}.idf": weights}
+
+
+def idf(state: Any, name: str, counts: Counts) -> Floats:
+    """The weight of each column of `counts`."""
+    keys, weights = state[f"{name}.keys"], state[f"{name}.idf"]
+    places = np.searchsorted(keys, counts.keys)
+    found = np.append(keys, np.uint64(0))[places] == counts.keys
+    return np.asarray(weights[np.where(found, places, -1)])
+
+
+def tfidf(counts: Counts, weights: Floats) -> Sparse:
+    """(1 + log count) times the weight, each row scaled to length 1."""
+    matrix = counts.matrix
+    values = (1 + np.log(matrix.data)) * weights[matrix.indices]
+    return with_values(matrix, values / spread(matrix, np.sqrt(row_sums(matrix, values**2))))
+
+
+def with_values(matrix: Sparse, values: Floats) -> Sparse:
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def row_sums(matrix: Sparse, values: Floats | None = None) -> Floats:
+    """The sum of each row's entries, or of the `values` in their places."""
+    values = matrix.data if values is None else values
+    return np.bincount(owners(matrix.indptr), values, matrix.shape[0]).astype(np.float64)
+
+
+def spread(matrix: Sparse, per_row: Floats) -> Floats:
+    """One value per row as one value per entry."""
+    return np.repeat(per_row, np.diff(matrix.indptr))
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """0 where `bottom` is 0."""
+    return np.asarray(np.where(bottom != 0, top / np.where(bottom != 0, bottom, 1), 0.0))

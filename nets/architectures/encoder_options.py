@@ -1,0 +1,45 @@
+"""The options of the fine-tuned encoders. docs/encoders.md explains each."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ...competition.member import Trial
+from ...competition.runtime.digest import NEUTRAL
+from ...features.pretrained.hub import ENGLISH_SMALL
+from .options import TrainingOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderOptions(TrainingOptions):
+    max_tokens: int = 128
+    dropout: float = 0.1
+    epochs: float = 1.0
+    batch_size: int = 32
+    token_budget: int = 8192
+    learning_rate: float = 1e-4
+    vector_rate: float = 1.0
+    weight_decay: float = 0.01
+    average: float = 0.0
+
+    reading: Literal["cross", "bi"] = "cross"
+    model: str = ENGLISH_SMALL
+    layers: int | None = None
+    frozen: int = 0
+    left_tokens: int | None = None
+    head_rate: float = 10.0
+    both_orders: bool = field(default=True, metadata=NEUTRAL)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("layers", "left_tokens"):
+            self._require(name, getattr(self, name) is None or getattr(self, name) > 0, "above 0")
+        self._require("frozen", self.frozen >= 0, "0 or more")
+        self._require("head_rate", 0 < self.head_rate < math.inf, "above 0")
+
+    def search_space(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "epochs": trial.suggest_int("epochs", 1, 3),
+            "learning_rate": trial.suggest_float("learning_rate", 1e-5, 3e-4, log=True),
+            "batch_size": trial.suggest_categorical("batch_size", [16, 32, 64]),
+        }

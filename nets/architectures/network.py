@@ -1,0 +1,107 @@
+"""What every architecture has: token vectors at the bottom, two dense layers at the top."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...competition.member import AttentionMap
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.devices import send
+from ..batches.batching import Minibatch
+from ..layers.operations import Dropout
+from ..layers.token_vectors import TokenVectors
+from .options import TrainingOptions
+
+_FEATURE_LIMIT = 5
+"""In standard deviations. A feature's wildest value should not outweigh the texts."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the data decides about a net."""
+
+    tokens: int
+    vector_size: int
+    outputs: int
+    features: int = 0
+    symmetric: bool = False
+    has_body: bool = False
+
+
+class Network(nn.Module):
+    """`forward` maps a `Minibatch` to (rows, outputs), without ever waiting for the device."""
+
+    head: "Head"
+    joins_body = True
+    """Whether a question's subject and body arrive as one left text."""
+    learns_vectors = True
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.vectors = TokenVectors(shape.tokens, shape.vector_size)
+
+    def parameter_groups(self) -> list[tuple[list[Tensor], float]]:
+        """What learns, each group with its multiple of the learning rate."""
+        return [(list(self.parameters()), 1.0)]
+
+    def attention(self, batch: Minibatch) -> dict[str, AttentionMap]:
+        """The attention maps of a batch of one row; none for a net without attention."""
+        return {}
+
+
+class Head(nn.Module):
+    """Two dense layers over a row's vector and, if there are any, its handcrafted features."""
+
+    feature_mean: Tensor
+    feature_scale: Tensor
+
+    def __init__(self, inputs: int, options: TrainingOptions, shape: Shape) -> None:
+        super().__init__()
+        self.dropout = Dropout(options.dropout)
+        self.hidden = nn.Linear(inputs + shape.features, options.hidden)
+        self.output = nn.Linear(options.hidden, shape.outputs)
+        self.register_buffer("feature_mean", torch.zeros(shape.features))
+        self.register_buffer("feature_scale", torch.ones(shape.features))
+
+    def fit_features(self, features: Floats) -> None:
+        for number, column in enumerate(features.T):
+            values = _compress(column).astype(np.float64)
+            self.feature_mean[number] = float(values.mean())
+            self.feature_scale[number] = 1 / float(values.std()) if np.ptp(values) else 0
+
+    def forward(self, vectors: Tensor, batch: Minibatch) -> Tensor:
+        """`vectors` holds one or more readings of the batch, end to end. They are averaged."""
+        vectors = self.dropout(vectors)
+        readings = len(vectors) // len(batch)
+        if len(self.feature_mean):
+            assert batch.features is not None
+            features = send(_compress(batch.features), vectors.device)
+            scaled = (features - self.feature_mean) * self.feature_scale
+            scaled = scaled.clamp(-_FEATURE_LIMIT, _FEATURE_LIMIT)
+            vectors = torch.cat([vectors, scaled.repeat(readings, 1)], dim=1)
+        outputs: Tensor = self.output(self.hidden(vectors).relu())
+        return outputs.view(readings, len(batch), -1).mean(dim=0)
+
+
+class Interaction(nn.Module):
+    """The `Head`'s input from two texts' vectors. In a symmetric task their order is immaterial."""
+
+    def __init__(self, kind: str, size: int, *, symmetric: bool) -> None:
+        super().__init__()
+        self.kind, self.symmetric = kind, symmetric
+        self.width = size * (2 if kind == "concat" else 3 if symmetric else 4)
+
+    def forward(self, left: Tensor, right: Tensor) -> Tensor:
+        if self.kind == "match":
+            each = [left + right] if self.symmetric else [left, right]
+            return torch.cat([*each, (left - right).abs(), left * right], dim=1)
+        joined = torch.cat([left, right], dim=1)
+        return torch.cat([joined, torch.cat([right, left], dim=1)]) if self.symmetric else joined
+
+
+def _compress(features: Floats) -> Floats:
+    """Tames the long tails of counts and lengths, and leaves shares nearly as they are."""
+    return np.arcsinh(features, dtype=np.float32)

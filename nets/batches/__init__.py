@@ -1,0 +1,1 @@
+"""From rows to minibatches without padding."""

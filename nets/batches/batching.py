@@ -1,0 +1,162 @@
+"""From rows to batches: no padding, each text once, similar lengths together, a token budget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from ...competition.dataset.pairs import Level, Tokens
+from ...competition.member import Inputs
+from ...competition.runtime.arrays import Floats, Ints
+from .ragged import Ragged, Spans
+
+_LONGEST_SPELLING = 20
+_BATCHES_PER_BUCKET_POOL = 16
+
+
+@dataclass(frozen=True)
+class Minibatch:
+    """Some rows, with each of their tokens and texts once. All of it stays on the host."""
+
+    source: "Rows"
+    tokens: Ints
+    """The distinct tokens, as indices into `source.vocabulary`."""
+    texts: Ragged
+    """The distinct texts, as indices into `tokens`."""
+    left: Ints
+    right: Ints
+    body: Ints | None
+    features: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def spellings(self) -> Ragged:
+        return spell_out([self.source.vocabulary[token] for token in self.tokens.tolist()])
+
+    def spell(self, text: int) -> list[str]:
+        return [self.source.vocabulary[token] for token in self.tokens[self.texts[text]]]
+
+
+class Rows:
+    """Rows as a net reads them: texts cut to `max_tokens`, and an empty text as one unknown token.
+
+    With `join_body`, a question's body follows its subject in the left text. `level` may be
+    the texts in tokens of the net's own.
+    """
+
+    def __init__(
+        self, inputs: Inputs, level: Level | Tokens, max_tokens: int, *, join_body: bool
+    ) -> None:
+        pairs = inputs.pairs
+        tokens = level if isinstance(level, Tokens) else pairs.texts.at(level)
+        self.vocabulary = [*tokens.vocabulary, ""]
+        self.features = None if inputs.features is None else inputs.features.values
+        fields = [(pairs.left, pairs.body if join_body else None), (pairs.right, None)]
+        if pairs.body is not None and not join_body:
+            fields.append((pairs.body, None))
+        # A text is named by its two parts, where the second is mostly the empty `nothing`.
+        nothing = len(tokens)
+        keys = [
+            first.astype(np.int64) * (nothing + 1) + (nothing if second is None else second)
+            for first, second in fields
+        ]
+        distinct, numbers = np.unique(np.concatenate(keys), return_inverse=True)
+        self.fields = numbers.reshape(len(fields), len(pairs))
+        """(left, right and maybe body; rows): indices into `texts`."""
+        self.texts = _join(tokens, np.stack(np.divmod(distinct, nothing + 1), axis=1), max_tokens)
+
+    def __len__(self) -> int:
+        return int(self.fields.shape[1])
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """The number of tokens in each field of each row."""
+        return self.texts.layout.lengths[self.fields]
+
+    def batch(self, rows: Ints) -> Minibatch:
+        used, numbers = np.unique(self.fields[:, rows].ravel(), return_inverse=True)
+        left, right, *body = numbers.reshape(-1, len(rows))
+        texts = self.texts.take(used)
+        tokens, values = np.unique(texts.values, return_inverse=True)
+        features = None if self.features is None else self.features[rows]
+        distinct = Ragged(values, texts.layout)
+        return Minibatch(self, tokens, distinct, left, right, body[0] if body else None, features)
+
+
+def spell_out(words: list[str]) -> Ragged:
+    """Each word's UTF-8 bytes, so that no character is unknown, between two that UTF-8 lacks."""
+    marked = [b"\xfe%b\xff" % word.encode(errors="replace")[:_LONGEST_SPELLING] for word in words]
+    letters = np.frombuffer(b"".join(marked), np.uint8).astype(np.int64)
+    return Ragged(letters, Spans(np.fromiter(map(len, marked), np.int64, len(marked))))
+
+
+def training_batches(
+    rows: Rows,
+    chosen: Ints,
+    random: np.random.Generator,
+    *,
+    size: int,
+    token_budget: int,
+    share: int,
+) -> list[Ints]:
+    """One epoch in random order. Up to `share` rows with a text in common stay together."""
+    order, clumps = _clumps(rows.fields[:, chosen], random, share)
+    order = chosen[order]
+    longest = np.maximum.reduceat(rows.lengths[:, order].max(axis=0), clumps.starts)
+    shuffled = random.permutation(len(clumps))
+    pool = Spans(clumps.lengths[shuffled]).starts // (size * _BATCHES_PER_BUCKET_POOL)
+    # Pools rise and fall by turns, so that a batch across two of them has even lengths too.
+    rank = longest[shuffled] * np.where(pool % 2, -1, 1)
+    _, items = clumps.take(shuffled[np.lexsort((rank, pool))])
+    batches = list(_cut(rows, order[items], size, token_budget))
+    return [batches[number] for number in random.permutation(len(batches))]
+
+
+def prediction_batches(rows: Rows, chosen: Ints, *, token_budget: int) -> list[Ints]:
+    """The rows by length, with those that share a left text together."""
+    left_length, right_length = rows.lengths[:2, chosen]
+    order = chosen[np.lexsort((right_length, rows.fields[0, chosen], left_length))]
+    return list(_cut(rows, order, len(rows), token_budget))
+
+
+def _clumps(fields: Ints, random: np.random.Generator, share: int) -> tuple[Ints, Spans]:
+    """An order of the rows, cut into runs of up to `share` that have a text in common.
+
+    A row goes with its question if it has a body, and otherwise with one of its two texts, drawn
+    anew each epoch in favour of the one that recurs more.
+    """
+    anchors = fields[-1]
+    if len(fields) == 2:
+        pull = (np.bincount(fields.ravel()) - 1) * random.random(int(fields.max()) + 1)
+        left, right = fields
+        anchors = np.where(pull[left] >= pull[right], left, right)
+    order = np.lexsort((random.random(len(anchors)), anchors))
+    runs = Spans(np.unique(anchors, return_counts=True)[1])
+    starts = np.flatnonzero(runs.positions % share == 0)
+    return order, Spans(np.diff(starts, append=len(anchors)))
+
+
+def _cut(rows: Rows, order: Ints, size: int, token_budget: int) -> Iterator[Ints]:
+    """Runs of up to `size` rows which, even if padded, would stay within the budget."""
+    lengths = rows.lengths[:, order]
+    edges = [0]
+    while (start := edges[-1]) < len(order):
+        ahead = lengths[:, start : start + min(size, token_budget)]
+        widths = np.maximum.accumulate(ahead, axis=1).sum(axis=0)
+        fitting = np.count_nonzero(widths * np.arange(1, len(widths) + 1) <= token_budget)
+        edges.append(start + max(int(fitting), 1))
+    return (order[start:end] for start, end in pairwise(edges))
+
+
+def _join(tokens: Tokens, parts: Ints, max_tokens: int) -> Ragged:
+    """For each row of `parts`, the first tokens of its two texts. No result is empty."""
+    lengths = np.minimum(np.append(tokens.lengths, 0)[parts], max_tokens)
+    starts = tokens.offsets[parts]
+    empty = lengths.sum(axis=1) == 0
+    lengths[empty, 0], starts[empty, 0] = 1, len(tokens.ids)
+    pieces = Spans(lengths.ravel())
+    items = np.repeat(starts.ravel(), pieces.lengths) + pieces.positions
+    return Ragged(np.append(tokens.ids, len(tokens.vocabulary))[items], Spans(lengths.sum(axis=1)))

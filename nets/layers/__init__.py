@@ -1,0 +1,1 @@
+"""Layers that several architectures use."""

@@ -1,0 +1,1 @@
+"""The trainer, the losses and the checkpoints."""

@@ -1,0 +1,81 @@
+"""A net's loss for each kind of task, and the way back from its outputs to predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+from ...competition.member import Examples
+from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.devices import send
+from ...competition.scoring.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`outputs * scale + shift` are the task's margins."""
+
+    scale: float
+    shift: list[float]
+
+    def predictions(self, outputs: Floats, task: Task) -> Floats:
+        margins = outputs.astype(np.float64) * self.scale + self.shift
+        return task.from_margins(margins).astype(np.float32)
+
+
+class Objective:
+    """Weighted cross-entropy, or squared error on standardised targets."""
+
+    def __init__(self, task: Task, examples: Examples, *, balance: bool) -> None:
+        self.kind = task.kind
+        self.groups = examples.inputs.pairs.group if task.kind == "binary" else None
+        targets, weights = examples.targets, examples.weights
+        self.calibration = Calibration(1.0, [0.0] * task.width)
+        if not task.has_classes:
+            mean, spread = float(targets.mean()), float(targets.std()) or 1.0
+            targets = (targets - mean) / spread
+            self.calibration = Calibration(spread, [mean])
+        elif balance:
+            classes = targets.astype(np.int64)
+            counts = np.bincount(classes, weights, len(task.classes)).astype(np.float64)
+            factors = median_frequency_weights(counts)
+            weights = weights * factors[classes]
+            # Weighting a class by w multiplies its odds by w, which predictions must not keep.
+            shift = -np.log(factors[1:] / factors[0] if task.kind == "binary" else factors)
+            self.calibration = Calibration(1.0, shift.tolist())
+        self.targets = targets.astype(np.int64 if task.kind == "multiclass" else np.float32)
+        self.weights = (weights / weights.mean()).astype(np.float32)
+
+    def loss(self, outputs: Tensor, rows: Ints) -> Tensor:
+        """The weighted sum over `rows`."""
+        outputs, targets = outputs.float(), send(self.targets[rows], outputs.device)
+        if self.kind == "multiclass":
+            losses = functional.cross_entropy(outputs, targets, reduction="none")
+        elif self.kind == "binary":
+            losses = functional.softplus(outputs[:, 0] * (1 - 2 * targets))
+        else:
+            losses = (outputs[:, 0] - targets).square()
+        return losses @ send(self.weights[rows], outputs.device)
+
+    def ranking_loss(self, outputs: Tensor, rows: Ints) -> Tensor | float:
+        """The logistic loss on the order of each right and wrong answer of one group.
+
+        It asks for the same logits as `loss` does, up to a constant per group, so predictions stay
+        probabilities. A group counts as much as its rows do there.
+        """
+        if self.groups is None:
+            return 0.0
+        groups, targets, weights = self.groups[rows], self.targets[rows], self.weights[rows]
+        together = groups[:, None] == groups
+        pairs = together * np.outer(targets * weights, (1 - targets) * weights)
+        group_totals = together @ pairs.sum(axis=1)
+        pairs *= (together @ weights / np.where(group_totals > 0, group_totals, 1))[:, None]
+        logits = outputs[:, 0].float()
+        return (functional.softplus(logits - logits[:, None]) * send(pairs, logits.device)).sum()
+
+
+def median_frequency_weights(counts: Floats) -> Floats:
+    """The median class frequency over each class's own (Eigen and Fergus, 2015); 1 if absent."""
+    median = np.median(counts[counts > 0])
+    return np.asarray(median / np.where(counts > 0, counts, median))

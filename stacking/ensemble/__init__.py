@@ -1,0 +1,1 @@
+"""Averages, stackers, and the cross-fitting that chooses among them."""

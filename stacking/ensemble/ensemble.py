@@ -1,0 +1,94 @@
+"""A fitted blend: its stackers, its average and its decoder."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from ...competition.member import Context, Member
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.files import read_json, write_json
+from ...competition.runtime.options import override
+from ...competition.scoring.decoder import Decoder
+from ...competition.scoring.tasks.task import Task
+from .averages import Average
+from .prediction_table import PredictionTable
+from .stackers import STACKERS, level_two, stacker_inputs
+
+_FILE = "ensemble.json"
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    task: Task
+    method: str
+    candidates: tuple[str, ...]
+    """The members, then the stackers: what `average` has weights for."""
+    average: Average
+    decoder: Decoder
+    test_decoder: Decoder
+    """Differs from `decoder` only where a test prior is stated."""
+    stackers: Mapping[str, Member[Any]]
+    """Those with a weight."""
+    neighbours: bool
+
+    @property
+    def weights(self) -> dict[str, float]:
+        pairs = zip(self.candidates, self.average.weights, strict=True)
+        return {name: weight for name, weight in pairs if weight}
+
+    def pruned(self) -> "Ensemble":
+        """The same blend, of only the members that it reads. A stacker reads them all."""
+        if self.stackers:
+            return self
+        used, average = np.flatnonzero(self.average.weights).tolist(), self.average
+        quantiles = tuple(average.quantiles[n] for n in used) if average.quantiles else ()
+        average = Average(tuple(average.weights[n] for n in used), average.scale, quantiles)
+        return replace(self, candidates=tuple(self.candidates[n] for n in used), average=average)
+
+    def predict(self, panel: PredictionTable) -> Floats:
+        """The blended predictions, before decoding."""
+        values = np.full((len(self.candidates), *panel.values.shape[1:]), np.nan, np.float32)
+        values[: len(panel.names)] = panel.values
+        if self.stackers:
+            scores = level_two(panel, self.task, neighbours=self.neighbours)
+            for name, model in self.stackers.items():
+                inputs = stacker_inputs(STACKERS[name], panel, scores)
+                values[self.candidates.index(name)] = model.predict(inputs, Context())
+        return self.average(self.task, values)
+
+    def save(self, folder: Path) -> None:
+        for name, model in self.stackers.items():
+            (folder / name).mkdir()
+            model.save(folder / name)
+        parts = ("average", "decoder", "test_decoder")
+        description = {
+            "method": self.method,
+            "candidates": self.candidates,
+            "neighbours": self.neighbours,
+            "stackers": {name: asdict(model.options) for name, model in self.stackers.items()},
+            **{part: asdict(getattr(self, part)) for part in parts},
+        }
+        write_json(folder / _FILE, description)
+
+    @classmethod
+    def load(cls, folder: Path, task: Task) -> "Ensemble":
+        stored = read_json(folder / _FILE)
+        stackers = {}
+        for name, options in stored["stackers"].items():
+            entry = STACKERS[name].entry
+            stackers[name] = entry.member(override(entry.options, options, name), task)
+            stackers[name].load(folder / name)
+        return cls(
+            task,
+            stored["method"],
+            tuple(stored["candidates"]),
+            TypeAdapter(Average).validate_python(stored["average"]),
+            TypeAdapter(Decoder).validate_python(stored["decoder"]),
+            TypeAdapter(Decoder).validate_python(stored["test_decoder"]),
+            stackers,
+            stored["neighbours"],
+        )

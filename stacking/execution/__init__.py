@@ -1,0 +1,1 @@
+"""Jobs, and the pools that run them: this process, workers, or Ray."""

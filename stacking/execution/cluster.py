@@ -1,0 +1,253 @@
+"""Jobs on a Ray cluster. Ray places them and retries them; the data goes through its store."""
+
+import io
+import logging
+import os
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pyarrow as pa
+
+from ...competition.dataset.pairs import Texts
+from ...competition.runtime.errors import MemberError, UserError
+from ...competition.runtime.progress import log
+from .jobs import Job
+from .pool import JobHandle, Pool
+from .progress_actor import ProgressActor
+from .remote import RemoteJob, pack, run_remotely, unpack
+
+_RETRIES = 3
+_SECONDS_FOR_A_NODE_TO_RETURN = 600.0
+
+Resources = dict[str, float]
+
+
+@contextmanager
+def connect(
+    address: str, device: str, most: int | None, *, cores: int, nets: int, others: int
+) -> Iterator["RayPool"]:
+    """A connection that the caller's own program has made is used as it is, and left open."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise UserError("--ray needs Ray. Install it: pip install 'pairstack[ray]'") from None
+    ours = not ray.is_initialized()
+    if ours:
+        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+        try:
+            if address == "local":
+                with _on_loopback(ray):
+                    ray.init(address, num_cpus=cores, include_dashboard=False, **quiet)
+            else:
+                ray.init(address, **quiet)
+        except (ConnectionError, ValueError, ImportError, RuntimeError) as error:
+            raise UserError(
+                f"No Ray cluster answers at {address}: {error} Give the address that `ray start` "
+                "printed, or `local` for one on this machine."
+            ) from None
+    try:
+        cluster = RayPool(ray, device, most, nets=nets, others=others)
+        try:
+            yield cluster
+        finally:
+            cluster.close()
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+@contextmanager
+def _on_loopback(ray: Any) -> Iterator[None]:
+    """Ray swaps even a given 127.0.0.1 for the machine's public address, unless clusters are off.
+
+    It reads the variable on import, so this process needs the constant too.
+    """
+    constants = ray._private.ray_constants
+    with (
+        patch.dict(os.environ, {constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        patch.object(constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        yield
+
+
+class RayPool(Pool):
+    """No more than `most` jobs are out at a time."""
+
+    def __init__(self, ray: Any, device: str, most: int | None, *, nets: int, others: int) -> None:
+        self._ray, self._most = ray, most
+        self._nodes = nodes = self._living_nodes()
+        with_gpu = [node for node in nodes if node.get("GPU", 0) >= 1]
+        if not nodes or (nets and device == "cuda" and not with_gpu):
+            lack = "a GPU and a CPU" if nodes else "a CPU"
+            raise UserError(
+                f"No node of the Ray cluster offers {lack}, so these jobs could never start. Add "
+                f"such a node{', or set --device cpu' if nodes else ''}."
+            )
+        self._on_gpus = bool(nets and with_gpu and device != "cpu")
+        cores = int(sum(node["CPU"] for node in nodes))
+        narrowest = min(node["CPU"] // max(node.get("GPU", 0) * self._on_gpus, 1) for node in nodes)
+        self._threads = int(max(min(cores // min(most or cores, nets + others), narrowest), 1))
+        log.info(
+            "Ray: %d nodes with %d CPUs and %d GPUs.",
+            *(len(nodes), cores, sum(node["GPU"] for node in with_gpu)),
+        )
+        self._out: dict[JobHandle, Any] = {}
+        self._shared: dict[int, tuple[object, Any]] = {}
+        self._lock, self._closed, self._count = threading.RLock(), threading.Event(), 0
+        self._numbers: dict[int, JobHandle] = {}
+        self._board = ray.remote(ProgressActor).options(num_cpus=0, max_restarts=-1).remote()
+        self._reading: Any = None
+        self._task = ray.remote(_task)
+        # Only a process that ends frees its GPU's memory, and `options` cannot ask for that.
+        self._gpu_task = ray.remote(max_calls=1)(_task)
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def width(self, *, gpu_job: bool) -> int:
+        wanted = self._wanted(gpu_job)
+        room = sum(min(node.get(k, 0) // n for k, n in wanted.items()) for node in self._nodes)
+        return int(max(min(room, self._most or room), 1))
+
+    def has_room(self, job: Job) -> bool:
+        """One job more than fits waits inside Ray, where an autoscaler sees it."""
+        net, out = job.recruit.is_net, list(self._out)
+        alike = sum(
+            self._wanted(ticket.job.recruit.is_net) == self._wanted(gpu_job) for ticket in out
+        )
+        return alike <= self.width(gpu_job=gpu_job) and len(out) < (self._most or len(out) + 1)
+
+    def start(self, ticket: JobHandle) -> None:
+        wanted = self._wanted(ticket.job.recruit.is_net)
+        task = (self._gpu_task if "GPU" in wanted else self._task).options(
+            num_cpus=wanted["CPU"],
+            num_gpus=wanted.get("GPU", 0),
+            max_retries=_RETRIES,
+            name=str(ticket.job),
+        )
+        with self._lock:
+            self._count += 1
+            content, shared = self._dumps(pack(ticket.job))
+            self._numbers[self._count] = ticket
+            self._out[ticket] = task.remote(
+                content, self._threads, self._board, self._count, *shared
+            )
+
+    def stop(self, ticket: JobHandle) -> None:
+        with self._lock:
+            if (reference := self._out.pop(ticket, None)) is not None:
+                self._ray.cancel(reference, force=True)
+                ticket.future.set_exception(CancelledError())
+
+    def close(self) -> None:
+        self._closed.set()
+        self._watcher.join()
+        for ticket in list(self._out):
+            self.stop(ticket)
+        self._ray.kill(self._board)
+
+    def _wanted(self, gpu_job: bool) -> Resources:
+        return {"CPU": self._threads} | ({"GPU": 1} if gpu_job and self._on_gpus else {})
+
+    def _living_nodes(self) -> list[Resources]:
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        return [node for node in nodes if node.get("CPU", 0) >= 1]
+
+    def _dumps(self, cargo: RemoteJob) -> tuple[bytes, list[Any]]:
+        """Big parts go into Ray's store once, from where a node's workers all map one copy."""
+        references: list[Any] = []
+
+        def reference(value: object) -> int | None:
+            is_table = isinstance(value, np.ndarray) and value.ndim == 2
+            if not (is_table or isinstance(value, Texts | pa.Array)):
+                return None
+            if id(value) not in self._shared:
+                self._shared[id(value)] = value, self._ray.put(value)
+            references.append(self._shared[id(value)][1])
+            return len(references) - 1
+
+        class Pickler(pickle.Pickler):
+            persistent_id = staticmethod(reference)
+
+        Pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(cargo)
+        return content.getvalue(), references
+
+    def _watch(self) -> None:
+        hopeful = time.monotonic()
+        while not self._closed.wait(0.25):
+            try:
+                self._read_progress()
+                self._collect()
+                self._nodes = self._living_nodes()
+                if all(self._could_run(ticket.job) for ticket in list(self._out)):
+                    hopeful = time.monotonic()
+                elif time.monotonic() - hopeful > _SECONDS_FOR_A_NODE_TO_RETURN:
+                    raise UserError(
+                        "The Ray cluster has lost all nodes that could run the remaining jobs. "
+                        "Add one, and give the same command again."
+                    )
+            except Exception as error:
+                with self._lock:
+                    while self._out:
+                        self._out.popitem()[0].future.set_exception(error)
+
+    def _could_run(self, job: Job) -> bool:
+        wanted = self._wanted(job.recruit.is_net).items()
+        return any(all(node.get(k, 0) >= n for k, n in wanted) for node in self._nodes)
+
+    def _read_progress(self) -> None:
+        """Never waits: the board may be starting, or on its way to another node."""
+        if self._reading is not None:
+            if not self._ray.wait([self._reading], timeout=0)[0]:
+                return
+            with suppress(self._ray.exceptions.RayError):
+                for number, share in self._ray.get(self._reading).items():
+                    self._numbers[number].report(share)
+        with self._lock:
+            out = [number for number, ticket in self._numbers.items() if ticket in self._out]
+            self._numbers = {number: self._numbers[number] for number in out}
+        self._reading = self._board.read.remote(out)
+
+    def _collect(self) -> None:
+        ray = self._ray
+        with self._lock:
+            for ticket, reference in list(self._out.items()):
+                if ray.wait([reference], timeout=0)[0]:
+                    del self._out[ticket]
+                    self._settle(ticket, reference)
+
+    def _settle(self, ticket: JobHandle, reference: Any) -> None:
+        errors = self._ray.exceptions
+        try:
+            result = self._ray.get(reference)
+            ticket.started = time.monotonic() - result.seconds
+            ticket.future.set_result(unpack(ticket.job, result))
+        except errors.RayTaskError as error:
+            ticket.future.set_exception(MemberError(f"a node could not run it: {error.cause!r}"))
+        except errors.RayError as error:
+            cause = str(error).strip().splitlines()[0].rstrip(".")
+            ticket.future.set_exception(MemberError(f"Ray has given it up: {cause}"))
+        except Exception as error:
+            ticket.future.set_exception(error)
+
+
+def _task(content: bytes, threads: int, board: Any, number: int, *shared: object) -> object:
+    class Unpickler(pickle.Unpickler):
+        persistent_load = staticmethod(shared.__getitem__)
+
+    last = [0.0]
+
+    def report(share: float) -> None:
+        if time.monotonic() - last[0] >= 0.5:
+            last[0] = time.monotonic()
+            board.write.remote(number, float(share))
+
+    cargo = Unpickler(io.BytesIO(content)).load()
+    return run_remotely(cargo, threads, report)

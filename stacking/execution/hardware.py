@@ -1,0 +1,99 @@
+"""Which pool a run's jobs go to, and how cores and GPUs are dealt among them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...competition.runtime.cores import available_cores, default_threads
+from ..models.specs import MemberSpec
+from .pool import InProcessPool, Pool
+from .workers import WorkerPool
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What the user allows."""
+
+    jobs: int | None = None
+    device: str = "auto"
+    ray: str | None = None
+    most_threads: int | None = None
+    """The user's --threads."""
+
+    @property
+    def cores(self) -> int:
+        """For all workers together. Each of --jobs gets one, unless --threads forbids it."""
+        return self.most_threads or max(default_threads(), min(self.jobs or 1, available_cores()))
+
+    @property
+    def most_jobs(self) -> int | None:
+        """How many jobs the user lets run at once."""
+        return min(filter(None, (self.jobs, self.most_threads)), default=None)
+
+    @property
+    def threads(self) -> int:
+        """For the stages that run in this process."""
+        return min(self.jobs or self.cores, self.cores)
+
+    @contextmanager
+    def for_jobs(
+        self, recruits: Sequence[MemberSpec], scratch: Path, *, stoppable: bool = False
+    ) -> Iterator[Pool]:
+        """Threads follow all of the members' jobs, done or not, so resuming changes no result."""
+        nets = sum(recruit.folds for recruit in recruits if recruit.is_net)
+        others = sum(recruit.folds for recruit in recruits) - nets
+        if self.ray is not None:
+            from .cluster import connect
+
+            most = self.most_jobs if self.ray == "local" else self.jobs
+            with connect(
+                self.ray, self.device, most, cores=self.cores, nets=nets, others=others
+            ) as pool:
+                yield pool
+            return
+        gpus = find_gpus(self.device) if nets else []
+        seats, threads = deal(self.cores, gpus, self.most_jobs, nets=nets, others=others)
+        if len(seats) == 1 and not stoppable:
+            yield InProcessPool(threads)
+            return
+        with closing(WorkerPool(seats, threads, scratch)) as workers:
+            yield workers
+
+    @contextmanager
+    def for_trials(self, recruit: MemberSpec, scratch: Path, trials: int | None) -> Iterator[Pool]:
+        """Trials run side by side on a cluster or on several GPUs, and otherwise in turn."""
+        if self.ray is None and not (recruit.is_net and find_gpus(self.device)):
+            yield InProcessPool(self.threads)
+            return
+        with self.for_jobs([replace(recruit, folds=trials or 1 << 16)], scratch) as pool:
+            yield pool
+
+
+def deal(
+    cores: int, gpus: Sequence[str], most: int | None, *, nets: int, others: int
+) -> tuple[list[str | None], int]:
+    """Each worker's GPU or None, and the threads of each. `most` is the user's --jobs."""
+    gpus = gpus[: min(nets, most or nets)]
+    useful = len(gpus) + others if gpus else nets + others
+    count = max(min(most or cores, useful), len(gpus), 1)
+    return [*gpus, *[None] * (count - len(gpus))], max(cores // count, 1)
+
+
+def find_gpus(device: str) -> list[str]:
+    """The GPUs that `device` stands for, as CUDA_VISIBLE_DEVICES names them.
+
+    "" is one that the device's name picks by itself.
+    """
+    if device == "cpu":
+        return []
+    import torch
+
+    from ...competition.runtime.devices import choose_device
+
+    chosen = choose_device(device)
+    if chosen.type != "cuda" or ":" in device:
+        return [] if chosen.type == "cpu" else [""]
+    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else [str(number) for number in range(count)]

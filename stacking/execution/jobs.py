@@ -1,0 +1,158 @@
+"""A job: one member on one fold. It fits a model if there is none, and predicts what is missing."""
+
+import shutil
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from ...competition.member import Context, Examples, Inputs, Member
+from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.errors import MemberError, UserError, is_disk_full
+from ...competition.runtime.plugins import own_line, plugin_files
+from ...competition.scoring.tasks.task import Task
+from ...competition.work.folder import Artifact
+from ...features.pretrained.hub import locate
+from ..models.specs import MemberSpec
+from .predictions import write_predictions
+
+Report = Callable[[float], None]
+
+_ROWS_AT_ONCE = 200_000
+_PASSES_PER_EPOCH, _USUAL_EPOCHS = 3, 10
+"""Learning from a row takes about as long as predicting it three times."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Rows to predict, and the artifact that takes the predictions."""
+
+    artifact: Artifact
+    inputs: Inputs
+    rows: Ints
+    ids: pa.Array
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    recruit: MemberSpec
+    fold: int
+    task: Task
+    model: Artifact
+    examples: Examples
+    """All training rows. Jobs share them, and each learns from its own `rows`."""
+    rows: Ints
+    context: Context
+    requests: Mapping[str, Request]
+    is_trial: bool = False
+    """A trial of a study stores nothing, and returns its out-of-fold predictions."""
+
+    def __post_init__(self) -> None:
+        """A run makes all its jobs before it starts one, so their files are gathered here."""
+        recruit = self.recruit
+        if recruit.is_own and recruit.files is None:
+            # A worker then runs the code that the keys were made from, whatever is edited since.
+            object.__setattr__(self, "recruit", replace(recruit, files=plugin_files(recruit.base)))
+        if recruit.is_encoder and not self.model.exists():
+            locate(recruit.make(self.task).options.model)
+
+    @property
+    def spec(self) -> MemberSpec:
+        return self.recruit
+
+    def __str__(self) -> str:
+        return f"{self.recruit.name}, fold {self.fold + 1}"
+
+    def run(self, threads: int, report: Report) -> Floats | None:
+        """Any fault but a full disk comes out as a MemberError."""
+        context = replace(self.context, threads=threads)
+        report(0.0)
+        try:
+            if self.is_trial:
+                return predict(self.fitted(context), self.requests["train"], context)
+            self._store(context, report)
+        except (Exception, SystemExit) as error:
+            if is_disk_full(error):
+                raise OSError(str(error)) from error
+            raise MemberError(_cause(error)) from error
+        return None
+
+    def fitted(self, context: Context) -> Member[Any]:
+        member = self.recruit.make(self.task)
+        with threadpool_limits(context.threads):
+            member.fit(self.examples.take(self.rows), context)
+        return member
+
+    def _store(self, context: Context, report: Report) -> None:
+        member, checkpoints = self.recruit.make(self.task), checkpoints_of(self.model)
+        passes = _PASSES_PER_EPOCH * getattr(member.options, "epochs", _USUAL_EPOCHS)
+        work = {} if self.model.exists() else {"": passes * len(self.rows)}
+        work |= {name: len(request.rows) for name, request in self.requests.items()}
+        steps = _in_turn(work, report)
+        if "" in work:
+            with self.model.writing() as folder:
+                self.fitted(replace(context, checkpoints=checkpoints, report=steps[""])).save(
+                    folder
+                )
+        shutil.rmtree(checkpoints, ignore_errors=True)
+        # Predicting from the stored model makes a resumed run equal to an unbroken one.
+        member.load(self.model.path)
+        for name, request in self.requests.items():
+            with request.artifact.writing() as folder:
+                values = predict(member, request, replace(context, report=steps[name]))
+                write_predictions(folder, request.ids, values)
+
+
+def checkpoints_of(model: Artifact) -> Path:
+    return model.home.parent / "checkpoints" / model.path.name
+
+
+def predict(member: Member[Any], request: Request, context: Context) -> Floats:
+    """The member's checked predictions."""
+    slices = in_slices(request.rows, request.inputs)
+    steps, parts = _in_turn(dict(enumerate(map(len, slices))), context.report), []
+    with threadpool_limits(context.threads):
+        for rows, step in zip(slices, steps.values(), strict=True):
+            plain = Context(context.seed, context.threads, context.device, report=step)
+            parts.append(np.asarray(member.predict(request.inputs.take(rows), plain), np.float32))
+            step(1.0)
+    values, expected = np.concatenate(parts), (len(request.rows), member.task.width)
+    if values.shape != expected:
+        raise MemberError(f"its predictions have the shape {values.shape}, not {expected}")
+    if not np.isfinite(values).all():
+        raise MemberError("some of its predictions are NaN or infinite")
+    if member.task.has_classes and (values.min() < 0 or values.max() > 1):
+        raise MemberError("its predictions are not probabilities")
+    return values
+
+
+def in_slices(rows: Ints, inputs: Inputs) -> list[Ints]:
+    """Parts small enough to predict at once, unless groups tie the rows together."""
+    grouped = inputs.pairs.group is not None
+    return np.array_split(rows, 1 if grouped else -(-len(rows) // _ROWS_AT_ONCE))
+
+
+def _in_turn(work: Mapping[Any, float], report: Report) -> dict[Any, Report]:
+    """For each step a function that takes its own share done, and reports that of the whole."""
+    total, before, steps = sum(work.values()) or 1, 0.0, {}
+
+    def step(before: float, size: float) -> Report:
+        return lambda share: report((before + share * size) / total)
+
+    for name, size in work.items():
+        steps[name], before = step(before, size), before + size
+    return steps
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, UserError | MemberError | OSError):
+        return str(error).rstrip(".")
+    if isinstance(error, MemoryError):
+        return "it ran out of memory. Lower --jobs, or choose smaller options"
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{error!r} at {own_line(error) or f'{place.filename}:{place.lineno}'}"

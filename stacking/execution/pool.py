@@ -1,0 +1,75 @@
+"""What the places where jobs run have in common: this process, workers, or a Ray cluster."""
+
+import time
+from abc import ABC, abstractmethod
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from ...competition.runtime.arrays import Floats
+from .jobs import Job
+
+
+@dataclass(eq=False)
+class JobHandle:
+    """A job that was handed to a pool. `future` takes what `Job.run` returns or raises."""
+
+    job: Job
+    future: Future[Floats | None] = field(default_factory=Future)
+    started: float | None = None
+    share: float = 0.0
+
+    def report(self, share: float) -> None:
+        """The first report starts the clock, so waiting for a machine does not count."""
+        self.started, self.share = self.started or time.monotonic(), share
+
+    @property
+    def seconds(self) -> float:
+        return 0.0 if self.started is None else time.monotonic() - self.started
+
+
+class Pool(ABC):
+    @abstractmethod
+    def width(self, *, gpu_job: bool) -> int:
+        """How many such jobs can run at once."""
+
+    @abstractmethod
+    def has_room(self, job: Job) -> bool: ...
+
+    @abstractmethod
+    def start(self, ticket: JobHandle) -> None:
+        """A job whose worker or machine is lost is tried again before it counts as failed."""
+
+    @abstractmethod
+    def stop(self, ticket: JobHandle) -> None:
+        """End a job now. Its future is of no more use."""
+
+    def share(self, array: Floats) -> Floats:
+        """An equal array that jobs can hold without each getting a copy."""
+        return array
+
+    def result(self, job: Job) -> Floats | None:
+        """Run one job and wait for it. Up to `width` threads may do so at once."""
+        self.start(ticket := JobHandle(job))
+        return ticket.future.result()
+
+
+class InProcessPool(Pool):
+    """Runs each job inside `start`, which saves a worker's start where there would be only one."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def width(self, *, gpu_job: bool) -> int:
+        return 1
+
+    def has_room(self, job: Job) -> bool:
+        return True
+
+    def start(self, ticket: JobHandle) -> None:
+        try:
+            ticket.future.set_result(ticket.job.run(self._threads, ticket.report))
+        except Exception as error:
+            ticket.future.set_exception(error)
+
+    def stop(self, ticket: JobHandle) -> None:
+        """No job is ever running when this can be called."""

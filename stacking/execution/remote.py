@@ -1,0 +1,107 @@
+"""A job for a machine that shares no disk with ours: files go with it, and come back."""
+
+import logging
+import tempfile
+import time
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.errors import MemberError, UserError
+from ...competition.runtime.progress import log
+from ...competition.work.folder import MANIFEST, Artifact
+from .jobs import Job, Report
+
+Files = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class RemoteJob:
+    job: Job
+    version: str
+    model: Files
+    """The stored model, if the job has only to predict."""
+
+
+@dataclass
+class JobResult:
+    made: dict[str, tuple[Files, float]] = field(default_factory=dict)
+    """By the name of each new artifact, its files and the seconds that it took."""
+    values: Floats | None = None
+    messages: list[tuple[int, str]] = field(default_factory=list)
+    failure: str | None = None
+    seconds: float = 0.0
+
+
+def pack(job: Job) -> RemoteJob:
+    model = _files(job.model) if not job.is_trial and job.model.exists() else {}
+    return RemoteJob(job, version("pairstack"), model)
+
+
+def run_remotely(cargo: RemoteJob, threads: int, report: Report) -> JobResult:
+    result, start = JobResult(), time.monotonic()
+    if (ours := version("pairstack")) != cargo.version:
+        result.failure = f"a node has pairstack {ours}. Install {cargo.version} on every node"
+        return result
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            result.messages.append((record.levelno, record.getMessage()))
+
+    log.addHandler(keeper := Keeper())
+    try:
+        with tempfile.TemporaryDirectory(prefix="pairstack-") as folder:
+            job = _moved(cargo, Path(folder))
+            new = [artifact for artifact in _artifacts(job) if not artifact.exists()]
+            result.values = job.run(threads, report)
+            for artifact in [] if job.is_trial else new:
+                result.made[artifact.name] = _files(artifact), artifact.manifest()["seconds"]
+    except (MemberError, UserError, OSError) as error:
+        result.failure = str(error)
+    finally:
+        log.removeHandler(keeper)
+    result.seconds = time.monotonic() - start
+    return result
+
+
+def unpack(job: Job, result: JobResult) -> Floats | None:
+    """Store what the job made, and return what `Job.run` would have."""
+    for level, message in result.messages:
+        log.log(level, "%s", message)
+    if result.failure is not None:
+        raise MemberError(result.failure)
+    for artifact in _artifacts(job):
+        if artifact.name in result.made:
+            _store(artifact, *result.made[artifact.name])
+    return result.values
+
+
+def _artifacts(job: Job) -> list[Artifact]:
+    return [job.model, *(request.artifact for request in job.requests.values())]
+
+
+def _moved(cargo: RemoteJob, root: Path) -> Job:
+    def moved(artifact: Artifact) -> Artifact:
+        return replace(artifact, home=root / artifact.home.name)
+
+    job, recruit = cargo.job, cargo.job.recruit
+    if recruit.files is not None:
+        recruit = replace(recruit, files=recruit.files.copy_to(root / "code"))
+    if cargo.model:
+        _store(moved(job.model), cargo.model, 0.0)
+    requests = {name: replace(r, artifact=moved(r.artifact)) for name, r in job.requests.items()}
+    return replace(job, recruit=recruit, model=moved(job.model), requests=requests)
+
+
+def _files(artifact: Artifact) -> Files:
+    """With the manifest, so that even a model without files is seen to be there."""
+    names = [*artifact.manifest()["files"], MANIFEST]
+    return {name: (artifact.path / name).read_bytes() for name in names}
+
+
+def _store(artifact: Artifact, files: Files, seconds: float) -> None:
+    with artifact.writing(seconds) as folder:
+        for name in files.keys() - {MANIFEST}:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(files[name])

@@ -1,0 +1,202 @@
+"""Jobs on this machine: a process per GPU or with the cores divided, sharing the big arrays."""
+
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.cores import thread_variables
+from ...competition.runtime.errors import MemberError
+from ...competition.runtime.mapped import array_at, map_arrays, place_of, write_mappable
+from ...competition.runtime.progress import log
+from .jobs import Job
+from .pool import JobHandle, Pool
+
+_ATTEMPTS = 3
+_WORTH_SHARING = 1 << 20
+
+
+class WorkerPool(Pool):
+    """`gpus` has an entry per worker: its GPU, or None. If any has one, nets run only on those."""
+
+    def __init__(self, gpus: Sequence[str | None], threads: int, scratch: Path) -> None:
+        self._workers = [_Worker(gpu, threads) for gpu in gpus]
+        self._scratch, self._choosing = scratch, threading.Lock()
+
+    def width(self, *, gpu_job: bool) -> int:
+        return len(self._fit_for(gpu_job))
+
+    def has_room(self, job: Job) -> bool:
+        return any(worker.ticket is None for worker in self._fit_for(job.spec.traits.uses_gpu))
+
+    def start(self, ticket: JobHandle) -> None:
+        with self._choosing:
+            free = [w for w in self._fit_for(ticket.job.spec.traits.uses_gpu) if w.ticket is None]
+            min(free, key=lambda worker: worker.gpu is not None).take(ticket)
+
+    def stop(self, ticket: JobHandle) -> None:
+        for worker in self._workers:
+            if worker.ticket is ticket:
+                worker.interrupt()
+
+    def share(self, array: Floats) -> Floats:
+        if array.nbytes < _WORTH_SHARING or place_of(array) is not None:
+            return array
+        path = self._scratch / f"{uuid.uuid4().hex}.safetensors"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_mappable(path, {"array": array})
+        return map_arrays(path)["array"]
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+    def _fit_for(self, gpu_job: bool) -> list["_Worker"]:
+        with_gpu = [worker for worker in self._workers if worker.gpu is not None]
+        return with_gpu if gpu_job and with_gpu else self._workers
+
+
+class _Worker:
+    """A process that starts with its first job, and the thread that talks to it."""
+
+    def __init__(self, gpu: str | None, threads: int) -> None:
+        self.gpu, self._threads = gpu, threads
+        self.ticket: JobHandle | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._tickets = SimpleQueue[JobHandle | None]()
+        self._stopping, self._spawning = False, threading.Lock()
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def take(self, ticket: JobHandle) -> None:
+        self.ticket, self._stopping = ticket, False
+        self._tickets.put(ticket)
+
+    def interrupt(self) -> None:
+        """Returns once the worker is free for another job."""
+        with self._spawning:
+            self._stopping, ticket = True, self.ticket
+            if self._process is not None:
+                self._process.kill()
+        if ticket is not None:
+            ticket.future.exception()
+
+    def close(self) -> None:
+        self._tickets.put(None)
+        self.interrupt()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while ticket := self._tickets.get():
+            try:
+                kind, value = self._run(ticket)
+            except Exception as error:
+                kind, value = "error", error
+            self.ticket = None
+            (ticket.future.set_result if kind == "result" else ticket.future.set_exception)(value)
+        self._bury()
+
+    def _run(self, ticket: JobHandle) -> tuple[str, Any]:
+        order, end = _dumps((ticket.job, self._threads)), ""
+        for attempt in range(_ATTEMPTS):
+            with self._spawning:
+                if self._stopping:
+                    raise CancelledError
+                if self._process is not None and self._process.poll() is not None:
+                    self._bury()
+                process = self._process = self._process or self._spawn()
+            if attempt:
+                log.warning("The worker of %s %s. A new one goes on.", ticket.job, end)
+            with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+                return _converse(process, order, ticket)
+            end = _ending(self._bury())
+        raise MemberError(f"its worker {end}, {_ATTEMPTS} times. If memory is short, lower --jobs")
+
+    def _spawn(self) -> "subprocess.Popen[bytes]":
+        environment = os.environ | thread_variables(self._threads)
+        environment["NUMBA_NUM_THREADS"] = str(self._threads)
+        environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+        if self.gpu:
+            environment["CUDA_VISIBLE_DEVICES"] = self.gpu
+        code = f"from {__package__}.worker_process import serve; serve()"
+        with _deaf_to_ctrl_c():
+            return subprocess.Popen(
+                [sys.executable, "-P", "-c", code],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=environment,
+            )
+
+    def _bury(self) -> int:
+        process, self._process = self._process, None
+        if process is None:
+            return 0
+        with suppress(BrokenPipeError), process, suppress(subprocess.TimeoutExpired):
+            try:
+                process.wait(1)  # its pipe closes a moment before its exit status is known
+            finally:
+                process.kill()
+        return process.wait()
+
+
+def _converse(
+    process: "subprocess.Popen[bytes]", order: bytes, ticket: JobHandle
+) -> tuple[str, Any]:
+    assert process.stdin is not None and process.stdout is not None
+    pickle.dump(order, process.stdin)
+    process.stdin.flush()
+    while True:
+        kind, value = pickle.load(process.stdout)
+        if kind == "share":
+            ticket.report(value)
+        elif kind == "log":
+            log.log(value[0], "%s", value[1])
+        else:
+            return kind, value
+
+
+def _ending(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A child inherits this, so it prints no traceback even while Python starts."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _ByPlace(pickle.Pickler):
+    """Sends where a mapped array lies, not what it holds."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.size and (place := place_of(value)):
+            return array_at, place
+        return NotImplemented
+
+
+def _dumps(value: object) -> bytes:
+    content = io.BytesIO()
+    _ByPlace(content, pickle.HIGHEST_PROTOCOL).dump(value)
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""The members that are no nets, and the table of all members."""

@@ -1,0 +1,226 @@
+"""LightGBM over the handcrafted features and the sparse shared and unshared tokens."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from ...competition.curve import Curve
+from ...competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.files import read_arrays, write_arrays
+from ...competition.scoring.metrics.catalogue import METRICS
+from ...competition.scoring.metrics.metric import Truth
+from .token_matrix import TokenMatrix
+
+Share = Annotated[float, Field(gt=0, le=1)]
+
+_MANY_ROWS = 20_000
+"""From here on the best number of trees is steady, and a holdout would only add its own noise."""
+_TREES_FOR_MANY_ROWS, _MOST_TREES, _PATIENCE = 450, 800, 100
+_ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
+_BYTES_PER_TREE = 4000
+_LONGEST_GROUP = 10_000
+"""LightGBM's own limit for ranking."""
+
+
+@dataclass(frozen=True)
+class BoostingOptions:
+    trees: Annotated[int, Field(ge=1)] | None = None
+    """None is a fixed number for many rows. For few, a part of them chooses it."""
+    learning_rate: Share | None = None
+    leaves: Annotated[int, Field(ge=2, le=131_072)] | None = None
+    """Where this or the rate is None, it grows with the number of rows."""
+    min_leaf: Annotated[int, Field(ge=1)] = 20
+    column_share: Share = 0.15
+    l2: Annotated[float, Field(ge=0)] = 5.0
+    random_splits: bool | None = None
+    """None is on for many rows without groups, where it measured better."""
+    tokens: Annotated[int, Field(ge=0)] = 2000
+    """How many words, and how many characters, get columns."""
+    objective: Literal["pointwise", "ranking"] = "pointwise"
+
+
+class Boosting(Member[BoostingOptions]):
+    draws_curve = True
+    curve: Curve | None = None
+
+    def needs(self) -> Needs:
+        return Needs(features=True)
+
+    def search_space(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "learning_rate": trial.suggest_float("learning_rate", 0.02, 0.15, log=True),
+            "leaves": trial.suggest_int("leaves", 4, 255, log=True),
+            "min_leaf": trial.suggest_int("min_leaf", 5, 200, log=True),
+            "column_share": trial.suggest_float("column_share", 0.05, 0.7),
+            "l2": trial.suggest_float("l2", 0.1, 100, log=True),
+        }
+
+    def least_memory(self, rows: int) -> float:
+        """In bytes. Each round adds a tree per class, and each row has a gradient per class."""
+        rounds = self.options.trees or (_TREES_FOR_MANY_ROWS if rows >= _MANY_ROWS else _PATIENCE)
+        return self.task.width * (rounds * _BYTES_PER_TREE + rows * 16)
+
+    def start(self, inputs: Inputs) -> Floats | None:
+        """The margins that the trees correct, if not a constant."""
+        return None
+
+    def fit(self, examples: Examples, context: Context) -> None:
+        ranking = self.options.objective == "ranking"
+        if ranking and (examples.inputs.pairs.group is None or self.task.kind != "binary"):
+            raise UserError("The ranking objective needs groups and a binary task.")
+        self.tokens = TokenMatrix.fit(examples.inputs, self.options.tokens, longest=1)
+        self.line = np.array([1.0, 0.0])
+        self._stop_losses: list[tuple[float, float]] = []
+        trees = self.options.trees or self._count_trees(examples, context)
+        self.booster = self._train(examples, None, trees, context)
+        if ranking:
+            self.line = _line_to_logits(self._margins(examples.inputs, context), examples.targets)
+        if losses := self._losses(self.booster, examples):
+            self.curve = Curve("trees", losses, self._stop_losses)
+
+    def predict(self, inputs: Inputs, context: Context) -> Floats:
+        margins = self._margins(inputs, context) * self.line[0] + self.line[1]
+        return self.task.from_margins(margins).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        self.tokens.save(folder)
+        write_arrays(folder / "line.safetensors", {"line": self.line})
+        (folder / "trees.txt").write_bytes(self.booster.model_to_string().encode())
+        if self.curve is not None:
+            self.curve.save(folder)
+
+    def load(self, folder: Path) -> None:
+        import lightgbm
+
+        self.tokens = TokenMatrix.load(folder)
+        self.line = read_arrays(folder / "line.safetensors")["line"]
+        self.booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_bytes().decode())
+
+    def _count_trees(self, examples: Examples, context: Context) -> int:
+        if len(examples) >= _MANY_ROWS or context.holdout is None:
+            return _TREES_FOR_MANY_ROWS * _care(examples)
+        learn, stop = (examples.take(rows) for rows in context.holdout)
+        booster = self._train(learn, stop, _MOST_TREES, context)
+        self._stop_losses = self._losses(booster, stop)
+        return max(round(int(booster.current_iteration()) * len(examples) / len(learn)), 1)
+
+    def _losses(self, booster: Any, examples: Examples) -> list[tuple[float, float]]:
+        """Log loss or squared error on a sample, as the trees add up. A ranker has neither."""
+        if not self.draws_curve or self.options.objective == "ranking":
+            return []
+        sample = examples.take(np.arange(0, len(examples), len(examples) // _ROWS_OF_A_CURVE + 1))
+        matrix, trees, task = self._matrix(sample.inputs), booster.current_iteration(), self.task
+        margins, step = np.zeros((len(sample), task.width)), -(-trees // _POINTS_OF_A_CURVE)
+        losses, truth = [], Truth(task, sample.targets)
+        for done in range(0, trees, step):
+            part = booster.predict(matrix, done, step, raw_score=True, num_threads=1)
+            margins += part.reshape(margins.shape)
+            loss = METRICS["logloss" if task.has_classes else "rmse"](
+                truth, task.from_margins(margins)
+            )
+            losses.append((min(done + step, trees), loss if task.has_classes else loss**2))
+        return losses
+
+    def _train(self, learn: Examples, stop: Examples | None, trees: int, context: Context) -> Any:
+        import lightgbm
+
+        callbacks: list[Any] = [lambda state: context.report(state.iteration / trees)]
+        if stop is not None:
+            callbacks.append(lightgbm.early_stopping(_PATIENCE, verbose=False))
+        return lightgbm.train(
+            self._parameters(learn, context),
+            self._dataset(learn),
+            num_boost_round=trees,
+            valid_sets=None if stop is None else [self._dataset(stop)],
+            callbacks=callbacks,
+        )
+
+    def _parameters(self, learn: Examples, context: Context) -> dict[str, Any]:
+        options, rows, many = self.options, len(learn), len(learn) >= _MANY_ROWS
+        care = _care(learn) if options.trees is None else 1
+        random_splits = many and learn.inputs.pairs.group is None
+        rate = float(np.clip(rows**0.5 / 3000, 0.04, 0.12)) / care
+        leaves = int(np.clip(rows**0.5 / 4, 7, 127)) // care
+        return {
+            "objective": "lambdarank" if options.objective == "ranking" else self.task.kind,
+            # Log loss turns up long before the order of the rows stops improving, and the blend
+            # can mend a scale but not an order.
+            **({"metric": "auc"} if self.task.kind == "binary" else {}),
+            "num_class": self.task.width,
+            "learning_rate": options.learning_rate or rate,
+            "num_leaves": options.leaves or leaves,
+            "min_data_in_leaf": min(options.min_leaf, max(rows // 20, 1)),
+            "feature_fraction": options.column_share,
+            "lambda_l2": options.l2,
+            "extra_trees": random_splits
+            if options.random_splits is None
+            else options.random_splits,
+            "max_bin": 63,
+            "seed": context.seed,
+            "num_threads": context.threads,
+            "deterministic": True,
+            "force_col_wise": True,  # results repeat only in a forced mode
+            "verbosity": -1,
+        }
+
+    def _dataset(self, examples: Examples) -> Any:
+        import lightgbm
+
+        sizes, groups = None, examples.inputs.pairs.group
+        if self.options.objective == "ranking" and groups is not None:
+            lists = _ranking_lists(groups, examples.targets)
+            examples = examples.take(np.argsort(lists, kind="stable"))
+            sizes = np.unique(lists, return_counts=True)[1]
+        start = self.start(examples.inputs)
+        return lightgbm.Dataset(
+            self._matrix(examples.inputs),
+            label=examples.targets,
+            weight=examples.weights,
+            group=sizes,
+            init_score=None if start is None else start.ravel(order="F"),
+        )
+
+    def _margins(self, inputs: Inputs, context: Context) -> Floats:
+        raw = self.booster.predict(
+            self._matrix(inputs), raw_score=True, num_threads=context.threads
+        )
+        margins: Floats = np.asarray(raw).reshape(len(inputs), self.task.width)
+        start = self.start(inputs)
+        return margins if start is None else margins + start
+
+    def _matrix(self, inputs: Inputs) -> Any:
+        assert inputs.features is not None
+        blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
+        if not blocks:
+            return inputs.features.values
+        return sparse.hstack([sparse.csr_matrix(inputs.features.values), *blocks], format="csr")
+
+
+def _ranking_lists(groups: Ints, targets: Floats) -> Ints:
+    """Each row's list: its group, or a part of one that is too long for LightGBM.
+
+    Such a group is dealt out by label, so that its parts have equal shares of right answers.
+    """
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    parts = -(-sizes // _LONGEST_GROUP)
+    place = np.argsort(np.lexsort((targets, group)))
+    return np.asarray(group * parts.max() + place % parts[group])
+
+
+def _care(examples: Examples) -> int:
+    """Many threads do best with twice the trees, of half the size and at half the rate."""
+    return 2 if len(examples) >= _MANY_ROWS and examples.inputs.pairs.group is not None else 1
+
+
+def _line_to_logits(scores: Floats, targets: Floats) -> Floats:
+    """A ranker's scores have no scale; this line makes them fit to average with probabilities."""
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression().fit(scores, targets)
+    return np.array([model.coef_[0, 0], model.intercept_[0]])

@@ -1,0 +1,126 @@
+"""A regularised linear model over the handcrafted features and sparse n-grams."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from ...competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.files import read_arrays, write_arrays
+from ...competition.runtime.progress import log
+from ...competition.scoring.decisions import MANY_CLASSES
+from .token_matrix import TokenMatrix
+
+_MARK = 0.35
+"""An author or an opening word counts like one word of a text of eight."""
+_MOST_DEVIATIONS = 6
+"""Features are clipped here, so that one odd row cannot get an extreme score."""
+_MOST_WEIGHTS = 6_000_000
+"""For many classes. There is one per class and column, and L-BFGS takes 300 bytes for each."""
+_BLOCKS_PER_KIND = 3
+
+
+@dataclass(frozen=True)
+class LinearOptions:
+    c: Annotated[float, Field(gt=0)] = 1.0
+    """The inverse of the L2 penalty."""
+    ngrams: Annotated[int, Field(ge=0)] = 30_000
+    """How many n-grams of each kind get columns."""
+    feature_scale: Annotated[float, Field(ge=0)] = 0.1
+    """The standard deviation given to each feature. A smaller one is penalised more."""
+    iterations: Annotated[int, Field(ge=1)] = 100
+
+
+class Linear(Member[LinearOptions]):
+    """Logistic regression, or ridge regression for a numeric target."""
+
+    def needs(self) -> Needs:
+        return Needs(features=True)
+
+    def search_space(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "c": trial.suggest_float("c", 0.02, 20, log=True),
+            "feature_scale": trial.suggest_float("feature_scale", 0.01, 1, log=True),
+        }
+
+    def fit(self, examples: Examples, context: Context) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        inputs, options = examples.inputs, self.options
+        assert inputs.features is not None
+        self.tokens = self._choose_tokens(inputs)
+        deviation = inputs.features.values.std(axis=0, dtype=np.float64)
+        self.arrays = {
+            "mean": inputs.features.values.mean(axis=0, dtype=np.float64).astype(np.float32),
+            "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
+        }
+        if self.task.has_classes:
+            model = LogisticRegression(C=options.c, max_iter=options.iterations)
+        else:
+            model = Ridge(alpha=4 / options.c, max_iter=options.iterations, solver="lsqr")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # `iterations` is a budget
+            model.fit(self._matrix(inputs), examples.targets, sample_weight=examples.weights)
+        weights, bias = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
+        if self.task.kind == "multiclass":
+            weights, bias = _for_all_classes(weights, bias, model.classes_, self.task.width)
+        self.arrays |= {"weights": weights.T.astype(np.float32), "bias": bias.astype(np.float32)}
+
+    def predict(self, inputs: Inputs, context: Context) -> Floats:
+        margins = self._matrix(inputs) @ self.arrays["weights"] + self.arrays["bias"]
+        return self.task.from_margins(margins).astype(np.float32)
+
+    def save(self, folder: Path) -> None:
+        self.tokens.save(folder)
+        write_arrays(folder / "linear.safetensors", self.arrays)
+
+    def load(self, folder: Path) -> None:
+        self.tokens = TokenMatrix.load(folder)
+        self.arrays = read_arrays(folder / "linear.safetensors")
+
+    def _choose_tokens(self, inputs: Inputs) -> TokenMatrix:
+        tokens, width = TokenMatrix.fit(inputs, self.options.ngrams, longest=2), self.task.width
+        counts = [len(codes) for codes in tokens.grams.values()]
+        room = _MOST_WEIGHTS // (width * _BLOCKS_PER_KIND)
+        if width <= MANY_CLASSES or sum(counts) <= room:
+            return tokens
+        most = room // len(counts)
+        log.info(
+            "With %d classes, linear keeps the %d commonest n-grams of each kind.", width, most
+        )
+        return TokenMatrix.fit(inputs, most, longest=2)
+
+    def _matrix(self, inputs: Inputs) -> Any:
+        assert inputs.features is not None
+        dense = (inputs.features.values - self.arrays["mean"]) / self.arrays["deviation"]
+        dense = dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * self.options.feature_scale
+        blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
+        if not blocks:
+            return dense
+        marks = [_MARK * block for block in self.tokens.marks(inputs.pairs)]
+        columns = [sparse.csr_matrix(dense), *map(_unit_rows, blocks), *marks]
+        return sparse.hstack(columns, format="csr")
+
+
+def _unit_rows(block: sparse.csr_matrix) -> sparse.csr_matrix:
+    counts = np.diff(block.indptr)
+    block.data /= np.repeat(np.sqrt(counts, dtype=np.float32), counts)
+    return block
+
+
+def _for_all_classes(
+    weights: Floats, bias: Floats, seen: Floats, width: int
+) -> tuple[Floats, Floats]:
+    """A class that this fold's training rows lack gets a probability near 0."""
+    all_weights, all_bias = np.zeros((width, weights.shape[1])), np.full(width, -15.0)
+    rows = seen.astype(np.int64)
+    if len(rows) == 2:  # scikit-learn then gives one row: the second class against the first
+        all_bias[rows[0]], rows = 0, rows[1:]
+    all_weights[rows], all_bias[rows] = weights, bias
+    return all_weights, all_bias

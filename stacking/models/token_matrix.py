@@ -1,0 +1,124 @@
+"""Sparse columns that say which n-grams two texts share, and which only one of them has."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ...competition.dataset.pairs import LEVELS, Level, Pairs, Tokens
+from ...competition.member import Inputs
+from ...competition.runtime.arrays import Ints
+from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+
+_ALPHABET = 200
+"""With more characters than this, one character means something (Chinese, Korean)."""
+
+
+@dataclass(frozen=True)
+class TokenMatrix:
+    """What gets columns: for each (level, order) the sorted codes of n-grams, and some authors."""
+
+    grams: dict[tuple[Level, int], Ints]
+    authors: list[str]
+
+    @classmethod
+    def fit(cls, inputs: Inputs, most: int, *, longest: int) -> "TokenMatrix":
+        """Keep, of each kind, the `most` n-grams that stand in most texts, and in at least two.
+
+        Authors count as thread metadata, which is off wherever the thread features are.
+        """
+        pairs = inputs.pairs
+        if not most:
+            return cls({}, [])
+        rich = np.count_nonzero(np.bincount(pairs.texts.char.ids) >= 20) > _ALPHABET
+        used, grams = _used_texts(pairs), {}
+        for level, order in product(LEVELS if rich else LEVELS[:1], range(1, longest + 1)):
+            texts, codes = _grams(pairs.texts.at(level), used, order)
+            distinct, columns = np.unique(codes, return_inverse=True)
+            counts = _presence(texts, columns, (len(pairs.texts), len(distinct))).getnnz(axis=0)
+            best = np.argsort(-counts, kind="stable")[:most]
+            grams[level, order] = np.sort(distinct[best[counts[best] >= 2]])
+        names = [] if inputs.features is None else inputs.features.names
+        if pairs.author is None or not any(name.startswith("thread.") for name in names):
+            return cls(grams, [])
+        posts = Counter(pairs.author.tolist()).most_common(most)
+        return cls(grams, [author for author, count in posts if author and count >= 2])
+
+    def blocks(self, pairs: Pairs, *, symmetric: bool) -> list[sparse.csr_matrix]:
+        """Matrices of 0 and 1, a row per pair. For a symmetric task they ignore the order."""
+        used, blocks = _used_texts(pairs), []
+        for (level, order), kept in self.grams.items():
+            texts, codes = _grams(pairs.texts.at(level), used, order)
+            has = _among(kept, texts, codes, len(pairs.texts))
+            left, right = has[pairs.left], has[pairs.right]
+            if pairs.body is not None:
+                left = left.maximum(has[pairs.body])
+            shared = left.multiply(right).tocsr()
+            if symmetric:
+                blocks += [shared, left + right - 2 * shared]
+            elif pairs.group is not None:
+                blocks += [shared, right]  # the question alone cannot rank its answers
+            else:
+                blocks += [shared, right - shared, left - shared]
+        return blocks
+
+    def marks(self, pairs: Pairs) -> list[sparse.csr_matrix]:
+        """For answers, matrices with at most a 1 per row: the opening word, and the author."""
+        marks, words = [], pairs.texts.word
+        if pairs.group is not None and self.grams:
+            rows = np.flatnonzero(words.lengths[pairs.right])
+            openings = words.ids[words.offsets[pairs.right[rows]]]
+            marks.append(_among(self.grams["word", 1], rows, openings, len(pairs)))
+        if pairs.author is not None and self.authors:
+            columns = pd.Index(self.authors).get_indexer(pd.Index(pairs.author))
+            rows = np.flatnonzero(columns >= 0)
+            marks.append(_presence(rows, columns[rows], (len(pairs), len(self.authors))))
+        return marks
+
+    def save(self, folder: Path) -> None:
+        arrays = {f"{level} {order}": codes for (level, order), codes in self.grams.items()}
+        write_arrays(folder / "grams.safetensors", arrays)
+        write_json(folder / "columns.json", {"kinds": list(self.grams), "authors": self.authors})
+
+    @classmethod
+    def load(cls, folder: Path) -> "TokenMatrix":
+        arrays, names = (
+            read_arrays(folder / "grams.safetensors"),
+            read_json(folder / "columns.json"),
+        )
+        grams = {(level, order): arrays[f"{level} {order}"] for level, order in names["kinds"]}
+        return cls(grams, names["authors"])
+
+
+def _among(kept: Ints, rows: Ints, codes: Ints, height: int) -> sparse.csr_matrix:
+    """A column for each of the sorted codes `kept`, with a 1 in the rows that have it."""
+    found = np.isin(codes, kept)
+    return _presence(rows[found], np.searchsorted(kept, codes[found]), (height, len(kept)))
+
+
+def _used_texts(pairs: Pairs) -> Ints:
+    body = [] if pairs.body is None else [pairs.body]
+    return np.unique(np.concatenate([pairs.left, pairs.right, *body]))
+
+
+def _grams(tokens: Tokens, texts: Ints, order: int) -> tuple[Ints, Ints]:
+    """For each n-gram of known tokens in `texts`: its text, and its ids as one number."""
+    counts = np.maximum(tokens.lengths[texts] - order + 1, 0)
+    starts = np.repeat(tokens.offsets[texts] - (np.cumsum(counts) - counts), counts)
+    starts += np.arange(len(starts))
+    codes, known = np.zeros(len(starts), dtype=np.int64), np.ones(len(starts), dtype=bool)
+    for step in range(order):
+        ids = tokens.ids[starts + step]
+        codes = codes * tokens.known + ids
+        known &= ids < tokens.known
+    return np.repeat(texts, counts)[known], codes[known]
+
+
+def _presence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_matrix:
+    matrix = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
+    matrix.data[:] = 1
+    return matrix

@@ -1,0 +1,1 @@
+"""Finding candidates in a corpus, and clusters of duplicates."""

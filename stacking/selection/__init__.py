@@ -1,0 +1,1 @@
+"""Which members a run gets, and what time and memory allow."""

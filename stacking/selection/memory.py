@@ -1,0 +1,89 @@
+"""Refusing, before anything trains, a run that cannot fit in memory.
+
+Each estimate counts only arrays that are certain to exist at the same time, so it errs low.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ...competition.competition import Competition
+from ...competition.runtime.errors import UserError
+from ..ensemble.crossfit import BlendPlan
+from ..execution.hardware import Hardware
+from ..models.boosting import Boosting
+from ..models.forest import Forest
+from ..models.specs import MemberSpec
+
+_LIBRARIES = 300_000_000
+
+
+def check_memory(
+    competition: Competition, recruits: Sequence[MemberSpec], plan: BlendPlan, hardware: Hardware
+) -> None:
+    """Members that train on a Ray cluster use its memory, which is not known here."""
+    limit, width = memory_limit(), competition.task.width
+    shape = f"{len(competition.train):,} rows" + f" and {width:,} classes" * (width > 1)
+    needs = [] if hardware.ray not in (None, "local") else list(_members(competition, recruits))
+    for what, size, fix in [*needs, _blend(competition, len(recruits), plan)]:
+        if (size := size + _LIBRARIES) > limit:
+            raise UserError(
+                f"With {shape}, {what} needs at least {size / 1e9:.1f} GB of memory, and this "
+                f"process may use {limit / 1e9:.1f} GB. {fix}, or use a machine with more memory."
+                + " If the labels are numbers on a scale, give --task regression."
+                * (width > 20)
+            )
+
+
+def memory_limit() -> float:
+    """The least of the machine's memory, the container's limit and `ulimit -v`, in bytes."""
+    if sys.platform == "win32":
+        return float("inf")
+    import resource
+
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits()]
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        limits.append(address_space)
+    return min(limits)
+
+
+def _cgroup_limits(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> Iterator[int]:
+    """Of the process's control group and those above it, in version 2 and version 1."""
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        group = Path(line.split(":", 2)[2].lstrip("/"))
+        for one in (group, *group.parents):
+            for path in (
+                root / one / "memory.max",
+                root / "memory" / one / "memory.limit_in_bytes",
+            ):
+                with suppress(OSError, ValueError):  # "max" stands for no limit
+                    yield int(path.read_text())
+
+
+def _members(
+    competition: Competition, recruits: Sequence[MemberSpec]
+) -> Iterator[tuple[str, float, str]]:
+    task, rows = competition.task, len(competition.folds.training(0))
+    for recruit in recruits:
+        member, size = recruit.make(task), 0.0
+        if isinstance(member, Forest | Boosting):
+            size = member.least_memory(rows)
+        fix = f"Set fewer trees in [member.{recruit.name}], leave it out of --members"
+        yield f"the member {recruit.name}", size, fix
+
+
+def _blend(competition: Competition, members: int, plan: BlendPlan) -> tuple[str, float, str]:
+    """The blend holds several copies of each member's value for each row and class.
+
+    The bytes per value are a little below what tracemalloc shows.
+    """
+    train, *others = (len(split) * competition.task.width for split in competition.splits)
+    compares = plan.method == "auto" and members > 1
+    stackers = len(plan.stackers) if plan.method in ("auto", "optuna", "greedy-stacked") else 0
+    fitting = train * (30 + (34 if compares else 24) * members + 24 * stackers)
+    size = max(fitting, max(others, default=0) * (8 * members + 16))
+    return "the blend", size, "Name fewer --members, merge or drop rare classes, use fewer rows"

@@ -1,0 +1,115 @@
+"""The presets: which members, folds and blend suit a kind and size of data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from ...competition.dataset.dataset import Dataset
+from ...competition.runtime.errors import unknown
+from ...competition.settings.sections import MemberSettings, Settings
+from ...features.family import Layout
+from ..ensemble.stackers import STACKERS
+from .encoder_choice import EncoderChoice
+
+_FOLDS = 5
+_MANY_ROWS = 15_000
+_TOKEN_BUDGET = 38_000_000
+"""How many tokens the net of `quick` may read in all: 7 to 12 minutes on two cores."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    members: Mapping[str, MemberSettings]
+    folds: int = _FOLDS
+    method: str = "auto"
+    stackers: tuple[str, ...] = ()
+    stacker_trials: int = 0
+    families: tuple[str, ...] = ()
+    """Feature families beyond the default ones."""
+    encoders: EncoderChoice | None = None
+
+    def complete(self, settings: Settings) -> Settings:
+        """The settings, with the preset's folds and features where the user chose none."""
+        folds, features = settings.folds, settings.features
+        if "count" not in folds.model_fields_set:
+            folds = folds.model_copy(update={"count": self.folds})
+        added = [*features.add, *(self.families if features.families is None else ())]
+        named, options = {*added, *(features.families or ())}, dict(features.options)
+        if self.encoders is not None and "sentence" in named - set(features.without):
+            options["sentence"] = self.encoders.sentence() | options.get("sentence", {})
+        features = features.model_copy(update={"add": added, "options": options})
+        return settings.model_copy(update={"folds": folds, "features": features})
+
+
+def preset_for(name: str, dataset: Dataset, encoders: str = "auto", device: str = "auto") -> Preset:
+    if name not in _PRESETS:
+        raise unknown("preset", name, _PRESETS)
+    return replace(_PRESETS[name](dataset), encoders=EncoderChoice(dataset, encoders, device))
+
+
+def _quick(dataset: Dataset) -> Preset:
+    net, settings = _small_net(dataset.train)
+    return Preset(
+        {"linear": MemberSettings(), "lightgbm": MemberSettings(), net: settings},
+        stackers=("stack-linear", "stack-forest", "stack-lightgbm-features", "stack-ranker"),
+    )
+
+
+def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:
+    """The net that adds most per minute, with as many epochs and folds as the budget allows."""
+    layout, sample = Layout.of(rows), rows.iloc[:: len(rows) // 1000 + 1]
+    texts = sample["right"] if layout.groups else sample["left"] + " " + sample["right"]
+    by_character = layout.rich_characters and "left_chars" not in rows
+    tokens = len(rows) * (texts.str.len() if by_character else texts.str.count(" ") + 1).mean()
+    # On threads the features lift the net to LightGBM's level, and it still errs differently.
+    options: dict[str, Any] = {"features": layout.groups}
+    if layout.groups:
+        net, epochs = "lstm-concat", 2
+    elif layout.rich_characters and len(rows) >= _MANY_ROWS:
+        net, epochs = "bilstm-char", 3
+    else:
+        net = "resim-char" if layout.rich_characters else "resim-word"
+        epochs, options["hidden"] = 3 if len(rows) >= _MANY_ROWS else 5, 64
+        tokens *= 2  # it is half as fast
+    passes = _TOKEN_BUDGET / max(tokens, 1)
+    folds = max(int(passes // 2), 1)
+    options["epochs"] = min(epochs, max(round(passes / min(folds, _FOLDS), 1), 0.1))
+    return net, MemberSettings(folds=folds if folds < _FOLDS else None, **options)
+
+
+def _paper(dataset: Dataset) -> Preset:
+    if "group" in dataset.train:
+        return Preset({"qcn": MemberSettings()}, method="mean")
+    members = {
+        "resim-word": MemberSettings(),
+        "resim-char": MemberSettings(),
+        "bilstm-char": MemberSettings(folds=2),
+    }
+    return Preset(members, folds=10, method="model-mean")
+
+
+def _full(dataset: Dataset) -> Preset:
+    paper = _paper(dataset)
+    members = {**paper.members, "linear": MemberSettings(), "lightgbm": MemberSettings()}
+    if "group" in dataset.train:
+        members["lstm-concat"] = MemberSettings.model_validate({"features": True})
+    else:
+        members["bilstm-char"] = MemberSettings()
+    return Preset(members, paper.folds, stackers=tuple(STACKERS))
+
+
+def _best(dataset: Dataset) -> Preset:
+    full = _full(dataset)
+    encoder = MemberSettings.model_validate({"features": "group" in dataset.train})
+    members = {**full.members, "cross-encoder": encoder}
+    return replace(full, members=members, families=("sentence",))
+
+
+_PRESETS: dict[str, Callable[[Dataset], Preset]] = {
+    "quick": _quick,
+    "paper": _paper,
+    "full": _full,
+    "best": _best,
+}

@@ -1,0 +1,218 @@
+"""The scores of the members and the blend, as `scores.json` holds them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...competition.competition import Competition, Labels
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.digest import digest
+from ...competition.scoring.decoder import Decoder, fit_decoder
+from ...competition.scoring.metrics.catalogue import METRICS
+from ...competition.scoring.metrics.metric import Metric, Skipped, describe_skipped
+from ..ensemble.crossfit import CrossFitted, cross_decode, parts_of
+from ..ensemble.uncertainty import Estimate, estimate
+from .blending import Blend
+from .oof import Predictions
+
+TITLES = {"cv": "cross-validation", "valid": "validation"}
+
+_VERSION = 1
+_MARKS = {
+    "tuned": "tuned: its options were chosen on these folds, so its cross-validation is hopeful.",
+    "outdated": "outdated: made by an earlier version. `pairstack oof` trains it again.",
+    "imported": "imported: made elsewhere, so its cross-validation is only as honest as its maker.",
+}
+
+
+@dataclass(frozen=True)
+class ScoredOutput:
+    """A member's or the blend's outputs for a split, and which rows they count for."""
+
+    key: Labels
+    outputs: CrossFitted
+
+    def estimate(self, metric: Metric) -> Estimate:
+        rows = np.flatnonzero(self.key.scored)
+        return estimate(self.key.take(rows), metric, self.outputs.output(metric)[rows])
+
+    def score(self, metric: Metric, among: "ScoredOutput | None" = None) -> float:
+        rows = np.flatnonzero((among or self).key.scored)
+        return metric(self.key.truth.take(rows), self.outputs.output(metric)[rows])
+
+    def skipped(self, metrics: Sequence[Metric]) -> dict[str, Skipped]:
+        rows = np.flatnonzero(self.key.scored)
+        truth, predictions = self.key.truth.take(rows), self.outputs.predictions[rows]
+        return {m.name: found for m in metrics if (found := m.skipped(truth, predictions))}
+
+    def lead_over(self, rival: "ScoredOutput", metric: Metric) -> Estimate:
+        rows = np.flatnonzero(rival.key.scored)
+        ours, theirs = (one.outputs.output(metric)[rows] for one in (self, rival))
+        return estimate(self.key.take(rows), metric, ours, theirs)
+
+
+def scoreboard(
+    competition: Competition,
+    members: Sequence[Predictions],
+    blend: Blend | None = None,
+    blended_valid: Floats | None = None,
+) -> dict[str, Any]:
+    """Every score with its interval. The best member is the best by cross-validation."""
+    metric = competition.metric
+    entrants = {member.name: member_entrants(competition, member) for member in members}
+    board: dict[str, Any] = {
+        "metric": metric.name,
+        "higher_is_better": metric.higher_is_better,
+        "folds": {"scheme": competition.folds.scheme, "count": competition.folds.count},
+        "members": {
+            member.name: _line(competition, entrants[member.name])
+            | {"folds": member.folds, "marks": member.marks, "seconds": round(member.seconds, 1)}
+            for member in members
+        },
+    }
+    if blend is None:
+        return board | {"skipped_groups": _skipped_groups(competition, entrants)}
+    ours = blend_entrants(competition, blend, blended_valid)
+
+    def lead(name: str) -> float:
+        rival = entrants[name]["cv"]
+        return metric.sign * (ours["cv"].score(metric, among=rival) - rival.score(metric))
+
+    best = min(entrants, key=lead)
+    gains = {
+        split: ours[split].lead_over(rival, metric)
+        for split, rival in entrants[best].items()
+        if split in ours
+    }
+    board["blend"] = _line(competition, ours) | {
+        "method": blend.ensemble.method,
+        "weights": blend.ensemble.weights,
+        "marks": sorted({mark for member in members for mark in member.marks}),
+        "against_best_member": {"member": best, **_figures(gains)},
+        "methods": {name: _number(score) for name, score in blend.method_scores.items()},
+    }
+    board["skipped_groups"] = _skipped_groups(competition, entrants | {"blend": ours})
+    board["fingerprint"] = fingerprint(competition, members, blend, blended_valid)
+    return board
+
+
+def caveats(scores: Mapping[str, Any]) -> list[str]:
+    """What a reader of these members' scores must know."""
+    members, notes = scores["members"].values(), []
+    if any(line["folds"] < scores["folds"]["count"] for line in members):
+        notes.append("A member on fewer folds is cross-validated on those folds' rows only.")
+    return notes + [
+        note for mark, note in _MARKS.items() if any(mark in m["marks"] for m in members)
+    ]
+
+
+def skipped_notes(scores: Mapping[str, Any], metrics: Collection[str]) -> list[str]:
+    """How many groups these metrics skip, for the blend or else for the best member."""
+    members, sign = scores["members"], 1 if scores["higher_is_better"] else -1
+    merits = {name: sign * line["cv"] for name, line in members.items() if line["cv"] is not None}
+    name = "blend" if "blend" in scores else max(merits, key=merits.__getitem__, default="")
+    return [
+        f"{TITLES[split].capitalize()}: {note[0].lower()}{note[1:]}"
+        for split, found in scores.get("skipped_groups", {}).get(name, {}).items()
+        for note in describe_skipped({m: found[m] for m in found if m in metrics}, f" for {name}")
+    ]
+
+
+def fingerprint(
+    competition: Competition,
+    members: Sequence[Predictions],
+    blend: Blend,
+    blended_valid: Floats | None,
+) -> str:
+    """A hash of all that the scores depend on, which tells whether stored ones still hold."""
+    metric, ensemble = competition.metric, blend.ensemble
+    return digest(
+        [_VERSION, metric.name, metric.source, competition.folds.scheme, competition.folds.fold],
+        [competition.train_labels, competition.valid_labels, members],
+        [ensemble.method, ensemble.weights, ensemble.decoder, blend.cross_fitted, blended_valid],
+    )
+
+
+def blend_entrants(
+    competition: Competition, blend: Blend, blended_valid: Floats | None
+) -> dict[str, ScoredOutput]:
+    """Under "cv" and, where there is a validation score, "valid"."""
+    size = len(competition.train)
+    whole = CrossFitted(np.zeros((size, competition.task.width)), np.zeros(size))
+    whole.predictions[blend.rows] = blend.cross_fitted.predictions
+    whole.decisions[blend.rows] = blend.cross_fitted.decisions
+    covered = np.isin(np.arange(size), blend.rows)
+    entrants = {"cv": ScoredOutput(_counting(competition.train_labels, covered), whole)}
+    if competition.valid_labels is not None and blended_valid is not None:
+        entrants["valid"] = _decoded(
+            competition.valid_labels, blend.ensemble.decoder, blended_valid
+        )
+    return entrants
+
+
+def member_entrants(competition: Competition, member: Predictions) -> dict[str, ScoredOutput]:
+    key, metric, values = competition.train_labels, competition.metric, member.values["train"]
+    covered = ~np.isnan(values[:, 0])
+    rows, decisions = np.flatnonzero(covered), np.zeros(len(values))
+    part = parts_of(competition.folds.fold[rows], key.unit[rows])
+    decisions[rows] = cross_decode(key.take(rows), part, values[rows], metric).decisions
+    entrants = {"cv": ScoredOutput(_counting(key, covered), CrossFitted(values, decisions))}
+    if competition.valid_labels is not None and "valid" in member.values:
+        rows = np.flatnonzero(covered & key.scored)
+        decoder = fit_decoder(key.truth.take(rows), values[rows], metric, calibrate=False)
+        entrants["valid"] = _decoded(competition.valid_labels, decoder, member.values["valid"])
+    return entrants
+
+
+def _counting(key: Labels, covered: Any) -> Labels:
+    return Labels(key.truth, key.scored & covered, key.unit)
+
+
+def _decoded(key: Labels, decoder: Decoder, predictions: Floats) -> ScoredOutput:
+    task = key.truth.task
+    calibrated, decisions = decoder.calibrate(task, predictions), decoder.decide(task, predictions)
+    return ScoredOutput(key, CrossFitted(calibrated, decisions))
+
+
+def _other_metrics(competition: Competition) -> list[Metric]:
+    task, grouped = competition.task, "group" in competition.train.rows
+    names = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr")
+    others = [METRICS[n] for n in (names if task.has_classes else ("rmse", "pearson", "spearman"))]
+    return [metric for metric in others if not metric.lacks(task, grouped=grouped)]
+
+
+def _skipped_groups(
+    competition: Competition, entrants: dict[str, dict[str, ScoredOutput]]
+) -> dict[str, dict[str, dict[str, Skipped]]]:
+    """By model, split and metric. Only those that skip a group are listed."""
+    metrics = [competition.metric, *_other_metrics(competition)]
+    by_model = {
+        name: {split: found for split, one in splits.items() if (found := one.skipped(metrics))}
+        for name, splits in entrants.items()
+    }
+    return {name: splits for name, splits in by_model.items() if splits}
+
+
+def _line(competition: Competition, entrants: dict[str, ScoredOutput]) -> dict[str, Any]:
+    others = _other_metrics(competition)
+    line = _figures({split: one.estimate(competition.metric) for split, one in entrants.items()})
+    line["other_metrics"] = {
+        split: {metric.name: _number(one.score(metric)) for metric in others}
+        for split, one in entrants.items()
+    }
+    return line
+
+
+def _figures(estimates: dict[str, Estimate]) -> dict[str, Any]:
+    figures: dict[str, Any] = {"cv": None, "valid": None}
+    for split, one in estimates.items():
+        figures[split] = _number(one.value)
+        figures[f"{split}_interval"] = [_number(one.low), _number(one.high)]
+    return figures
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return value if np.isfinite(value) else None

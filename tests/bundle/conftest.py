@@ -1,1 +1,0 @@
-from tests.flow.conftest import here, pairstack  # noqa: F401

@@ -1,0 +1,61 @@
+"""A card that PyTorch lists but has no kernels for, and a card's memory under Ray."""
+
+from unittest.mock import MagicMock
+
+import pytest
+import torch
+
+from pairstack.api import UserError
+from pairstack.competition.runtime import devices
+from pairstack.stacking.execution import cluster
+from pairstack.stacking.execution.hardware import find_gpus
+from tests.stacking.execution.runs import run
+
+pytestmark = pytest.mark.usefixtures("own_members")
+
+
+@pytest.fixture
+def old_card(monkeypatch):
+    ones = torch.ones
+
+    def only_on_the_cpu(*shape, device="cpu", **options):
+        if str(device).startswith("cuda"):
+            raise RuntimeError("CUDA error: no kernel image is available\nFor debugging, pass ...")
+        return ones(*shape, device=device, **options)
+
+    def forget():
+        devices._fault.cache_clear()
+        devices._works_or_warn.cache_clear()
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", only_on_the_cpu)
+    forget()
+    yield
+    forget()
+
+
+def test_auto_falls_back_to_the_cpu_and_says_why_once(old_card, caplog):
+    assert devices.choose_device("auto").type == "cpu"
+    assert find_gpus("auto") == []
+    assert caplog.text.count("no kernel image is available") == 1
+
+
+def test_asking_for_the_card_is_refused_before_training(old_card, here):
+    with pytest.raises(UserError, match=r"no kernel image is available\..*--device cpu"):
+        run(["linear", "cnn-char"], device="cuda").oof()
+    assert not list(here.glob("w/models/*"))
+
+
+@pytest.mark.parametrize("is_net", [True, False])
+def test_a_gpu_job_gets_a_process_that_ends_with_it(monkeypatch, is_net):
+    ray, plain, single_use = MagicMock(), MagicMock(), MagicMock()
+    ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 2, "GPU": 1}}]
+    ray.remote = lambda *task, **options: (
+        (lambda task: single_use) if options == {"max_calls": 1} else plain
+    )
+    monkeypatch.setattr(cluster.Cluster, "_watch", lambda self: None)
+    monkeypatch.setattr(cluster, "pack", lambda job: None)
+    ticket = MagicMock(**{"job.recruit.is_net": is_net})
+    cluster.Cluster(ray, "auto", None, nets=1, others=1).start(ticket)
+    assert single_use.options.called == is_net
+    assert (single_use if is_net else plain).options.call_args.kwargs["num_gpus"] == is_net

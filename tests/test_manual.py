@@ -1,0 +1,77 @@
+"""The examples of the pages on Python and Kaggle run, and those pages are complete."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from pairstack. import api
+from pairstack.api import Run
+from tests.stacking.bundle.runs import small_run
+from tests.real_data import ROOT
+from tests.samples import CHEAP, pair_rows, unlabelled
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def examples(name):
+    return re.findall("```python\n(.*?)```", page(name), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def cheap_runs(monkeypatch):
+    usual = CHEAP | {"members": ["linear"], "folds": {"count": 3}, "blend": {"method": "mean"}}
+    monkeypatch.setattr(api, "Run", lambda **given: Run(**usual | given))
+
+
+def test_the_whole_flow():
+    names = {}
+    exec(*examples("python.md"), names)
+    expected = pd.read_csv("submission.scores.csv")["prediction"].to_numpy()
+    assert names["bundle"].predict(names["test"]) == pytest.approx(expected, abs=1e-5)
+    assert names["result"].scores["blend"]["cv"] > 0.7
+
+
+def test_kaggle_with_a_swapped_test_file():
+    data = Path("kaggle/input/competition")
+    data.mkdir(parents=True)
+    pd.read_csv("test.csv")[["id"]].assign(same=0.5).to_csv("sample_submission.csv", index=False)
+    for name in ("train.csv", "test.csv", "sample_submission.csv"):
+        Path(name).rename(data / name)
+    train, predict = (code.replace("/kaggle", "kaggle") for code in examples("kaggle.md"))
+    exec(train, {})
+    Path("kaggle/working").rename("kaggle/input/pairstack-model")
+    hidden = pair_rows(90, seed=7)
+    unlabelled(hidden).to_csv(data / "test.csv", index=False)
+    exec(predict, {})
+    submission = pd.read_csv("kaggle/working/submission.csv")
+    assert submission["id"].equals(hidden["id"])
+    assert submission["same"].corr(hidden["label"]) > 0.6
+
+
+def test_every_public_name_and_dependency_is_listed():
+    methods = [n for kind in (Run, api.Bundle, api.Index) for n in vars(kind) if n[0] != "_"]
+    assert [
+        n for n in (*api.__all__, *methods) if not re.search(rf"`{n}\b", page("python.md"))
+    ] == []
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    wanted = [*project["dependencies"], *extras["ray"], *extras["transformers"]]
+    listed = re.findall(r"[\w-]+", page("licences.md"))
+    assert [name for line in wanted if (name := re.match(r"[\w-]+", line)[0]) not in listed] == []
+
+
+def test_predicting_imports_no_copyleft_library():
+    small_run(features={"families": ["edit", "vectors"]}).export("bundle")
+    code = "import sys, pairstack.api as p; p.load('bundle').predict(['a b'.split()])"
+    command = [sys.executable, "-c", f"{code}; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, text=True).split()
+    assert not {"gensim", "Levenshtein", "torch"} & set(loaded)
