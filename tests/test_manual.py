@@ -9,11 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pairstack. import api
+from pairstack import api
 from pairstack.api import Run
-from tests.stacking.bundle.runs import small_run
 from tests.real_data import ROOT
 from tests.samples import CHEAP, pair_rows, unlabelled
+from tests.stacking.bundle.runs import small_run
 
 pytestmark = pytest.mark.usefixtures("here")
 

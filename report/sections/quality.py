@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...competition.scoring.metrics.ranking import Ranking
 from ..blocks import Block, Figure
 from ..curves import binned_means
 from ..evidence import ReportData, ScoredRows, sample

@@ -118,7 +118,7 @@ class RayPool(Pool):
 
     def has_room(self, job: Job) -> bool:
         """One job more than fits waits inside Ray, where an autoscaler sees it."""
-        net, out = job.recruit.is_net, list(self._out)
+        gpu_job, out = job.recruit.is_net, list(self._out)
         alike = sum(
             self._wanted(ticket.job.recruit.is_net) == self._wanted(gpu_job) for ticket in out
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairstack. import api
+from pairstack import api
 from pairstack.api import MemberError, Run, UserError
 from tests.samples import CHEAP, pair_rows, thread_rows, unlabelled
 

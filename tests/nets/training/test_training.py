@@ -214,7 +214,8 @@ import sys
 sys.modules.update(dict.fromkeys(["pandas", "pydantic", "safetensors", "numba", "scipy"]))
 import pairstack.nets.catalogue
 assert "torch" not in sys.modules
-import pairstack.nets.architectures.qcn, pairstack.nets.resim, pairstack.nets.siamese, pairstack.nets.trainer
+from pairstack.nets.architectures import qcn, resim, siamese
+import pairstack.nets.training.trainer
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
