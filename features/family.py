@@ -84,6 +84,8 @@ class Family(ABC, Generic[OptionsT]):
     """Whether a row's values depend on other rows. If so, a batch is always a whole split."""
     within_groups: ClassVar[bool] = False
     """Whether those other rows are only the row's own group. If not, it cannot be exported."""
+    group_context: ClassVar[bool] = False
+    """Whether, while this family is on, stackers too may use a row's neighbours in its group."""
     flag: ClassVar[str | None] = None
     """A sentence to show beside every score that this family had a part in."""
 
@@ -113,6 +115,10 @@ class Family(ABC, Generic[OptionsT]):
 
     def vectors(self) -> tuple[VectorSpec, ...]:
         """The token vectors that `fit` will ask for."""
+        return ()
+
+    def downloads(self) -> tuple[str, ...]:
+        """The pretrained models that `fit` will read, each a name on the hub or a folder."""
         return ()
 
     def fit(self, training: Training) -> State:

@@ -67,6 +67,9 @@ class Sentence(Family[SentenceOptions]):
             "product_N": "Their product on axis N",
         }
 
+    def downloads(self) -> tuple[str, ...]:
+        return (self.options.model,)
+
     def fit(self, training: Training) -> State:
         from ..pretrained.loading import read_pretrained
 

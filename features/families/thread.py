@@ -51,7 +51,7 @@ class Thread(Family[NoOptions]):
     """
 
     reads = ("corpus", "metadata")
-    across_rows = within_groups = True
+    across_rows = within_groups = group_context = True
 
     @classmethod
     def lacks(cls, layout: Layout) -> str | None:

@@ -1,10 +1,12 @@
 """Finding a pretrained encoder's files, by its name on the Hugging Face hub or in a folder."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
@@ -54,6 +56,26 @@ def fingerprint(model: str) -> list[str]:
     return [digest([_hash(*stamp) for stamp in _stamps(Path(model), _FILES)])]
 
 
+def model_size(model: str, layers: int | None) -> int:
+    """The parameters of `model`, or of its first `layers` layers, without the embeddings.
+
+    Nothing is downloaded: a model whose configuration is not at hand counts as a BERT-base.
+    """
+    config = _config_at_hand(model)
+
+    def stated(*names: str, default: int) -> int:
+        values = (config.get(name) for name in names)
+        return next((value for value in values if isinstance(value, int) and value > 0), default)
+
+    # The second names are DistilBERT's.
+    depth = stated("num_hidden_layers", "n_layers", default=12)
+    width = stated("hidden_size", "dim", default=768)
+    inner = stated("intermediate_size", "hidden_dim", default=4 * width)
+    attention, norms = 4 * (width * width + width), 4 * width
+    feed_forward = 2 * width * inner + inner + width
+    return min(layers or depth, depth) * (attention + feed_forward + norms)
+
+
 def broken(model: str, folder: Path, fault: str) -> UserError:
     if Path(model).is_dir():
         return UserError(
@@ -65,6 +87,20 @@ def broken(model: str, folder: Path, fault: str) -> UserError:
         f"The download of the encoder {model} in {folder} cannot be used: {fault}. Delete the "
         f"folder {folder.parents[1]} and run again with access to the hub, or choose another model."
     )
+
+
+def _config_at_hand(model: str) -> dict[str, Any]:
+    """Empty if config.json is in no folder or cache, or is damaged, which `locate` reports."""
+    with suppress(ImportError, OSError, ValueError):
+        path: object = str(Path(model, "config.json"))
+        if not Path(model).is_dir():
+            from huggingface_hub import try_to_load_from_cache
+
+            name, _, revision = model.partition("@")
+            path = try_to_load_from_cache(name, "config.json", revision=revision or None)
+        if isinstance(path, str) and isinstance(found := json.loads(Path(path).read_bytes()), dict):
+            return found
+    return {}
 
 
 def _snapshot(model: str) -> Path:
