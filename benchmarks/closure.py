@@ -27,7 +27,8 @@ def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:
     sound = (left != right) & (matches[source] | (clusters[0] != clusters[1]))
     grown = examples.take(np.concatenate([np.arange(len(examples)), source[sound]]))
     left, right = np.append(pairs.left, left[sound]), np.append(pairs.right, right[sound])
-    return replace(grown, inputs=Inputs(replace(grown.inputs.pairs, left=left, right=right)))
+    pairs = replace(grown.inputs.pairs, left_fields=(left,), right_fields=(right,))
+    return replace(grown, inputs=Inputs(pairs))
 
 
 def match_clusters(examples: Examples) -> Ints:

@@ -45,7 +45,8 @@ class Fit:
 
 def with_pairs(examples, left, right, targets):
     pairs = examples.inputs.pairs
-    pairs = replace(pairs, left=np.append(pairs.left, left), right=np.append(pairs.right, right))
+    left, right = np.append(pairs.left, left), np.append(pairs.right, right)
+    pairs = replace(pairs, left_fields=(left,), right_fields=(right,))
     weights = np.append(examples.weights, np.ones(len(targets)))
     return Examples(Inputs(pairs), np.append(examples.targets, targets), weights)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -109,13 +108,8 @@ def _without_unused_texts(pairs: Pairs) -> Pairs:
         return pairs
     kept, numbers = np.flatnonzero(used), np.cumsum(used, dtype=np.int32) - 1
     raw, clean = (take_strings(strings, kept) for strings in (texts.raw, texts.clean))
-    return replace(
-        pairs,
-        texts=Texts(raw, clean, ragged.take(texts.word, kept), ragged.take(texts.char, kept)),
-        left=numbers[pairs.left],
-        right=numbers[pairs.right],
-        body=None if pairs.body is None else numbers[pairs.body],
-    )
+    fewer = Texts(raw, clean, ragged.take(texts.word, kept), ragged.take(texts.char, kept))
+    return pairs.map_fields(lambda indices: numbers[indices], fewer)
 
 
 def _with_joined_texts(texts: Texts, left: Ints, body: Ints) -> tuple[Texts, Ints]:

@@ -8,6 +8,7 @@ import pandas as pd
 from ..scoring.tasks.task import Task
 from .form import SubmissionForm
 from .reading import Reading
+from .schema import Schema
 
 _CLASSES_SHOWN = 8
 
@@ -50,6 +51,11 @@ class Dataset:
     file_format: str = "DataFrame"
     form: SubmissionForm = field(default_factory=SubmissionForm)
     reading: Reading = field(default_factory=Reading)
+
+    @property
+    def schema(self) -> Schema:
+        """Of the training rows."""
+        return Schema.of(self.train)
 
     @property
     def splits(self) -> dict[str, pd.DataFrame]:

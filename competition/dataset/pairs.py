@@ -1,6 +1,6 @@
 """Rows as models see them: tokenised texts, each stored once, and indices into them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -59,19 +59,18 @@ class Texts:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Rows without their labels. `left`, `right` and `body` index `texts`.
+    """Rows without their labels. Each field is an array of indices into `texts`.
 
-    In a thread, `left` is the question's subject, `body` its body and `right` an answer.
+    In a forum, the left fields are a question's subject and body, and the right one is an answer.
     """
 
     texts: Texts
-    left: Ints
-    right: Ints
-    body: Ints | None = None
+    left_fields: tuple[Ints, ...]
+    right_fields: tuple[Ints, ...]
     group: Ints | None = None
-    """Rows with one number belong to one thread. The numbers mean nothing else."""
+    """Rows with one number belong to one group. The numbers mean nothing else."""
     position: Floats | None = None
-    """The row's real place in its thread, NaN where unknown."""
+    """The row's real place in its group, NaN where unknown."""
     author: Strings | None = None
     """Who wrote `right`; the empty string where unknown."""
     asker: Strings | None = None
@@ -82,13 +81,39 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.left)
 
+    @property
+    def fields(self) -> tuple[Ints, ...]:
+        """Of both sides, in reading order."""
+        return (*self.left_fields, *self.right_fields)
+
+    @property
+    def left(self) -> Ints:
+        """The first field of the left side."""
+        return self.left_fields[0]
+
+    @property
+    def right(self) -> Ints:
+        """The first field of the right side."""
+        return self.right_fields[0]
+
+    @property
+    def body(self) -> Ints | None:
+        """The second field of the left side, if there is one."""
+        return self.left_fields[1] if len(self.left_fields) > 1 else None
+
+    def map_fields(self, function: Callable[[Ints], Ints], texts: Texts | None = None) -> "Pairs":
+        """With `function` applied to each field. The results index `texts`, if that is given."""
+        return replace(
+            self,
+            texts=self.texts if texts is None else texts,
+            left_fields=tuple(map(function, self.left_fields)),
+            right_fields=tuple(map(function, self.right_fields)),
+        )
+
     def take(self, rows: Ints) -> "Pairs":
         """Some rows, sharing the texts."""
         return replace(
-            self,
-            left=self.left[rows],
-            right=self.right[rows],
-            body=None if self.body is None else self.body[rows],
+            self.map_fields(lambda indices: indices[rows]),
             group=None if self.group is None else self.group[rows],
             position=None if self.position is None else self.position[rows],
             author=None if self.author is None else self.author[rows],
@@ -97,4 +122,9 @@ class Pairs:
         )
 
     def swapped(self) -> "Pairs":
-        return replace(self, left=self.right, right=self.left)
+        """With `left` and `right` exchanged. Further fields stay on their side."""
+        return replace(
+            self,
+            left_fields=(self.right, *self.left_fields[1:]),
+            right_fields=(self.left, *self.right_fields[1:]),
+        )

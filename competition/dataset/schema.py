@@ -1,8 +1,8 @@
 """What a row is: the fields of its two sides, its context, and its place among the other rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -85,11 +85,23 @@ class Schema:
     def grouped(self) -> bool:
         return "group" in self.metadata
 
+    @property
+    def dtypes(self) -> dict[str, type]:
+        """Every column in order, as `float` or, for strings, `object`."""
+        texts = [field.column for field in self.fields]
+        texts += [field.characters for field in self.fields if field.characters]
+        dtypes: dict[str, type] = dict.fromkeys(texts, object)
+        dtypes |= {name: float if name == "position" else object for name in self.metadata}
+        dtypes |= {f.column: float if f.kind == "number" else object for f in self.context}
+        if self.weighted:
+            dtypes["weight"] = float
+        return dtypes | dict.fromkeys(self.targets, object)
+
     def side(self, side: Side) -> tuple[Field, ...]:
         return self.left if side == "left" else self.right
 
-    def text(self, rows: pd.DataFrame, side: Side, separator: str = " ") -> "pd.Series[str]":
-        """One text per row: the side's fields, joined."""
+    def text(self, rows: pd.DataFrame | Mapping[str, Any], side: Side, separator: str = " ") -> Any:
+        """One text per row: the side's fields, joined. As a Series, or for arrays an array."""
         first, *rest = (rows[field.column] for field in self.side(side))
         for more in rest:
             first = first + separator + more

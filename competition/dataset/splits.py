@@ -11,6 +11,7 @@ from ..runtime.progress import log
 from ..text.tokenizer import Tokenizer
 from ..work.folder import Artifact, WorkFolder
 from .pairs import Pairs
+from .schema import Schema
 from .tokenising import (
     EXTRA,
     distinct_texts,
@@ -36,6 +37,10 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.rows)
 
     @cached_property
     def tokens(self) -> Artifact:

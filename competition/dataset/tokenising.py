@@ -15,6 +15,7 @@ from ..runtime.mapped import map_arrays, write_mappable
 from ..runtime.packed import pack, unpack
 from ..text.tokenizer import Tokenizer
 from .pairs import LEVELS, Level, Pairs, Texts, Tokens
+from .schema import Schema
 
 Vocabularies = Mapping[Level, Sequence[str]]
 
@@ -72,11 +73,11 @@ def make_pairs(rows: pd.DataFrame, texts: Texts, indices: Mapping[str, Ints]) ->
     def column(name: str, dtype: Any) -> Any:
         return rows[name].to_numpy(dtype=dtype) if name in rows else None
 
+    schema = Schema.of(rows)
     return Pairs(
         texts,
-        indices["left"],
-        indices["right"],
-        indices.get("body"),
+        tuple(indices[field.column] for field in schema.left),
+        tuple(indices[field.column] for field in schema.right),
         group=pd.factorize(rows["group"])[0] if "group" in rows else None,
         position=column("position", np.float64),
         author=column("author", object),

@@ -70,7 +70,7 @@ def test_only_the_family_that_a_member_reads_matters():
             return inputs.features.values[:, 1:2]
 
     values, rows = np.random.default_rng(0).normal(size=(2000, 3)), np.arange(2000)
-    inputs = Inputs(Pairs(None, rows, rows), FeatureTable(["a.x", "b.x", "a.y"], values))
+    inputs = Inputs(Pairs(None, (rows,), (rows,)), FeatureTable(["a.x", "b.x", "a.y"], values))
     truth = Truth(NUMBER, values[:, 1])
     rises = shuffled_losses(Reader(), inputs, truth, METRICS["rmse"], Context())
     assert rises == {"a": 0, "b": pytest.approx(2**0.5, rel=0.05), TOKENS: 0}
