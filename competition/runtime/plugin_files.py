@@ -13,12 +13,12 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: Path
     content: bytes
 
     @classmethod
-    def read(cls, path: Path) -> "Source":
+    def read(cls, path: Path) -> "SourceFile":
         return cls(path.absolute(), path.read_bytes())
 
     @property
@@ -30,8 +30,8 @@ class Source:
 class PluginFiles:
     """A plug-in's code at one moment. These very bytes are hashed, shipped and run."""
 
-    main: Source
-    helpers: Mapping[str, Source] = field(default_factory=dict)
+    main: SourceFile
+    helpers: Mapping[str, SourceFile] = field(default_factory=dict)
     """By the path that an import finds each under, such as "tools/words.py"."""
     closed: bool = False
     """Whether no further file of the user's may be looked for, as in a bundle."""
@@ -42,7 +42,7 @@ class PluginFiles:
         for name, source in {**self.helpers, self.main.path.name: self.main}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(source.content)
-            copies[name] = Source(folder / name, source.content)
+            copies[name] = SourceFile(folder / name, source.content)
         helpers = {name: copies[name] for name in self.helpers}
         return PluginFiles(copies[self.main.path.name], helpers, closed=True)
 
@@ -55,9 +55,9 @@ class Folders:
     last: Sequence[Path]
 
 
-def find_helpers(main: Source, folders: Folders, more: Iterable[str]) -> dict[str, Source]:
+def find_helpers(main: SourceFile, folders: Folders, more: Iterable[str]) -> dict[str, SourceFile]:
     """What `main` and the modules `more` import, anywhere in their text and at any remove."""
-    found: dict[str, Source] = {}
+    found: dict[str, SourceFile] = {}
     waiting, seen = [*_imports(main.content, ""), *more], set()
     while waiting:
         if (module := waiting.pop()) in seen:
@@ -72,7 +72,7 @@ def find_helpers(main: Source, folders: Folders, more: Iterable[str]) -> dict[st
             children = [*place.parent.glob("*.py"), *place.parent.glob("*/")]
             waiting += [f"{parent}.{path.stem}" for path in children if _is_module(path.stem)]
         elif path := _file_of(place):
-            source = found[path.relative_to(root).as_posix()] = Source.read(path)
+            source = found[path.relative_to(root).as_posix()] = SourceFile.read(path)
             waiting += _imports(source.content, module if path.parent == place else parent)
     return dict(sorted(found.items()))
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import cloudpickle
 
-from .plugin_files import Folders, PluginFiles, Source, find_helpers
+from .plugin_files import Folders, PluginFiles, SourceFile, find_helpers
 from .progress import log
 
 PREFIX = "pairstack_plugin_"
@@ -76,7 +76,7 @@ class PluginPackage:
             # Compiled by hand, so that no __pycache__ is written beside the user's file.
             exec(compile(source.content, source.path, "exec", dont_inherit=True), vars(module))
 
-    def _source(self, module: str) -> Source | None:
+    def _source(self, module: str) -> SourceFile | None:
         stem = module.replace(".", "/")
         return self._sources.get(f"{stem}/__init__.py") or self._sources.get(f"{stem}.py")
 
@@ -90,7 +90,7 @@ class PluginPackage:
     def _look_for(self, module: str) -> None:
         """For a name that is computed, or a folder that the code itself adds to `sys.path`."""
         self._asked.add(module)
-        found = find_helpers(Source(self.files.main.path, b""), self._folders, [module])
+        found = find_helpers(SourceFile(self.files.main.path, b""), self._folders, [module])
         if not found.keys() - self._sources.keys():
             return
         self._sources = found | self._sources

@@ -10,7 +10,7 @@ from typing import Any
 
 from .digest import digest
 from .errors import UserError, is_disk_full
-from .plugin_files import Folders, PluginFiles, Source, find_helpers
+from .plugin_files import Folders, PluginFiles, SourceFile, find_helpers
 from .plugin_package import PREFIX, PluginPackage
 
 
@@ -25,7 +25,7 @@ class _Learnt:
     modules: list[str] = field(default_factory=list)
 
 
-_learnt: dict[Source, _Learnt] = {}
+_learnt: dict[SourceFile, _Learnt] = {}
 _packages: dict[str, PluginPackage] = {}
 _loading = threading.RLock()
 
@@ -56,7 +56,7 @@ def plugin_files(reference: str) -> PluginFiles:
 
 def read_plugin(path: Path) -> PluginFiles:
     """The file and the helpers that are known without running anything."""
-    main = Source.read(path)
+    main = SourceFile.read(path)
     modules = _learnt.get(main, _Learnt()).modules
     return PluginFiles(main, find_helpers(main, _folders(main), modules))
 
@@ -110,7 +110,7 @@ def _run(files: PluginFiles) -> ModuleType:
         return module
 
 
-def _folders(main: Source) -> Folders:
+def _folders(main: SourceFile) -> Folders:
     learnt = _learnt.get(main, _Learnt())
     return Folders([main.path.resolve().parent, *learnt.added], learnt.homes)
 

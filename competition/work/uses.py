@@ -12,7 +12,7 @@ from .folder import Artifact, WorkFolder
 
 _USES = "uses.json"
 
-Needs = dict[str, list[str]]
+ArtifactPaths = dict[str, list[str]]
 """By member, the artifacts' paths from the work folder."""
 
 
@@ -21,7 +21,7 @@ class Uses(BaseModel):
     """A hash of the training rows."""
     files: list[str] = []
     """The files that those came from, as seen from the work folder. None for a DataFrame."""
-    presets: dict[str, Needs] = {}
+    presets: dict[str, ArtifactPaths] = {}
     """The one that was last used comes last."""
     others: list["Uses"] = []
     """Of the other data sets that were run in this folder."""
@@ -31,7 +31,7 @@ class Uses(BaseModel):
         return own.union(*(other.paths() for other in self.others))
 
 
-def needs_of(artifacts: Mapping[str, Iterable[Artifact]]) -> Needs:
+def needs_of(artifacts: Mapping[str, Iterable[Artifact]]) -> ArtifactPaths:
     """With all that the artifacts are made from."""
     return {
         name: sorted({f"{part.home.name}/{part.path.name}" for a in own for part in a.lineage()})
@@ -46,7 +46,9 @@ def read_uses(work: WorkFolder) -> Uses | None:
         return None
 
 
-def note_uses(work: WorkFolder, data: str, files: list[str], preset: str, needs: Needs) -> None:
+def note_uses(
+    work: WorkFolder, data: str, files: list[str], preset: str, needs: ArtifactPaths
+) -> None:
     """Other rows are forgotten only if they came from the same files, which were edited since."""
     stored = read_uses(work)
     known = [stored.model_copy(update={"others": []}), *stored.others] if stored else []

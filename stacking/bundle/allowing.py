@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.plugin_files import PluginFiles, Source
+from ...competition.runtime.plugin_files import PluginFiles, SourceFile
 from ...competition.runtime.plugins import read_plugin
 from .description import Code, Component
 
@@ -23,13 +23,13 @@ def _matching(code: Code, allow: Sequence[Path]) -> PluginFiles | None:
     The bundle's copies are not looked at unless they are named, or a bundle could add code of its
     own to a file that the user trusts.
     """
-    named = {source.sha256: source for source in map(Source.read, allow)}
+    named = {source.sha256: source for source in map(SourceFile.read, allow)}
     for path in allow:
-        if Source.read(path).sha256 != code.sha256:
+        if SourceFile.read(path).sha256 != code.sha256:
             continue
         files, helpers = read_plugin(path), {}
         for name, hashed in code.helpers.items():
-            beside = [Source.read(one) for one in [path.parent / name] if one.is_file()]
+            beside = [SourceFile.read(one) for one in [path.parent / name] if one.is_file()]
             for source in (named.get(hashed), files.helpers.get(name), *beside):
                 if source is not None and source.sha256 == hashed:
                     helpers[name] = source

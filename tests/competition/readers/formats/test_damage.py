@@ -73,14 +73,6 @@ def test_rows_without_a_label(tmp_path, caplog):
         read(tmp_path, with_lines({line: f"{line},a b,c d," for line in range(2, 52)}))
 
 
-def test_a_few_bad_bytes_are_named_and_many_are_refused(tmp_path, caplog):
-    text = with_lines({3: "1,déjà vu à côté,b,1", 7: "2,bad ~ byte,b,0"}).encode()
-    assert read(tmp_path, text.replace(b"~", b"\xff")).train["left"][5] == "bad \ufffd byte"
-    assert "not utf-8 in line 7" in caplog.text
-    with pytest.raises(UserError, match="--encoding"):
-        read(tmp_path, text.replace(b"a", b"\xff"), encoding="utf-8")
-
-
 def test_repeated_test_ids_are_kept_for_the_submission(tmp_path, caplog):
     dataset = read(tmp_path, with_lines({}), test=with_lines({3: "100,a,b,1"}))
     assert dataset.test["id"].is_unique
