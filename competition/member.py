@@ -109,7 +109,7 @@ class AttentionMap:
     matrix: Floats
 
 
-def _unheard(done: float) -> None:
+def _no_report(done: float) -> None:
     pass
 
 
@@ -127,7 +127,7 @@ class Context:
     """The examples split into (learn, stop) as the folds are, for choosing epochs or trees."""
     checkpoints: Path | None = None
     """A folder that survives an interrupted fit. It may not exist yet."""
-    report: Callable[[float], None] = _unheard
+    report: Callable[[float], None] = _no_report
     """Takes the share of the fit, or of the predicting, that is done."""
 
 
@@ -202,6 +202,8 @@ class Entry:
 
     member: type[Member[Any]]
     options: Any
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Named sets of changes to the options, which the setting `variant` chooses from."""
 
     def with_options(self, **changes: Any) -> "Entry":
-        return Entry(self.member, replace(self.options, **changes))
+        return replace(self, options=replace(self.options, **changes))

@@ -2,42 +2,24 @@
 
 from typing import Any
 
-from ..competition.dataset.pairs import LEVELS
-from ..competition.member import Entry
+from ..competition.member import Entry, Member
 from .architectures.encoder_options import EncoderOptions
-from .architectures.options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
+from .architectures.options import QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
 from .member import Net
 
-_WORDS: dict[str, Any] = {"level": "word", "max_tokens": 150}
-_ANSWERS: dict[str, Any] = _WORDS | {
-    "vector_size": 48,
-    "hidden": 64,
-    "batch_size": 64,
-    "share": 16,
-    "ranking": 1.0,
-}
 
-_OPTIONS: dict[str, NetOptions] = {
-    "qcn": QcnOptions(),
-    "lstm-concat": SiameseOptions(encoder="lstm", **_ANSWERS),
-    "lstm-subject-body": SiameseOptions(encoder="lstm", body="apart", **_ANSWERS),
-    "cnn-char": SiameseOptions(encoder="cnn"),
-    "cnn-word": SiameseOptions(encoder="cnn", **_WORDS),
-    "bilstm-char": SiameseOptions(encoder="bilstm"),
-    "bilstm-word": SiameseOptions(encoder="bilstm", **_WORDS),
-    "cnn-bilstm-char": SiameseOptions(encoder="cnn-bilstm"),
-    "cnn-bilstm-word": SiameseOptions(encoder="cnn-bilstm", **_WORDS),
-    "resim-char": ResimOptions(),
-    "resim-word": ResimOptions(**_WORDS),
-}
+class SiameseNet(Net):
+    pass
 
-NETS: dict[str, Entry] = {name: Entry(Net, options) for name, options in _OPTIONS.items()}
 
-ENCODERS: dict[str, Entry] = {
-    "cross-encoder": Entry(FineTuned, EncoderOptions(reading="cross")),
-    "bi-encoder": Entry(FineTuned, EncoderOptions(reading="bi", share=16)),
-}
+class ResimNet(Net):
+    has_attention = True
+
+
+class QcnNet(Net):
+    has_attention = True
+
 
 _CCKS: dict[str, Any] = {
     "vectors": "word2vec",
@@ -70,18 +52,8 @@ _QCN: dict[str, Any] = {
     "epochs": 50,
     "patience": 3,
 }
-
-_CCKS_NETS: dict[str, dict[str, Any]] = {
-    "cnn": _CCKS,
-    "bilstm": _CCKS | {"pooling": "last"},
-    "cnn-bilstm": _CCKS | {"pooling": "last"},
-    "resim": _CCKS | {"projection": False},
-}
-
-PAPER_FORMS: dict[str, dict[str, Any]] = {"qcn": _QCN} | {
-    f"{net}-{level}": form for net, form in _CCKS_NETS.items() for level in LEVELS
-}
-"""For each net, the changes to its options that give the form its paper describes."""
+_CCKS_LSTM = _CCKS | {"pooling": "last"}
+_CCKS_RESIM = _CCKS | {"projection": False}
 
 ABLATIONS: dict[str, dict[str, Any]] = {
     "general-vectors": {"vectors_file": "glove.6B.300d.txt"},
@@ -95,3 +67,40 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "disparity-only": {"question": "disparity"},
 }
 """The changes to the options of `qcn` that give rows 1 to 9 of its paper's table 5."""
+
+_WORDS: dict[str, Any] = {"level": "word", "max_tokens": 150}
+_ANSWERS: dict[str, Any] = _WORDS | {
+    "vector_size": 48,
+    "hidden": 64,
+    "batch_size": 64,
+    "share": 16,
+    "ranking": 1.0,
+}
+
+
+def _both_levels(
+    name: str, member: type[Member[Any]], options: Any, paper: dict[str, Any]
+) -> dict[str, Entry]:
+    on_characters = Entry(member, options, {"paper": paper})
+    return {f"{name}-char": on_characters, f"{name}-word": on_characters.with_options(**_WORDS)}
+
+
+NETS: dict[str, Entry] = {
+    "qcn": Entry(QcnNet, QcnOptions(), {"paper": _QCN} | ABLATIONS),
+    "lstm-concat": Entry(SiameseNet, SiameseOptions(encoder="lstm", **_ANSWERS)),
+    "lstm-subject-body": Entry(
+        SiameseNet, SiameseOptions(encoder="lstm", body="apart", **_ANSWERS)
+    ),
+    **_both_levels("cnn", SiameseNet, SiameseOptions(encoder="cnn"), _CCKS),
+    **_both_levels("bilstm", SiameseNet, SiameseOptions(encoder="bilstm"), _CCKS_LSTM),
+    **_both_levels("cnn-bilstm", SiameseNet, SiameseOptions(encoder="cnn-bilstm"), _CCKS_LSTM),
+    **_both_levels("resim", ResimNet, ResimOptions(), _CCKS_RESIM),
+}
+
+ENCODERS: dict[str, Entry] = {
+    "cross-encoder": Entry(FineTuned, EncoderOptions(reading="cross")),
+    "bi-encoder": Entry(FineTuned, EncoderOptions(reading="bi", share=16)),
+}
+
+PAPER_FORMS = {name: net.variants["paper"] for name, net in NETS.items() if "paper" in net.variants}
+"""For each net, the changes to its options that give the form its paper describes."""

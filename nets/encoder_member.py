@@ -1,12 +1,12 @@
 """A fine-tuned encoder as a member. Once fitted, it needs the pretrained files no more."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..competition.dataset.pairs import Tokens
-from ..competition.member import Context, Examples, Inputs, Needs
+from ..competition.member import Context, Examples, Inputs, Needs, Traits
 from .architectures.encoder_options import EncoderOptions
 from .batches.batching import Rows
 from .member import TrainedNet
@@ -21,6 +21,12 @@ class FineTuned(TrainedNet[EncoderOptions]):
 
     def needs(self) -> Needs:
         return Needs(features=self.options.features)
+
+    def traits(self) -> Traits:
+        return replace(super().traits(), downloads=(self.options.model,), worth=8)
+
+    def operations_per_token(self) -> float:
+        return 6 * 1e7
 
     def create(self, examples: Examples, context: Context) -> Rows:
         from ..features.pretrained.loading import read_pretrained

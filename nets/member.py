@@ -4,12 +4,22 @@ import json
 from abc import abstractmethod
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from ..competition.curve import Curve
-from ..competition.member import AttentionMap, Context, Examples, Inputs, Member, Needs, Trial
+from ..competition.member import (
+    AttentionMap,
+    Context,
+    DataSize,
+    Examples,
+    Inputs,
+    Member,
+    Needs,
+    Traits,
+    Trial,
+)
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest
 from ..competition.runtime.errors import UserError
@@ -24,6 +34,9 @@ if TYPE_CHECKING:
 
 _WEIGHTS, _DESCRIPTION = "weights.safetensors", "net.json"
 _OFTEN = 0.2
+_OPERATIONS_PER_SECOND = 5e10
+_SECONDS_PER_ROW = 5e-4
+"""For batching, the head and the optimiser, however short the texts are."""
 
 OptionsT = TypeVar("OptionsT", bound=TrainingOptions)
 
@@ -46,6 +59,18 @@ class TrainedNet(Member[OptionsT]):
     @abstractmethod
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Network":
         """A network that the stored weights fit."""
+
+    @abstractmethod
+    def operations_per_token(self) -> float:
+        """In training: 2 for each weight that a token passes, and 4 more if the weight learns."""
+
+    def traits(self) -> Traits:
+        return Traits(reads_metadata=False, uses_gpu=True, worth=4, passes=3 * self.options.epochs)
+
+    def estimate_cost(self, size: DataSize) -> float:
+        operations = min(size.tokens, 2 * self.options.max_tokens) * self.operations_per_token()
+        per_row = _SECONDS_PER_ROW + operations / _OPERATIONS_PER_SECOND
+        return self.options.epochs * size.rows * per_row
 
     def describe(self) -> dict[str, Any]:
         """What `rebuild` needs besides the options and the shape."""
@@ -142,6 +167,16 @@ class TrainedNet(Member[OptionsT]):
 
 class Net(TrainedNet[NetOptions]):
     """A net that starts from token vectors. The architecture is the one that the options build."""
+
+    has_attention: ClassVar[bool] = False
+
+    def traits(self) -> Traits:
+        return replace(super().traits(), has_attention=self.has_attention)
+
+    def operations_per_token(self) -> float:
+        """Those of two BiLSTMs, which stand for any architecture of this width."""
+        hidden = self.options.hidden
+        return 6 * 16 * hidden * (hidden + self.options.vector_size)
 
     def needs(self) -> Needs:
         spec = self.options.vector_spec()

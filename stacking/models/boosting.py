@@ -9,7 +9,7 @@ from pydantic import Field
 from scipy import sparse
 
 from ...competition.curve import Curve
-from ...competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
@@ -51,6 +51,17 @@ class Boosting(Member[BoostingOptions]):
 
     def needs(self) -> Needs:
         return Needs(features=True)
+
+    def traits(self) -> Traits:
+        ranks = self.options.objective == "ranking"
+        return Traits(reads_metadata=False, ranks=ranks, worth=4, fast_predict=True)
+
+    def estimate_cost(self, size: DataSize) -> float:
+        return 1e-6 * size.rows * (self.options.trees or _TREES_FOR_MANY_ROWS)
+
+    def gains(self) -> Floats:
+        """The feature columns come first, and the token columns follow them."""
+        return np.asarray(self.booster.feature_importance("gain"))
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         return {

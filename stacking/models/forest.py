@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from ...competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.files import read_arrays, write_arrays
 
@@ -28,6 +28,12 @@ class ForestOptions:
 class Forest(Member[ForestOptions]):
     def needs(self) -> Needs:
         return Needs(features=True)
+
+    def traits(self) -> Traits:
+        return Traits(reads_metadata=False, fast_predict=True)
+
+    def estimate_cost(self, size: DataSize) -> float:
+        return 3e-6 * size.rows * self.options.trees
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         return {

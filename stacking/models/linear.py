@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from ...competition.member import Context, Examples, Inputs, Member, Needs, Trial
+from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
@@ -41,6 +41,12 @@ class Linear(Member[LinearOptions]):
 
     def needs(self) -> Needs:
         return Needs(features=True)
+
+    def traits(self) -> Traits:
+        return Traits(reads_metadata=False, fast_predict=True)
+
+    def estimate_cost(self, size: DataSize) -> float:
+        return 2e-6 * size.rows * self.options.iterations
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         return {
