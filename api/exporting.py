@@ -1,15 +1,18 @@
 """Exporting a run as a bundle."""
 
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..competition.competition import Competition
 from ..competition.runtime.errors import UserError
-from ..stacking.bundle.distill import Loss, write_student
-from ..stacking.bundle.export import write_blend
+from ..features.store import FeatureStore
+from ..stacking.bundle.distill import Loss, measure_loss, write_student
+from ..stacking.bundle.export import check_reproduced, write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
-from ..stacking.stages.trained import Trained
+from ..stacking.ensemble.ensemble import Ensemble
+from ..stacking.execution.hardware import Hardware
+from ..stacking.stages.oof import Trained
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,34 @@ class Exported:
     """What distilling cost."""
 
 
-def export(
-    train: Callable[[], Trained], out: Path, *, distill: bool, distill_pairs: int | None
-) -> Exported:
+def check_export(out: Path, *, distill: bool, distill_pairs: int | None) -> None:
     if distill_pairs is not None and not (distill and distill_pairs > 0):
         raise UserError("--distill-pairs takes a number above 0, and goes with --distill.")
     check_destination(out)
-    trained, loss = train(), None
+
+
+def export(
+    competition: Competition,
+    features: FeatureStore,
+    trained: Trained,
+    ensemble: Ensemble,
+    hardware: Hardware,
+    out: Path,
+    *,
+    distill: bool,
+    distill_pairs: int | None,
+) -> Exported:
+    loss = None
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
-        scorer, difference = write_blend(trained, whole)
+        scorer = write_blend(competition, features, trained, ensemble.pruned(), hardware, whole)
+        difference = check_reproduced(competition, trained.predictions, scorer)
         if distill:
-            scorer, loss = write_student(trained, scorer, folder, distill_pairs)
+            student = write_student(competition, features, scorer, hardware, folder, distill_pairs)
+            loss = measure_loss(
+                competition, features, trained.predictions, scorer.ensemble, student
+            )
+            scorer = student
             shutil.rmtree(whole)
     members = {name: len(models) for name, models in scorer.members.items()}
     return Exported(out, members, size_of(out), difference, loss)

@@ -16,30 +16,33 @@ from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
 from ..competition.readers.assemble import read_dataset
 from ..competition.runtime.cores import limited_to
+from ..competition.runtime.destination import check_folder
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import read_json, write_json
 from ..competition.runtime.progress import log, show_messages
 from ..competition.settings.loading import load_settings
 from ..competition.work.folder import WorkFolder
 from ..competition.work.record import new_record
-from ..features.stage import FeatureStage
-from ..nets.member import Net
+from ..features.store import FeatureStore
 from ..stacking.execution.hardware import Hardware
-from ..stacking.models.specs import MemberSpec, member_names, recruit
+from ..stacking.selection.blend_plan import blend_plan
+from ..stacking.selection.checks import check_before_training
+from ..stacking.selection.members import select_members
 from ..stacking.selection.memory import check_memory
 from ..stacking.selection.presets import preset_for
-from ..stacking.stages.blending import apply_blend, blend_plan
+from ..stacking.selection.time_limit import TimeLimit
+from ..stacking.stages.blending import Blend, apply_blend, fit_blend
 from ..stacking.stages.delivery import check_destination, deliver
-from ..stacking.stages.exchange import check_folder, export_predictions, import_predictions
-from ..stacking.stages.oof import OutOfFold, Predictions
+from ..stacking.stages.exchange import export_predictions, import_predictions
+from ..stacking.stages.oof import Trained, collect, train_members
+from ..stacking.stages.planning import PlannedMember, plan_members
 from ..stacking.stages.scoreboard import scoreboard
-from ..stacking.stages.team import Team
-from ..stacking.stages.trained import Trained
+from ..stacking.stages.timed import affordable, blend_within, open_time_limit, train_within
 from ..stacking.stages.tuning import tune, with_tuned_options
+from ..stacking.stages.upkeep import UsageLog
 from .arguments import check_hardware, sort_arguments
 from .results import Result as Result
 from .results import Tuned as Tuned
-from .upkeep import UsageLog
 
 if TYPE_CHECKING:
     from .exporting import Exported
@@ -57,7 +60,7 @@ def _holding(method: Callable[Concatenate["Run", P], T]) -> Callable[Concatenate
 
     @wraps(method)
     def held(run: "Run", /, *arguments: P.args, **options: P.kwargs) -> T:
-        with run._competition.work.held(), limited_to(run._oof.hardware.most_threads):
+        with run._competition.work.held(), limited_to(run._hardware.most_threads):
             return method(run, *arguments, **options)
 
     return held
@@ -115,24 +118,24 @@ class Run:
             self._competition = ready = Competition(
                 chosen, dataset, WorkFolder(self._home / self._work)
             )
-        hardware = Hardware(jobs, device, ray, chosen.threads)
-        self._threads = hardware.threads
-        features = FeatureStage(
-            chosen, ready.task, ready.train, threads=self._threads, device=device
+        self._hardware = Hardware(jobs, device, ray, chosen.threads)
+        self._features = features = FeatureStore(
+            chosen, ready.task, ready.train, threads=self._hardware.threads, device=device
         )
-        self._oof = OutOfFold(ready, features, hardware)
-        self._names = member_names(ready, preset)
-        self._recruits = {
-            n: recruit(n, ready, preset) for n in self._names if n not in chosen.imported
-        }
+        selection = select_members(ready, preset)
+        self._names, self._specs = selection.names, selection.specs
         self._imported = {
             name: import_predictions(ready, name, chosen.imported[name])
             for name in self._names
             if name in chosen.imported
         }
-        self._plan = blend_plan(ready, preset, features.families)
+        neighbours = any(family.group_context for family in features.families.values())
+        self._plan = blend_plan(ready, preset, neighbours=neighbours)
+        check_before_training(
+            ready, [*self._specs.values()], len(self._imported), self._plan.method
+        )
         record = new_record(source, folder, changes, list(frames), self._work)
-        self._started, self._ledger, self._dropped = False, UsageLog(self._oof, record), list[str]()
+        self._started, self._usage = False, UsageLog(ready, features, record)
         self._seconds_to_open = time.monotonic() - opened
 
     @property
@@ -144,8 +147,8 @@ class Run:
         """What was understood, and a first look at the data. Trains and writes nothing."""
         from .overview import overview
 
-        with limited_to(self._oof.hardware.most_threads):
-            return overview(self._competition, self._names, self._oof.features.families)
+        with limited_to(self._hardware.most_threads):
+            return overview(self._competition, self._names, list(self._features.families))
 
     @_holding
     def features(self, split: str = "train") -> pd.DataFrame:
@@ -153,7 +156,8 @@ class Run:
         wanted = self._split(split)
         self._start()
         tables = {
-            s.name: self._oof.inputs(s, features=True).features for s in self._competition.splits
+            s.name: self._features.inputs(s, features=True).features
+            for s in self._competition.splits
         }
         table = tables[split]
         assert table is not None
@@ -162,12 +166,14 @@ class Run:
     @_holding
     def oof(self) -> dict[str, Any]:
         """Train each member on each of its folds. Returns the members' scores."""
-        team = self._team(renew=True)
-        scores = self._noted(scoreboard(self._competition, team.members), team)
+        trained, limit = self._train(renew=True)
+        scores = self._with_notes(
+            scoreboard(self._competition, trained.predictions), trained, limit
+        )
         path = self.work / "scores.json"
         if not path.exists() or _stored_members(path) != scores["members"]:
             write_json(path, scores, indent=1)
-        team.raise_failures(Result(scores, None))
+        trained.raise_failures(Result(scores, None))
         return scores
 
     @_holding
@@ -176,12 +182,13 @@ class Run:
         if (trials is not None and trials < 1) or (minutes is not None and minutes <= 0):
             raise UserError("--trials and --minutes must be above 0.")
         trials = _DEFAULT_TRIALS if trials is None and minutes is None else trials
-        self._competition.work.require_writable()
-        check_memory(self._competition, self._all_tuned(), self._plan, self._oof.hardware)
+        competition, hardware = self._competition, self._hardware
+        competition.work.require_writable()
+        check_memory(competition, [one.spec for one in self._members()], self._plan, hardware)
         self._start()
-        sign, results = self._competition.metric.sign, {}
-        for name, member in self._recruits.items():
-            best = tune(self._oof, member, trials=trials, minutes=minutes)
+        sign, results = competition.metric.sign, {}
+        for name, spec in self._specs.items():
+            best = tune(competition, self._features, spec, hardware, trials=trials, minutes=minutes)
             results[name] = Tuned(
                 best.options, sign * best.score, sign * best.default_score, best.trials
             )
@@ -199,34 +206,37 @@ class Run:
         folder = self._home if out is None else Path.cwd()
         with chdir(folder):
             check_destination(competition, out)
-        team = self._team(renew=renew)
-        members, blend = team.members, team.blend(self._threads)
-        self._ledger.note_blend(blend.artifact)
+        trained, limit = self._train(renew=renew)
+        features, members = self._features, trained.predictions
+        inputs = competition, features, members, self._plan, self._hardware.threads
+        blend = blend_within(limit, *inputs) if limit else fit_blend(*inputs)
+        self._usage.note_blend(blend.artifact)
         blended = {
-            split.name: apply_blend(self._oof, members, blend.ensemble, split)
+            split.name: apply_blend(features, members, blend.ensemble, split)
             for split in competition.splits[1:]
             if any(split.name in member.values for member in members)
         }
-        scores = self._noted(scoreboard(competition, members, blend, blended.get("valid")), team)
+        scores = scoreboard(competition, members, blend, blended.get("valid"))
+        scores = self._with_notes(scores, trained, limit)
         write_json(self.work / "scores.json", scores, indent=1)
         result = Result(scores, None)
         if "test" in blended:
             with chdir(folder):
                 submission = deliver(competition, blend.ensemble, blended["test"], scores, out)
             result = Result(scores, self._from_home(submission) if out is None else submission)
-        team.raise_failures(result)
+        trained.raise_failures(result)
         return result
 
     def status(self) -> dict[str, Any]:
         """Each member's folds as done, running, stale or missing, with their time and disk."""
-        return self._ledger.status(self._all_tuned()) | {"work": str(self.work)}
+        return self._usage.status(self._members()) | {"work": str(self.work)}
 
     def clean(self, *, dry_run: bool = False) -> dict[Path, int]:
         """Remove what is stale from the work folder. Returns each path with its size in bytes.
 
         The run that the folder was last used for keeps its jobs, even if this is another.
         """
-        sizes = self._ledger.clean(self._all_tuned(), dry_run=dry_run) or {}
+        sizes = self._usage.clean(self._members(), dry_run=dry_run) or {}
         return {self.work / path: size for path, size in sizes.items()}
 
     @_holding
@@ -237,43 +247,54 @@ class Run:
 
         With `distill`, it holds one small net that learnt from the blend on `distill_pairs` pairs.
         """
-        from .exporting import export
+        from .exporting import check_export, export
 
-        return export(self._trained, Path(out), distill=distill, distill_pairs=distill_pairs)
+        check_export(Path(out), distill=distill, distill_pairs=distill_pairs)
+        trained, blend, _ = self._blend()
+        inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
+        return export(*inputs, Path(out), distill=distill, distill_pairs=distill_pairs)
 
     @_holding
     def export_predictions(self, folder: str | Path) -> list[Path]:
         """Write each member's out-of-fold, valid and test predictions as CSV files."""
         check_folder(Path(folder))
-        members = self._predictions(renew=False)
+        trained, _ = self._train(renew=False)
+        trained.raise_failures()
+        members = trained.predictions
         return [p for m in members for p in export_predictions(self._competition, m, Path(folder))]
 
     @_holding
     def report(self, out: str | Path | None = None) -> Path:
         """Write the report, one offline HTML file, to `out` or as `report.html` in `work`."""
+        from ..report.data import ReportData
         from ..report.writing import report_path, write_report
 
         path = report_path(self.work, out)
-        return write_report(path, self._trained(), self._recruits, self._noted({})["notes"])
+        trained, blend, notes = self._blend()
+        inputs = self._competition, self._features, trained, blend
+        data = ReportData(*inputs, self._specs, notes, self._hardware.threads)
+        return write_report(path, data)
 
     @_holding
     def attention(
         self, member: str, ids: Sequence[str], *, split: str = "train"
     ) -> list[dict[str, AttentionMap]]:
         """For each id, the attention maps of the net's first fold model."""
-        if member not in self._recruits:
-            raise unknown("member of this run:", member, self._recruits)
-        wanted, chosen = self._split(split), self._tuned(member)
-        net, model = chosen.make(self._competition.task), self._oof.model(chosen, 0)
-        if not isinstance(net, Net):
-            raise UserError(f"{member} is not a net, so it has no attention maps.")
+        if member not in self._specs:
+            raise unknown("member of this run:", member, self._specs)
+        wanted, planned = self._split(split), {one.name: one for one in self._members()}[member]
+        net, model = planned.spec.make(), planned.jobs[0].model
+        if not planned.spec.traits.has_attention:
+            raise UserError(f"{member} has no attention maps. Use qcn, resim-char or resim-word.")
         rows = pd.Index(wanted.rows["id"]).get_indexer(pd.Index([str(id_) for id_ in ids]))
         if (rows < 0).any():
             raise UserError(f"No {split} row has the id {ids[int(np.argmin(rows))]!r}.")
         if not model.exists():
             raise UserError(f"{member} is not trained yet. Call oof() first.")
         net.load(model.path)
-        return net.attention(self._oof.inputs(wanted, features=net.needs().features).take(rows))
+        return net.attention(
+            self._features.inputs(wanted, features=net.needs().features).take(rows)
+        )
 
     def _from_home(self, path: Path) -> Path:
         return path if Path.cwd() == self._home else self._home / path
@@ -283,51 +304,59 @@ class Run:
         if not self._started:
             for line in competition.describe():
                 log.info("%s", line)
-            for warning in [*competition.warnings(), *self._oof.features.flags]:
+            for warning in [*competition.warnings(), *self._features.flags]:
                 log.warning("%s", warning)
         self._started = True
         competition.work.create()
         competition.pin_folds()
-        self._ledger.note_run()
+        self._usage.note_run()
 
-    def _tuned(self, name: str) -> MemberSpec:
-        return with_tuned_options(self._oof, self._recruits[name])
+    def _members(self) -> list[PlannedMember]:
+        """With their tuned options."""
+        competition, features = self._competition, self._features
+        specs = [
+            with_tuned_options(competition, features, spec, self._hardware)
+            for spec in self._specs.values()
+        ]
+        return plan_members(competition, features, specs)
 
-    def _all_tuned(self) -> list[MemberSpec]:
-        return [self._tuned(name) for name in self._recruits]
-
-    def _team(self, *, renew: bool) -> Team:
-        recruits, oof = self._all_tuned(), self._oof
-        if any(oof.missing(r, fold, renew=renew) for r in recruits for fold in range(r.folds)):
-            self._competition.work.require_writable()
-        check_memory(self._competition, recruits, self._plan, oof.hardware)
+    def _train(self, *, renew: bool) -> tuple[Trained, TimeLimit | None]:
+        competition, members = self._competition, self._members()
+        if any(job.missing(renew=renew) for member in members for job in member.jobs):
+            competition.work.require_writable()
+        check_memory(competition, [member.spec for member in members], self._plan, self._hardware)
         self._start()
-        self._ledger.note_members(recruits)
-        team = Team(self._oof, recruits, self._plan, self._seconds_to_open)
-        team.train(self._names, self._imported, renew=renew)
-        return team
+        self._usage.note_members(members)
+        inputs = competition, self._features, members, self._hardware
+        if limit := open_time_limit(competition, members, self._seconds_to_open):
+            members, failures = train_within(limit, *inputs, renew=renew)
+        else:
+            failures = train_members(*inputs, renew=renew)
+        return collect(competition, members, failures, self._imported, self._names), limit
 
     @_holding
-    def _predictions(self, *, renew: bool) -> list[Predictions]:
-        team = self._team(renew=renew)
-        team.raise_failures()
-        return team.members
+    def _blend(self) -> tuple[Trained, Blend, list[str]]:
+        """For the report and the bundle, which no member may be missing from. With the notes."""
+        trained, limit = self._train(renew=False)
+        trained.raise_failures()
+        plan, threads = affordable(limit, self._plan), self._hardware.threads
+        blend = fit_blend(self._competition, self._features, trained.predictions, plan, threads)
+        return trained, blend, self._with_notes({}, trained, limit)["notes"]
 
-    @_holding
-    def _trained(self) -> Trained:
-        team = self._team(renew=False)
-        team.raise_failures()
-        self._dropped = team.notes()
-        recruits = {recruit.name: recruit for recruit in team.recruits}
-        return Trained(self._oof, recruits, team.members, team.plan, self._threads)
-
-    def _noted(self, scores: dict[str, Any], team: Team | None = None) -> dict[str, Any]:
+    def _with_notes(
+        self, scores: dict[str, Any], trained: Trained, limit: TimeLimit | None
+    ) -> dict[str, Any]:
         """The scores as JSON gives them back, with what their reader must know."""
-        notes = [*self._oof.features.flags, *self._competition.warnings()]
-        if self._competition.settings.train_on_valid:
+        settings, failed = self._competition.settings, dict(trained.failures)
+        notes = [*self._features.flags, *self._competition.warnings()]
+        if settings.train_on_valid:
             notes.append("Valid was trained on, so there is no validation score.")
-        notes += self._dropped if team is None else team.notes()
-        failed = {} if team is None else team.failures
+        notes += [f"The blend lacks {name}, which failed: {why}." for name, why in failed.items()]
+        if limit and (dropped := limit.dropped(self._plan)):
+            notes.append(
+                f"Dropped for the time limit of {settings.time_limit}: {'; '.join(dropped)}. "
+                "`--time-limit none` adds the rest."
+            )
         return dict(json.loads(json.dumps(scores)), failed=failed, notes=notes)
 
     def _split(self, name: str) -> Split:

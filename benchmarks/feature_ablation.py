@@ -25,7 +25,7 @@ from pairstack.competition.settings.sections import FeatureSettings
 from pairstack.competition.work.folder import WorkFolder
 from pairstack.features.families.catalogue import FAMILIES
 from pairstack.features.family import Layout
-from pairstack.features.stage import FeatureStage
+from pairstack.features.store import FeatureStore
 from pairstack.stacking.models.boosting import Boosting, BoostingOptions
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -53,10 +53,10 @@ class Study:
         loss = "logloss" if competition.task.has_classes else "rmse"
         self.metrics = [competition.metric, get_metric(loss)]
 
-    def stage(self, families: list[str] | None) -> FeatureStage:
+    def stage(self, families: list[str] | None) -> FeatureStore:
         c = self.competition
         settings = c.settings.model_copy(update={"features": FeatureSettings(families=families)})
-        return FeatureStage(settings, c.task, c.train, threads=self.threads)
+        return FeatureStore(settings, c.task, c.train, threads=self.threads)
 
     def columns(self, families: set[str]) -> list[int]:
         return [at for at, name in enumerate(self.table.names) if name.split(".")[0] in families]

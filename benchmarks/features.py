@@ -31,7 +31,7 @@ from pairstack.competition.scoring.tasks.binary import Binary
 from pairstack.competition.settings.sections import Settings
 from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.competition.work.folder import WorkFolder
-from pairstack.features.stage import FeatureStage
+from pairstack.features.store import FeatureStore
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -109,7 +109,7 @@ def whole_stage(sentences: list[str], pairs: int, threads: int) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         train = Split("train", rows, Tokenizer(settings.text), WorkFolder(Path(folder)))
         seconds, _ = timed(
-            lambda: FeatureStage(settings, task, train, threads=threads).table(train)
+            lambda: FeatureStore(settings, task, train, threads=threads).table(train)
         )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)

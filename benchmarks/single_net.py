@@ -18,7 +18,7 @@ from pairstack.competition.member import Context, Inputs
 from pairstack.competition.runtime.options import override
 from pairstack.competition.runtime.progress import progress, show_messages
 from pairstack.competition.scoring.metrics.catalogue import get_metric
-from pairstack.features.stage import FeatureStage
+from pairstack.features.store import FeatureStore
 from pairstack.nets.catalogue import ABLATIONS, NETS, PAPER_FORMS
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -46,7 +46,7 @@ def main() -> None:
     competition = open_competition(args.competition, args.data, args.work)
     entry, task = NETS[args.net], competition.task
     member = entry.member(override(entry.options, changes, args.net), task)
-    stage = FeatureStage(competition.settings, task, competition.train, threads=args.threads)
+    stage = FeatureStore(competition.settings, task, competition.train, threads=args.threads)
 
     def inputs_of(split):
         return Inputs(split.pairs, stage.table(split) if member.needs().features else None)

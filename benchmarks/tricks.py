@@ -22,7 +22,7 @@ from pairstack.competition.member import Context, Examples, Inputs
 from pairstack.competition.runtime.digest import digest
 from pairstack.competition.runtime.options import override
 from pairstack.competition.scoring.metrics.catalogue import get_metric
-from pairstack.features.stage import FeatureStage
+from pairstack.features.store import FeatureStore
 from pairstack.nets.catalogue import NETS
 from pairstack.stacking.ensemble.uncertainty import estimate
 
@@ -98,7 +98,7 @@ def predicted(competition, options, fit, args):
     elif fit.trick == "one-order":
         task = replace(task, symmetric=False)
     member = NETS[fit.net].member(options, task)
-    stage = FeatureStage(competition.settings, task, competition.train, threads=1)
+    stage = FeatureStore(competition.settings, task, competition.train, threads=1)
     vectors = {spec: stage.vectors(spec) for spec in member.needs().vectors}
     context = Context(fit.fold, device=args.device, vectors=vectors)
     if fit.trick == "adversarial":

@@ -33,32 +33,30 @@ def open_run(invocation: Invocation) -> "Run":
         ray=invocation.ray,
         **invocation.changes,
     )
-    if invocation.unconfirmed and started._ledger.finds_other_data():
+    if invocation.unconfirmed and started._usage.finds_other_data():
         raise UserError(
             f"{started.work} was last used for other training rows than {RECORD} there names: "
             "the files were edited, or Python used the folder since. Name the competition or "
             "its files with --train, or run that Python code once more."
         )
-    if invocation.unconfirmed and not started._ledger.is_noted(started._all_tuned()):
+    if invocation.unconfirmed and not started._usage.is_noted(started._members()):
         log.warning(
             "The jobs in %s were last made with other settings than these, from its %s. "
             "If Python made them, run that code once more to go on with them.",
             started.work,
             RECORD,
         )
-    started._ledger.passing = True
+    started._usage.passing = True
     return started
 
 
 def remember(invocation: Invocation, started: "Run") -> None:
     """Make `invocation` what the next command goes on with."""
-    ledger, work = started._ledger, started.work
-    ledger.record = new_record(
-        invocation.competition, invocation.data, invocation.changes, [], work
-    )
+    usage, work = started._usage, started.work
+    usage.record = new_record(invocation.competition, invocation.data, invocation.changes, [], work)
     with locked(work):  # a command that is refused must not change what the holder's run is
-        if not ledger.finds_other_data():  # that run gives way only once this one starts
-            write_record(work, ledger.record)
+        if not usage.finds_other_data():  # that run gives way only once this one starts
+            write_record(work, usage.record)
     remember_folder(work)
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @with_competition
 def status(given: Invocation, as_json: AsJson = False) -> None:
     """Show each member and fold as done, running, stale or missing, with time and disk used."""
-    from ..api.upkeep import noted_status
+    from ..stacking.stages.upkeep import noted_status
 
     started = _run_of(given)
     found = started.status() if started else noted_status(WorkFolder(work_folder(given)))
@@ -42,10 +42,10 @@ def clean(
     ] = False,
 ) -> None:
     """Remove what is stale from the work folder: unfinished, damaged or replaced."""
-    from ..api import upkeep
+    from ..stacking.stages import upkeep
 
     if started := _run_of(given):
-        work, sizes = started.work, started._ledger.clean(started._all_tuned(), dry_run=dry_run)
+        work, sizes = started.work, started._usage.clean(started._members(), dry_run=dry_run)
     else:
         work = work_folder(given)
         sizes = upkeep.clean(WorkFolder(work), dry_run=dry_run)
@@ -73,7 +73,7 @@ def _run_of(given: Invocation) -> "Run | None":
         log.info("%s\nWhat follows rests on the folder's own notes of its jobs.", error)
         return None
     if only_the_folder and invocation.unconfirmed:
-        return started if started._ledger.is_noted(started._all_tuned()) else None
+        return started if started._usage.is_noted(started._members()) else None
     return started
 
 

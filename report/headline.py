@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..competition.runtime.progress import duration
 from .blocks import number
-from .evidence import TITLES, ReportData
+from .data import TITLES, ReportData
 
 
 @dataclass(frozen=True)
@@ -34,5 +34,5 @@ def headline(evidence: ReportData) -> Iterator[Card]:
         title = f"Blend less {gain['member']}, cross-validation"
         yield Card(title, cell.text, f"{verdict}: {cell.aside}")
     if seconds := sum(member["seconds"] for member in members.values()):
-        models = sum(recruit.folds for recruit in evidence.trained.recruits.values())
+        models = sum(recruit.spec.folds for recruit in evidence.trained.members.values())
         yield Card("Training time", duration(seconds), f"summed over {models} fold models")

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from .blocks import Section
-from .evidence import MOST_ROWS, ReportData
+from .data import MOST_ROWS, ReportData
 from .headline import headline
 from .text import visible
 

@@ -1,6 +1,6 @@
 """Writing the report: its sections in order, each on its own so that one failure costs one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,10 +10,8 @@ from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import write_atomically
 from ..competition.runtime.progress import log
 from ..competition.submission.history import read_history
-from ..stacking.models.specs import MemberSpec
-from ..stacking.stages.trained import Trained
 from .blocks import Block, Remark, Section
-from .evidence import ReportData
+from .data import ReportData
 from .page import render, stamp_of
 from .sections.agreement import agreement
 from .sections.attention import attention
@@ -53,11 +51,8 @@ def report_path(work: Path, out: str | Path | None) -> Path:
     return path
 
 
-def write_report(
-    path: Path, trained: Trained, untuned: Mapping[str, MemberSpec], notes: Sequence[str]
-) -> Path:
+def write_report(path: Path, evidence: ReportData) -> Path:
     """A whole report of the same run is left as it is."""
-    evidence = ReportData(trained, untuned, notes)
     stamp = _stamp(evidence)
     if stamp_of(path) == stamp:
         return path
@@ -84,6 +79,6 @@ def _stamp(evidence: ReportData) -> str:
         [evidence.fingerprint, evidence.notes, competition.settings, competition.describe()],
         [[split.tokens.key, split.metadata_key] for split in competition.splits],
         [digest_strings(rows[name].tolist()) for rows in labelled for name in ("id", "label")],
-        [trained.oof.model(one, 0).path.exists() for one in trained.recruits.values()],
+        [one.jobs[0].model.path.exists() for one in trained.members.values()],
         read_history(competition.work),
     )

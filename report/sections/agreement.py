@@ -8,7 +8,7 @@ import numpy as np
 from ...competition.submission.history import read_history
 from ...stacking.ensemble.uncertainty import for_subsets
 from ..blocks import Block, Cell, Chart, Remark, Table, number
-from ..evidence import ReportData, covered
+from ..data import ReportData, covered
 from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
 from ..text import figure
 

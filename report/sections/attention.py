@@ -11,7 +11,7 @@ from ...competition.runtime.arrays import Ints
 from ...nets.architectures.options import QcnOptions, ResimOptions
 from ...nets.member import Net
 from ..blocks import Block, Figure, Remark, Widget
-from ..evidence import ReportData
+from ..data import ReportData
 from ..figures import BLUES, named_axis, numbers, plot
 from ..mistakes import Mistakes, find_mistakes
 from ..text import label, shortened
@@ -66,10 +66,10 @@ def attention(evidence: ReportData) -> Iterator[Block]:
 
 def _nets(evidence: ReportData) -> dict[str, Net]:
     nets: dict[str, Net] = {}
-    for name, recruit in evidence.trained.recruits.items():
-        net = recruit.make(evidence.task)
+    for name, recruit in evidence.trained.members.items():
+        net = recruit.spec.make()
         if isinstance(net, Net) and isinstance(net.options, QcnOptions | ResimOptions):
-            model = evidence.trained.oof.model(recruit, 0)
+            model = recruit.jobs[0].model
             if len(nets) < _MOST_NETS and model.exists():
                 net.load(model.path)
                 nets[name] = net
@@ -81,7 +81,7 @@ def _attend(
 ) -> list[dict[str, AttentionMap]]:
     from ...competition.runtime.devices import choose_device, running_on
 
-    inputs = evidence.trained.oof.inputs(split, features=net.needs().features).take(rows)
+    inputs = evidence.features.inputs(split, features=net.needs().features).take(rows)
     with running_on(choose_device("cpu"), threads=1, seed=0):  # single rows gain nothing from more
         return net.attention(inputs)
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...competition.runtime.arrays import Floats
 from ..blocks import Chart, Figure
 from ..curves import Sweep, binned_means, confusion
-from ..evidence import ReportData, ScoredRows
+from ..data import ReportData, ScoredRows
 from ..figures import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
 
 _MOST_CLASSES, _MOST_CURVES = 20, 8

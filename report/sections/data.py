@@ -9,7 +9,7 @@ import pandas as pd
 from ...competition.checks.findings import examine
 from ...competition.dataset.dataset import Dataset
 from ..blocks import Block, Chart, Figure, Lines
-from ..evidence import ReportData, sample
+from ..data import ReportData, sample
 from ..figures import axis, bars, colour, named_axis, plot, series
 
 MOST_ROWS = 200_000
@@ -18,7 +18,7 @@ _MOST_LABELS = 20
 
 def data(evidence: ReportData) -> Iterator[Block]:
     competition = evidence.competition
-    whole, families = competition.dataset, evidence.trained.oof.features.families
+    whole, families = competition.dataset, evidence.features.families
     splits = {name: _sampled(rows) for name, rows in whole.splits.items()}
     dataset = replace(
         whole, train=splits["train"], valid=splits.get("valid"), test=splits.get("test")

@@ -9,7 +9,7 @@ from ...competition.runtime.arrays import Floats
 from ...stacking.ensemble.crossfit import cross_decode, parts_of
 from ...stacking.ensemble.uncertainty import Blocks, Estimate, for_subsets
 from ..blocks import Block, Chart, Figure, Remark
-from ..evidence import ReportData, ScoredRows, covered
+from ..data import ReportData, ScoredRows, covered
 from ..figures import axis, guide, heatmap, list_plot, series, whiskers
 from ..text import figure
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...competition.runtime.arrays import Ints
 from ..blocks import Block, Remark, Widget
-from ..evidence import ReportData
+from ..data import ReportData
 from ..figures import numbers
 from ..mistakes import Mistakes, find_mistakes
 from ..text import shortened

@@ -14,7 +14,7 @@ from ...stacking.models.boosting import Boosting
 from ...stacking.models.forest import Forest
 from ...stacking.models.linear import Linear
 from ..blocks import Block, Chart, Figure, Remark
-from ..evidence import ReportData, sample
+from ..data import ReportData, sample
 from ..figures import axis, bars, list_plot
 
 TOKENS = "(the tokens themselves)"
@@ -32,10 +32,10 @@ def importance(evidence: ReportData) -> Iterator[Block]:
         yield Remark("The first fold has no scored row to measure this on.")
         return
     rows = rows[sample(len(rows), _ROWS)]
-    inputs = evidence.trained.oof.inputs(competition.train, features=True).take(rows)
+    inputs = evidence.features.inputs(competition.train, features=True).take(rows)
     truth = competition.train_labels.truth.take(rows)
     loss = METRICS["logloss" if evidence.task.has_classes else "rmse"]
-    context = Context(threads=evidence.trained.threads)
+    context = Context(threads=evidence.threads)
     rises = {n: shuffled_losses(one, inputs, truth, loss, context) for n, one in members.items()}
     yield Chart(
         "By family",
@@ -83,10 +83,10 @@ def shuffled_losses(
 def _first_fold_models(evidence: ReportData) -> dict[str, Member[Any]]:
     """Of the members that read features and predict fast."""
     found: dict[str, Member[Any]] = {}
-    for name, recruit in evidence.trained.recruits.items():
-        member = recruit.make(evidence.task)
+    for name, recruit in evidence.trained.members.items():
+        member = recruit.spec.make()
         if isinstance(member, Linear | Boosting | Forest) and len(found) < _MOST_MEMBERS:
-            model = evidence.trained.oof.model(recruit, 0)
+            model = recruit.jobs[0].model
             if model.exists():
                 member.load(model.path)
                 found[name] = member

@@ -8,7 +8,7 @@ import numpy as np
 from ...competition.runtime.progress import duration
 from ...stacking.stages.scoreboard import caveats, skipped_notes
 from ..blocks import Block, Cell, Chart, Table, number
-from ..evidence import TITLES, ReportData
+from ..data import TITLES, ReportData
 from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
 from ..text import figure
 

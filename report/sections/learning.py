@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...competition.runtime.files import read_json
-from ...stacking.models.specs import MemberSpec
+from ...stacking.stages.planning import PlannedMember
 from ..blocks import Block, Chart, Remark
 from ..curves import thinned
-from ..evidence import ReportData
+from ..data import ReportData
 from ..figures import BLUE, ORANGE, Trace, axis, plot, series
 
 _PARTS = {"train": ("training rows", BLUE), "stop": ("rows held out to stop by", ORANGE)}
@@ -17,8 +17,8 @@ _PARTS = {"train": ("training rows", BLUE), "stop": ("rows held out to stop by",
 
 def learning(evidence: ReportData) -> Iterator[Block]:
     without = []
-    for member in evidence.trained.members:
-        recruit = evidence.trained.recruits.get(member.name)
+    for member in evidence.trained.predictions:
+        recruit = evidence.trained.members.get(member.name)
         curves = {} if recruit is None else _curves(evidence, recruit)
         traces = [trace for part in _PARTS for trace in _traces(curves, part)]
         if not traces:
@@ -35,10 +35,10 @@ def learning(evidence: ReportData) -> Iterator[Block]:
         yield Remark(f"No curve is stored for {', '.join(without)}. Nets and LightGBM record one.")
 
 
-def _curves(evidence: ReportData, recruit: MemberSpec) -> dict[int, dict[str, Any]]:
+def _curves(evidence: ReportData, recruit: PlannedMember) -> dict[int, dict[str, Any]]:
     curves = {}
-    for fold in range(recruit.folds):
-        model = evidence.trained.oof.model(recruit, fold)
+    for fold in range(recruit.spec.folds):
+        model = recruit.jobs[fold].model
         path = (model if model.path.exists() else model.outdated() or model).path / "curve.json"
         if path.exists():
             curves[fold] = read_json(path)

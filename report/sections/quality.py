@@ -7,7 +7,7 @@ import numpy as np
 from ...competition.scoring.metrics.ranking import Ranking
 from ..blocks import Block, Figure
 from ..curves import binned_means
-from ..evidence import ReportData, ScoredRows, sample
+from ..data import ReportData, ScoredRows, sample
 from ..figures import BLUE, GREY, INK, axis, bars, guide, plot, series
 from .classes import class_charts, confusion_chart
 

@@ -8,7 +8,7 @@ from ...competition.dataset.pairs import Pairs
 from ...competition.runtime.arrays import Floats
 from ..blocks import Block, Chart, Figure
 from ..curves import quantile_bins
-from ..evidence import ReportData, ScoredRows
+from ..data import ReportData, ScoredRows
 from ..figures import INK, axis, colour, named_axis, plot, series
 
 _ROWS, _BINS, _FEWEST, _MOST_CLASSES = 20_000, 6, 10, 4

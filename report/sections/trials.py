@@ -10,7 +10,7 @@ import numpy as np
 from ...stacking.ensemble.studies import Options, quiet_optuna
 from ...stacking.stages.tuning import spell_options, study_path
 from ..blocks import Block, Cell, Chart, Figure, Remark, Table, number
-from ..evidence import ReportData
+from ..data import ReportData
 from ..figures import BLUE, GREY, INK, Trace, axis, guide, named_axis, plot, series
 from ..text import figure
 
@@ -56,13 +56,16 @@ def member_journals(evidence: ReportData) -> dict[str, Path]:
     """The studies that were made for this data, this metric and these starting options."""
     if not (evidence.competition.work.root / "studies").is_dir():
         return {}
-    paths = {n: study_path(evidence.trained.oof, one) for n, one in evidence.untuned.items()}
+    paths = {
+        n: study_path(evidence.competition, evidence.features, one)
+        for n, one in evidence.untuned.items()
+    }
     paths = {name: path.with_name(path.name + ".journal") for name, path in paths.items()}
     return {name: path for name, path in paths.items() if path.exists()}
 
 
 def stacker_journals(evidence: ReportData) -> dict[str, Path]:
-    plan, latest = evidence.trained.plan, {}
+    plan, latest = evidence.blend.plan, {}
     journals = (evidence.competition.work.root / "studies").glob("*.journal")
     for path in sorted(journals, key=lambda path: path.stat().st_mtime):
         name = re.sub(r"-\w+$", "", path.stem)

@@ -17,20 +17,19 @@ from ...competition.competition import Competition
 from ...competition.dataset.reading import Reading
 from ...competition.dataset.tokenising import vocabularies_of
 from ...competition.runtime.arrays import Ints
-from ...competition.runtime.errors import MemberError, UserError
+from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import write_json
 from ...competition.runtime.plugins import plugin_files, split_reference
 from ...competition.runtime.progress import log
 from ...competition.settings.sections import TextSettings
+from ...features.family import Layout
 from ...features.storage import save_state
+from ...features.store import FeatureStore
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
-from ..execution.dispatch import Scheduler, run_jobs
-from ..models.specs import MemberSpec
-from ..stages.blending import fit_blend
+from ..execution.hardware import Hardware
 from ..stages.delivery import without_folders
-from ..stages.oof import OutOfFold
-from ..stages.trained import Trained
+from ..stages.oof import Predictions, Trained, restore_models
 from .description import (
     BLEND,
     DICTIONARY,
@@ -52,38 +51,46 @@ _CHECKED_ROWS = 64
 _PROBES, _PROBE_TOKENS, _COMMON_TOKENS = 8, 9, 60
 
 
-def write_blend(trained: Trained, folder: Path) -> tuple[Scorer, float]:
-    """Fill an empty folder. Returns it as loaded, and how far it is from the run's predictions."""
-    oof, competition, task = trained.oof, trained.oof.competition, trained.oof.competition.task
-    ensemble = fit_blend(oof, trained.members, trained.plan, trained.threads).ensemble.pruned()
-    names = [member.name for member in trained.members if member.name in ensemble.candidates]
+def write_blend(
+    competition: Competition,
+    features: FeatureStore,
+    trained: Trained,
+    ensemble: Ensemble,
+    hardware: Hardware,
+    folder: Path,
+) -> Scorer:
+    """Fill an empty folder, and return it as loaded."""
+    names = [member.name for member in trained.predictions if member.name in ensemble.candidates]
     _refuse_members(trained, names)
-    recruits = [trained.recruits[name] for name in names]
-    needs_features = any(recruit.make(task).needs().features for recruit in recruits) or any(
+    used = [trained.members[name] for name in names]
+    needs_features = any(one.spec.make().needs().features for one in used) or any(
         STACKERS[name].features for name in ensemble.stackers
     )
-    chosen = oof.features.chosen if needs_features else {}
+    chosen = features.families if needs_features else {}
     _refuse_families(competition, chosen)
-    _restore_models(oof, recruits)
+    restore_models(competition, features, used, hardware)
 
     own = competition.settings.features.custom
-    families = [piece(name, own.get(name, name), kind, folder) for name, kind in chosen.items()]
+    families = [component(name, own.get(name, name), kind, folder) for name, kind in chosen.items()]
     for number, family in enumerate(families):
-        save_state(oof.features.state(family.name), family_folder(folder, number, family))
-    members = [piece(r.name, r.base, r.make(task), folder, r.folds) for r in recruits]
-    for number, (member, recruit) in enumerate(zip(members, recruits, strict=True)):
-        for fold in range(recruit.folds):
-            model, place = oof.model(recruit, fold), model_folder(folder, number, member, fold)
+        save_state(features.state(family.name), family_folder(folder, number, family))
+    members = []
+    for number, one in enumerate(used):
+        members.append(component(one.name, one.spec.base, one.spec.make(), folder, len(one.jobs)))
+        for fold, job in enumerate(one.jobs):
+            place = model_folder(folder, number, members[-1], fold)
             place.mkdir(parents=True)
-            for name in model.manifest()["files"]:
+            for name in job.model.manifest()["files"]:
                 (place / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(model.path / name, place / name)
+                shutil.copyfile(job.model.path / name, place / name)
     vocabularies = vocabularies_of(competition.train.pairs.texts)
-    scorer = finish(folder, trained, families, members, ensemble, vocabularies)
-    return scorer, _difference(trained, scorer)
+    references = [*(one.spec.base for one in used if one.spec.is_own), *own.values()]
+    allow = [split_reference(reference)[0] for reference in references]
+    parts = families, members, ensemble, vocabularies
+    return finish(folder, competition, features.layout, *parts, allow, hardware.threads)
 
 
-def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Component:
+def component(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Component:
     """The entry for a family or a member. If it is the user's own, its files are copied too."""
     options = TypeAdapter(type(made.options)).dump_python(made.options, mode="json")
     code = None
@@ -99,14 +106,16 @@ def piece(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Comp
 
 def finish(
     folder: Path,
-    trained: Trained,
+    competition: Competition,
+    layout: Layout,
     families: list[Component],
     members: list[Component],
     ensemble: Ensemble,
     vocabularies: Mapping[Any, Sequence[str]],
+    allow: Sequence[Path],
+    threads: int,
 ) -> Scorer:
     """Write all but the families' states and the members' models, and load the whole."""
-    competition = trained.oof.competition
     tokenizer, metric, dataset = (
         competition.train.tokenizer,
         competition.metric,
@@ -118,7 +127,7 @@ def finish(
     (folder / BLEND).mkdir()
     ensemble.save(folder / BLEND)
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
-    reading, layout = dataset.reading, trained.oof.features.layout
+    reading = dataset.reading
     if not (families or has_code or ensemble.stackers):
         reading = _of_texts_alone(reading, keep_group=dataset.form.kind == "top-k")
     about = Description(
@@ -138,24 +147,21 @@ def finish(
         form=dataset.form,
     )
     about.save(folder)
-    own = [r.base for r in trained.recruits.values() if r.is_own]
-    own += competition.settings.features.custom.values()
-    allow = [split_reference(reference)[0] for reference in own]
-    scorer = load_scorer(folder, allow, device="cpu", threads=trained.threads)
+    scorer = load_scorer(folder, allow, device="cpu", threads=threads)
     about.model_copy(update={"probes": _probes(scorer)}).save(folder)
     return scorer
 
 
 def _refuse_members(trained: Trained, names: Sequence[str]) -> None:
-    if imported := [name for name in names if name not in trained.recruits]:
+    if imported := [name for name in names if name not in trained.members]:
         offer = "Train a member of your own."
-        if others := ",".join(trained.recruits):
+        if others := ",".join(trained.members):
             offer = f"To export the blend without it, add --members {shlex.quote(others)}."
         raise UserError(
             f"The blend uses {', '.join(imported)}, which is imported: there are its predictions "
             f"but no model, so it cannot score new pairs. {offer}"
         )
-    if old := [m.name for m in trained.members if m.name in names and "outdated" in m.marks]:
+    if old := [m.name for m in trained.predictions if m.name in names and "outdated" in m.marks]:
         raise UserError(
             f"An earlier version trained {', '.join(old)}, whose models this one does not export. "
             "Train them again with `pairstack run`."
@@ -171,20 +177,6 @@ def _refuse_families(competition: Competition, families: Mapping[str, Any]) -> N
             "pairs as they come. To export the blend without it, add --without-features "
             f"{without}: the members that read features are then trained again."
         )
-
-
-def _restore_models(oof: OutOfFold, recruits: Sequence[MemberSpec]) -> None:
-    """A model may have been deleted since it made its predictions."""
-    jobs = [(r, fold) for r in recruits for fold in range(r.folds)]
-    if lost := [job for job in jobs if not oof.model(*job).exists()]:
-        log.info("%d models are no longer in the work folder, and are trained again.", len(lost))
-        scratch = oof.competition.work.scratch
-        with oof.hardware.for_jobs(recruits, scratch) as pool:
-            failures = run_jobs(
-                [oof.job(*job, [], pool) for job in lost], pool, Scheduler(), scratch
-            )
-        if failures:
-            raise MemberError("; ".join(f"{name}: {why}" for name, why in failures.items()) + ".")
 
 
 def _of_texts_alone(reading: Reading, *, keep_group: bool) -> Reading:
@@ -208,9 +200,10 @@ def _probes(scorer: Scorer) -> Probes:
     return Probes()
 
 
-def _difference(trained: Trained, scorer: Scorer) -> float:
-    """Over a few whole groups of rows, scored on the CPU from the bundle's files alone."""
-    competition = trained.oof.competition
+def check_reproduced(
+    competition: Competition, members: Sequence[Predictions], scorer: Scorer
+) -> float:
+    """How far a few whole groups of rows, scored from the bundle alone, are from the run."""
     split, fold = competition.splits[-1], None
     rows: Ints = np.arange(len(split))
     if split is competition.train:
@@ -219,9 +212,9 @@ def _difference(trained: Trained, scorer: Scorer) -> float:
     scored = rows
     if (groups := split.pairs.group) is not None:
         scored = np.flatnonzero(np.isin(groups, groups[rows]))
-    panel = scorer.panel(scorer.pairs_of(split.rows.iloc[scored]), fold)
-    made, worst = {member.name: member.values[split.name] for member in trained.members}, 0.0
-    for name, values in zip(panel.names, panel.values[:, np.isin(scored, rows)], strict=True):
+    table = scorer.panel(scorer.pairs_of(split.rows.iloc[scored]), fold)
+    made, worst = {member.name: member.values[split.name] for member in members}, 0.0
+    for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
         expected = made[name][rows]
         gap = float(np.abs(values - expected).max() / max(np.abs(expected).max(), 1))
         if not gap <= TOLERANCE:

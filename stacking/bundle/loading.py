@@ -22,7 +22,7 @@ from ...features.family import Family, State
 from ...features.storage import load_state
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
-from ..models.specs import MEMBERS, own_entry
+from ..models.catalogue import MEMBERS, own_entry
 from .allowing import allowed_files, require_allowed
 from .description import (
     BLEND,

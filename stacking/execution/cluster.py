@@ -31,7 +31,7 @@ Resources = dict[str, float]
 
 @contextmanager
 def connect(
-    address: str, device: str, most: int | None, *, cores: int, nets: int, others: int
+    address: str, device: str, most: int | None, *, cores: int, gpu_jobs: int, cpu_jobs: int
 ) -> Iterator["RayPool"]:
     """A connection that the caller's own program has made is used as it is, and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -54,7 +54,7 @@ def connect(
                 "printed, or `local` for one on this machine."
             ) from None
     try:
-        cluster = RayPool(ray, device, most, nets=nets, others=others)
+        cluster = RayPool(ray, device, most, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs)
         try:
             yield cluster
         finally:
@@ -81,20 +81,24 @@ def _on_loopback(ray: Any) -> Iterator[None]:
 class RayPool(Pool):
     """No more than `most` jobs are out at a time."""
 
-    def __init__(self, ray: Any, device: str, most: int | None, *, nets: int, others: int) -> None:
+    def __init__(
+        self, ray: Any, device: str, most: int | None, *, gpu_jobs: int, cpu_jobs: int
+    ) -> None:
         self._ray, self._most = ray, most
         self._nodes = nodes = self._living_nodes()
         with_gpu = [node for node in nodes if node.get("GPU", 0) >= 1]
-        if not nodes or (nets and device == "cuda" and not with_gpu):
+        if not nodes or (gpu_jobs and device == "cuda" and not with_gpu):
             lack = "a GPU and a CPU" if nodes else "a CPU"
             raise UserError(
                 f"No node of the Ray cluster offers {lack}, so these jobs could never start. Add "
                 f"such a node{', or set --device cpu' if nodes else ''}."
             )
-        self._on_gpus = bool(nets and with_gpu and device != "cpu")
+        self._on_gpus = bool(gpu_jobs and with_gpu and device != "cpu")
         cores = int(sum(node["CPU"] for node in nodes))
         narrowest = min(node["CPU"] // max(node.get("GPU", 0) * self._on_gpus, 1) for node in nodes)
-        self._threads = int(max(min(cores // min(most or cores, nets + others), narrowest), 1))
+        self._threads = int(
+            max(min(cores // min(most or cores, gpu_jobs + cpu_jobs), narrowest), 1)
+        )
         log.info(
             "Ray: %d nodes with %d CPUs and %d GPUs.",
             *(len(nodes), cores, sum(node["GPU"] for node in with_gpu)),
@@ -103,7 +107,7 @@ class RayPool(Pool):
         self._shared: dict[int, tuple[object, Any]] = {}
         self._lock, self._closed, self._count = threading.RLock(), threading.Event(), 0
         self._numbers: dict[int, JobHandle] = {}
-        self._board = ray.remote(ProgressActor).options(num_cpus=0, max_restarts=-1).remote()
+        self._progress = ray.remote(ProgressActor).options(num_cpus=0, max_restarts=-1).remote()
         self._reading: Any = None
         self._task = ray.remote(_task)
         # Only a process that ends frees its GPU's memory, and `options` cannot ask for that.
@@ -118,40 +122,40 @@ class RayPool(Pool):
 
     def has_room(self, job: Job) -> bool:
         """One job more than fits waits inside Ray, where an autoscaler sees it."""
-        gpu_job, out = job.recruit.is_net, list(self._out)
+        gpu_job, out = job.spec.traits.uses_gpu, list(self._out)
         alike = sum(
-            self._wanted(ticket.job.recruit.is_net) == self._wanted(gpu_job) for ticket in out
+            self._wanted(handle.job.spec.traits.uses_gpu) == self._wanted(gpu_job) for handle in out
         )
         return alike <= self.width(gpu_job=gpu_job) and len(out) < (self._most or len(out) + 1)
 
-    def start(self, ticket: JobHandle) -> None:
-        wanted = self._wanted(ticket.job.recruit.is_net)
+    def start(self, handle: JobHandle) -> None:
+        wanted = self._wanted(handle.job.spec.traits.uses_gpu)
         task = (self._gpu_task if "GPU" in wanted else self._task).options(
             num_cpus=wanted["CPU"],
             num_gpus=wanted.get("GPU", 0),
             max_retries=_RETRIES,
-            name=str(ticket.job),
+            name=str(handle.job),
         )
         with self._lock:
             self._count += 1
-            content, shared = self._dumps(pack(ticket.job))
-            self._numbers[self._count] = ticket
-            self._out[ticket] = task.remote(
-                content, self._threads, self._board, self._count, *shared
+            content, shared = self._dumps(pack(handle.job))
+            self._numbers[self._count] = handle
+            self._out[handle] = task.remote(
+                content, self._threads, self._progress, self._count, *shared
             )
 
-    def stop(self, ticket: JobHandle) -> None:
+    def stop(self, handle: JobHandle) -> None:
         with self._lock:
-            if (reference := self._out.pop(ticket, None)) is not None:
+            if (reference := self._out.pop(handle, None)) is not None:
                 self._ray.cancel(reference, force=True)
-                ticket.future.set_exception(CancelledError())
+                handle.future.set_exception(CancelledError())
 
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
-        for ticket in list(self._out):
-            self.stop(ticket)
-        self._ray.kill(self._board)
+        for handle in list(self._out):
+            self.stop(handle)
+        self._ray.kill(self._progress)
 
     def _wanted(self, gpu_job: bool) -> Resources:
         return {"CPU": self._threads} | ({"GPU": 1} if gpu_job and self._on_gpus else {})
@@ -160,7 +164,7 @@ class RayPool(Pool):
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
         return [node for node in nodes if node.get("CPU", 0) >= 1]
 
-    def _dumps(self, cargo: RemoteJob) -> tuple[bytes, list[Any]]:
+    def _dumps(self, remote: RemoteJob) -> tuple[bytes, list[Any]]:
         """Big parts go into Ray's store once, from where a node's workers all map one copy."""
         references: list[Any] = []
 
@@ -176,7 +180,7 @@ class RayPool(Pool):
         class Pickler(pickle.Pickler):
             persistent_id = staticmethod(reference)
 
-        Pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(cargo)
+        Pickler(content := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(remote)
         return content.getvalue(), references
 
     def _watch(self) -> None:
@@ -186,7 +190,7 @@ class RayPool(Pool):
                 self._read_progress()
                 self._collect()
                 self._nodes = self._living_nodes()
-                if all(self._could_run(ticket.job) for ticket in list(self._out)):
+                if all(self._could_run(handle.job) for handle in list(self._out)):
                     hopeful = time.monotonic()
                 elif time.monotonic() - hopeful > _SECONDS_FOR_A_NODE_TO_RETURN:
                     raise UserError(
@@ -199,11 +203,11 @@ class RayPool(Pool):
                         self._out.popitem()[0].future.set_exception(error)
 
     def _could_run(self, job: Job) -> bool:
-        wanted = self._wanted(job.recruit.is_net).items()
+        wanted = self._wanted(job.spec.traits.uses_gpu).items()
         return any(all(node.get(k, 0) >= n for k, n in wanted) for node in self._nodes)
 
     def _read_progress(self) -> None:
-        """Never waits: the board may be starting, or on its way to another node."""
+        """Never waits: the actor may be starting, or on its way to another node."""
         if self._reading is not None:
             if not self._ray.wait([self._reading], timeout=0)[0]:
                 return
@@ -211,34 +215,34 @@ class RayPool(Pool):
                 for number, share in self._ray.get(self._reading).items():
                     self._numbers[number].report(share)
         with self._lock:
-            out = [number for number, ticket in self._numbers.items() if ticket in self._out]
+            out = [number for number, handle in self._numbers.items() if handle in self._out]
             self._numbers = {number: self._numbers[number] for number in out}
-        self._reading = self._board.read.remote(out)
+        self._reading = self._progress.read.remote(out)
 
     def _collect(self) -> None:
         ray = self._ray
         with self._lock:
-            for ticket, reference in list(self._out.items()):
+            for handle, reference in list(self._out.items()):
                 if ray.wait([reference], timeout=0)[0]:
-                    del self._out[ticket]
-                    self._settle(ticket, reference)
+                    del self._out[handle]
+                    self._settle(handle, reference)
 
-    def _settle(self, ticket: JobHandle, reference: Any) -> None:
+    def _settle(self, handle: JobHandle, reference: Any) -> None:
         errors = self._ray.exceptions
         try:
             result = self._ray.get(reference)
-            ticket.started = time.monotonic() - result.seconds
-            ticket.future.set_result(unpack(ticket.job, result))
+            handle.started = time.monotonic() - result.seconds
+            handle.future.set_result(unpack(handle.job, result))
         except errors.RayTaskError as error:
-            ticket.future.set_exception(MemberError(f"a node could not run it: {error.cause!r}"))
+            handle.future.set_exception(MemberError(f"a node could not run it: {error.cause!r}"))
         except errors.RayError as error:
             cause = str(error).strip().splitlines()[0].rstrip(".")
-            ticket.future.set_exception(MemberError(f"Ray has given it up: {cause}"))
+            handle.future.set_exception(MemberError(f"Ray has given it up: {cause}"))
         except Exception as error:
-            ticket.future.set_exception(error)
+            handle.future.set_exception(error)
 
 
-def _task(content: bytes, threads: int, board: Any, number: int, *shared: object) -> object:
+def _task(content: bytes, threads: int, progress: Any, number: int, *shared: object) -> object:
     class Unpickler(pickle.Unpickler):
         persistent_load = staticmethod(shared.__getitem__)
 
@@ -247,7 +251,7 @@ def _task(content: bytes, threads: int, board: Any, number: int, *shared: object
     def report(share: float) -> None:
         if time.monotonic() - last[0] >= 0.5:
             last[0] = time.monotonic()
-            board.write.remote(number, float(share))
+            progress.write.remote(number, float(share))
 
-    cargo = Unpickler(io.BytesIO(content)).load()
-    return run_remotely(cargo, threads, report)
+    remote = Unpickler(io.BytesIO(content)).load()
+    return run_remotely(remote, threads, report)

@@ -23,51 +23,53 @@ class Scheduler:
 
     def ranked(self, waiting: Sequence[Job], running: Sequence[JobHandle]) -> list[Job]:
         """The jobs that may start now, best first. Long ones first pack best."""
-        return sorted(waiting, key=_cost, reverse=True)
+        return sorted(waiting, key=lambda job: job.cost, reverse=True)
 
-    def overdue(self, ticket: JobHandle) -> bool:
+    def overdue(self, handle: JobHandle) -> bool:
         return False
 
-    def ended(self, ticket: JobHandle, how: str) -> None:
+    def ended(self, handle: JobHandle, how: str) -> None:
         """`how` is "done", "failed" or "stopped"."""
 
     def share_gone(self) -> float:
         return 0.0
 
 
-def run_jobs(jobs: Sequence[Job], pool: Pool, order: Scheduler, scratch: Path) -> dict[str, str]:
+def run_jobs(
+    jobs: Sequence[Job], pool: Pool, scheduler: Scheduler, scratch: Path
+) -> dict[str, str]:
     """Returns the cause for each member that failed. Its other jobs are not started."""
     waiting, running, failures, count = list(jobs), list[JobHandle](), dict[str, str](), 0
-    with _shown(jobs, waiting, running, order, scratch):
+    with _shown(jobs, waiting, running, scheduler, scratch):
         while True:
-            job = next(filter(pool.has_room, order.ranked(waiting, running)), None)
+            job = next(filter(pool.has_room, scheduler.ranked(waiting, running)), None)
             if job is not None:
                 waiting.remove(job)
                 running.append(JobHandle(job))
                 pool.start(running[-1])
             elif running:
-                wait([ticket.future for ticket in running], _TICK, FIRST_COMPLETED)
+                wait([handle.future for handle in running], _TICK, FIRST_COMPLETED)
             else:
                 return failures
-            for ticket in [t for t in running if t.future.done() or order.overdue(t)]:
-                running.remove(ticket)
-                name, how = ticket.job.recruit.name, "failed"
-                if not ticket.future.done():
+            for handle in [t for t in running if t.future.done() or scheduler.overdue(t)]:
+                running.remove(handle)
+                name, how = handle.job.spec.name, "failed"
+                if not handle.future.done():
                     how = "stopped"
-                    pool.stop(ticket)
-                    log.info("%s is given up: it would not end in time.", ticket.job)
-                elif isinstance(error := ticket.future.exception(), MemberError):
-                    log.warning("%s failed: %s.", ticket.job, error)
+                    pool.stop(handle)
+                    log.info("%s is given up: it would not end in time.", handle.job)
+                elif isinstance(error := handle.future.exception(), MemberError):
+                    log.warning("%s failed: %s.", handle.job, error)
                     failures.setdefault(name, str(error))
-                    waiting[:] = [job for job in waiting if job.recruit.name != name]
+                    waiting[:] = [job for job in waiting if job.spec.name != name]
                 elif error is not None:
                     raise error
                 else:
                     how, count = "done", count + 1
                     log.info(
-                        "[%d/%d] %s: %s", count, len(jobs), ticket.job, duration(ticket.seconds)
+                        "[%d/%d] %s: %s", count, len(jobs), handle.job, duration(handle.seconds)
                     )
-                order.ended(ticket, how)
+                scheduler.ended(handle, how)
 
 
 @contextmanager
@@ -75,20 +77,20 @@ def _shown(
     jobs: Sequence[Job],
     waiting: list[Job],
     running: list[JobHandle],
-    order: Scheduler,
+    scheduler: Scheduler,
     scratch: Path,
 ) -> Iterator[None]:
     """One bar for all jobs, and a file for `pairstack status`, both kept up by a thread."""
-    total, finished = sum(map(_cost, jobs)), threading.Event()
+    total, finished = sum(job.cost for job in jobs) or 1, threading.Event()
 
     def tick() -> None:
         shown = None
         while not finished.wait(0.5):
-            started = [ticket for ticket in list(running) if ticket.started is not None]
-            left = sum(map(_cost, list(waiting)))
-            left += sum(_cost(ticket.job) * (1 - ticket.share) for ticket in list(running))
-            show(max(1 - left / total, order.share_gone()))
-            shares = {ticket.job.model.path.name: round(ticket.share, 2) for ticket in started}
+            started = [handle for handle in list(running) if handle.started is not None]
+            left = sum(job.cost for job in list(waiting))
+            left += sum(handle.job.cost * (1 - handle.share) for handle in list(running))
+            show(max(1 - left / total, scheduler.share_gone()))
+            shares = {handle.job.model.path.name: round(handle.share, 2) for handle in started}
             if shares != shown:
                 with suppress(OSError):
                     write_json(scratch / RUNNING, shown := shares)
@@ -102,7 +104,3 @@ def _shown(
             finished.set()
             ticker.join()
             (scratch / RUNNING).unlink(missing_ok=True)
-
-
-def _cost(job: Job) -> float:
-    return job.recruit.cost

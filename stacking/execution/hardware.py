@@ -1,4 +1,4 @@
-"""Which pool a run's jobs go to, and how cores and GPUs are dealt among them."""
+"""Which pool a run's jobs go to, and how cores and GPUs are divided among them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -39,44 +39,46 @@ class Hardware:
 
     @contextmanager
     def for_jobs(
-        self, recruits: Sequence[MemberSpec], scratch: Path, *, stoppable: bool = False
+        self, specs: Sequence[MemberSpec], scratch: Path, *, stoppable: bool = False
     ) -> Iterator[Pool]:
         """Threads follow all of the members' jobs, done or not, so resuming changes no result."""
-        nets = sum(recruit.folds for recruit in recruits if recruit.is_net)
-        others = sum(recruit.folds for recruit in recruits) - nets
+        gpu_jobs = sum(spec.folds for spec in specs if spec.traits.uses_gpu)
+        cpu_jobs = sum(spec.folds for spec in specs) - gpu_jobs
         if self.ray is not None:
             from .cluster import connect
 
             most = self.most_jobs if self.ray == "local" else self.jobs
             with connect(
-                self.ray, self.device, most, cores=self.cores, nets=nets, others=others
+                self.ray, self.device, most, cores=self.cores, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs
             ) as pool:
                 yield pool
             return
-        gpus = find_gpus(self.device) if nets else []
-        seats, threads = deal(self.cores, gpus, self.most_jobs, nets=nets, others=others)
-        if len(seats) == 1 and not stoppable:
+        gpus = find_gpus(self.device) if gpu_jobs else []
+        workers, threads = assign_workers(
+            self.cores, gpus, self.most_jobs, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs
+        )
+        if len(workers) == 1 and not stoppable:
             yield InProcessPool(threads)
             return
-        with closing(WorkerPool(seats, threads, scratch)) as workers:
-            yield workers
+        with closing(WorkerPool(workers, threads, scratch)) as pool:
+            yield pool
 
     @contextmanager
-    def for_trials(self, recruit: MemberSpec, scratch: Path, trials: int | None) -> Iterator[Pool]:
+    def for_trials(self, spec: MemberSpec, scratch: Path, trials: int | None) -> Iterator[Pool]:
         """Trials run side by side on a cluster or on several GPUs, and otherwise in turn."""
-        if self.ray is None and not (recruit.is_net and find_gpus(self.device)):
+        if self.ray is None and not (spec.traits.uses_gpu and find_gpus(self.device)):
             yield InProcessPool(self.threads)
             return
-        with self.for_jobs([replace(recruit, folds=trials or 1 << 16)], scratch) as pool:
+        with self.for_jobs([replace(spec, folds=trials or 1 << 16)], scratch) as pool:
             yield pool
 
 
-def deal(
-    cores: int, gpus: Sequence[str], most: int | None, *, nets: int, others: int
+def assign_workers(
+    cores: int, gpus: Sequence[str], most: int | None, *, gpu_jobs: int, cpu_jobs: int
 ) -> tuple[list[str | None], int]:
     """Each worker's GPU or None, and the threads of each. `most` is the user's --jobs."""
-    gpus = gpus[: min(nets, most or nets)]
-    useful = len(gpus) + others if gpus else nets + others
+    gpus = gpus[: min(gpu_jobs, most or gpu_jobs)]
+    useful = len(gpus) + cpu_jobs if gpus else gpu_jobs + cpu_jobs
     count = max(min(most or cores, useful), len(gpus), 1)
     return [*gpus, *[None] * (count - len(gpus))], max(cores // count, 1)
 

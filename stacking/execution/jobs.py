@@ -14,18 +14,14 @@ from threadpoolctl import threadpool_limits
 from ...competition.member import Context, Examples, Inputs, Member
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import MemberError, UserError, is_disk_full
-from ...competition.runtime.plugins import own_line, plugin_files
-from ...competition.scoring.tasks.task import Task
+from ...competition.runtime.plugins import own_line
 from ...competition.work.folder import Artifact
-from ...features.pretrained.hub import locate
 from ..models.specs import MemberSpec
 from .predictions import write_predictions
 
 Report = Callable[[float], None]
 
 _ROWS_AT_ONCE = 200_000
-_PASSES_PER_EPOCH, _USUAL_EPOCHS = 3, 10
-"""Learning from a row takes about as long as predicting it three times."""
 
 
 @dataclass(frozen=True)
@@ -40,33 +36,21 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    recruit: MemberSpec
+    spec: MemberSpec
     fold: int
-    task: Task
     model: Artifact
     examples: Examples
     """All training rows. Jobs share them, and each learns from its own `rows`."""
     rows: Ints
     context: Context
     requests: Mapping[str, Request]
+    cost: float
+    """Rough seconds."""
     is_trial: bool = False
     """A trial of a study stores nothing, and returns its out-of-fold predictions."""
 
-    def __post_init__(self) -> None:
-        """A run makes all its jobs before it starts one, so their files are gathered here."""
-        recruit = self.recruit
-        if recruit.is_own and recruit.files is None:
-            # A worker then runs the code that the keys were made from, whatever is edited since.
-            object.__setattr__(self, "recruit", replace(recruit, files=plugin_files(recruit.base)))
-        if recruit.is_encoder and not self.model.exists():
-            locate(recruit.make(self.task).options.model)
-
-    @property
-    def spec(self) -> MemberSpec:
-        return self.recruit
-
     def __str__(self) -> str:
-        return f"{self.recruit.name}, fold {self.fold + 1}"
+        return f"{self.spec.name}, fold {self.fold + 1}"
 
     def run(self, threads: int, report: Report) -> Floats | None:
         """Any fault but a full disk comes out as a MemberError."""
@@ -83,15 +67,14 @@ class Job:
         return None
 
     def fitted(self, context: Context) -> Member[Any]:
-        member = self.recruit.make(self.task)
+        member = self.spec.make()
         with threadpool_limits(context.threads):
             member.fit(self.examples.take(self.rows), context)
         return member
 
     def _store(self, context: Context, report: Report) -> None:
-        member, checkpoints = self.recruit.make(self.task), checkpoints_of(self.model)
-        passes = _PASSES_PER_EPOCH * getattr(member.options, "epochs", _USUAL_EPOCHS)
-        work = {} if self.model.exists() else {"": passes * len(self.rows)}
+        member, checkpoints = self.spec.make(), checkpoints_of(self.model)
+        work = {} if self.model.exists() else {"": self.spec.traits.passes * len(self.rows)}
         work |= {name: len(request.rows) for name, request in self.requests.items()}
         steps = _in_turn(work, report)
         if "" in work:

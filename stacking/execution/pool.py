@@ -36,11 +36,11 @@ class Pool(ABC):
     def has_room(self, job: Job) -> bool: ...
 
     @abstractmethod
-    def start(self, ticket: JobHandle) -> None:
+    def start(self, handle: JobHandle) -> None:
         """A job whose worker or machine is lost is tried again before it counts as failed."""
 
     @abstractmethod
-    def stop(self, ticket: JobHandle) -> None:
+    def stop(self, handle: JobHandle) -> None:
         """End a job now. Its future is of no more use."""
 
     def share(self, array: Floats) -> Floats:
@@ -49,8 +49,8 @@ class Pool(ABC):
 
     def result(self, job: Job) -> Floats | None:
         """Run one job and wait for it. Up to `width` threads may do so at once."""
-        self.start(ticket := JobHandle(job))
-        return ticket.future.result()
+        self.start(handle := JobHandle(job))
+        return handle.future.result()
 
 
 class InProcessPool(Pool):
@@ -65,11 +65,11 @@ class InProcessPool(Pool):
     def has_room(self, job: Job) -> bool:
         return True
 
-    def start(self, ticket: JobHandle) -> None:
+    def start(self, handle: JobHandle) -> None:
         try:
-            ticket.future.set_result(ticket.job.run(self._threads, ticket.report))
+            handle.future.set_result(handle.job.run(self._threads, handle.report))
         except Exception as error:
-            ticket.future.set_exception(error)
+            handle.future.set_exception(error)
 
-    def stop(self, ticket: JobHandle) -> None:
+    def stop(self, handle: JobHandle) -> None:
         """No job is ever running when this can be called."""

@@ -39,10 +39,10 @@ def pack(job: Job) -> RemoteJob:
     return RemoteJob(job, version("pairstack"), model)
 
 
-def run_remotely(cargo: RemoteJob, threads: int, report: Report) -> JobResult:
+def run_remotely(remote: RemoteJob, threads: int, report: Report) -> JobResult:
     result, start = JobResult(), time.monotonic()
-    if (ours := version("pairstack")) != cargo.version:
-        result.failure = f"a node has pairstack {ours}. Install {cargo.version} on every node"
+    if (ours := version("pairstack")) != remote.version:
+        result.failure = f"a node has pairstack {ours}. Install {remote.version} on every node"
         return result
 
     class Keeper(logging.Handler):
@@ -52,7 +52,7 @@ def run_remotely(cargo: RemoteJob, threads: int, report: Report) -> JobResult:
     log.addHandler(keeper := Keeper())
     try:
         with tempfile.TemporaryDirectory(prefix="pairstack-") as folder:
-            job = _moved(cargo, Path(folder))
+            job = _moved(remote, Path(folder))
             new = [artifact for artifact in _artifacts(job) if not artifact.exists()]
             result.values = job.run(threads, report)
             for artifact in [] if job.is_trial else new:
@@ -81,17 +81,17 @@ def _artifacts(job: Job) -> list[Artifact]:
     return [job.model, *(request.artifact for request in job.requests.values())]
 
 
-def _moved(cargo: RemoteJob, root: Path) -> Job:
+def _moved(remote: RemoteJob, root: Path) -> Job:
     def moved(artifact: Artifact) -> Artifact:
         return replace(artifact, home=root / artifact.home.name)
 
-    job, recruit = cargo.job, cargo.job.recruit
-    if recruit.files is not None:
-        recruit = replace(recruit, files=recruit.files.copy_to(root / "code"))
-    if cargo.model:
-        _store(moved(job.model), cargo.model, 0.0)
+    job, spec = remote.job, remote.job.spec
+    if spec.files is not None:
+        spec = replace(spec, files=spec.files.copy_to(root / "code"))
+    if remote.model:
+        _store(moved(job.model), remote.model, 0.0)
     requests = {name: replace(r, artifact=moved(r.artifact)) for name, r in job.requests.items()}
-    return replace(job, recruit=recruit, model=moved(job.model), requests=requests)
+    return replace(job, spec=spec, model=moved(job.model), requests=requests)
 
 
 def _files(artifact: Artifact) -> Files:

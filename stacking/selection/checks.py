@@ -9,30 +9,27 @@ from ...competition.runtime.arrays import Ints
 from ...competition.runtime.errors import UserError
 from ..ensemble.crossfit import check_rows_to_stack, parts_of
 from ..ensemble.stackers import STACKERS
-from ..models.boosting import Boosting
-from ..models.specs import MemberSpec, recruit
-from .presets import Preset
+from ..models.specs import MemberSpec
 
 
-def check_before_training(competition: Competition, preset: Preset, method: str) -> None:
-    """An imported member counts as one that predicts all folds."""
-    settings = competition.settings
-    own = [name for name, member in settings.member.items() if member.base]
-    names = settings.members or [*preset.members, *own, *settings.imported]
-    recruits = [recruit(n, competition, preset) for n in names if n not in settings.imported]
+def check_before_training(
+    competition: Competition, specs: Sequence[MemberSpec], imported: int, method: str
+) -> None:
+    """Each of the `imported` members counts as one that predicts all folds."""
     _check_own_metric(competition)
-    _check_members(competition, recruits)
-    imported = [competition.folds.count for name in names if name in settings.imported]
-    _check_blend(competition, [*(one.folds for one in recruits), *imported], method)
+    _check_members(competition, specs)
+    _check_blend(
+        competition, [*(one.folds for one in specs), *[competition.folds.count] * imported], method
+    )
 
 
 def _check_own_metric(competition: Competition) -> None:
     """A user's metric must give a number for made-up predictions that are mostly right."""
     metric = competition.metric
-    for key in (competition.train_labels, competition.valid_labels) if metric.source else ():
-        if key is None or not key.scored.any():
+    for labels in (competition.train_labels, competition.valid_labels) if metric.source else ():
+        if labels is None or not labels.scored.any():
             continue
-        truth, random = key.truth.take(np.flatnonzero(key.scored)), np.random.default_rng(0)
+        truth, random = labels.truth.take(np.flatnonzero(labels.scored)), np.random.default_rng(0)
         task, output = truth.task, truth.targets.copy()
         output[::5] = random.permutation(output[::5])
         if not metric.wants_labels and task.has_classes:
@@ -48,19 +45,17 @@ def _check_own_metric(competition: Competition) -> None:
             )
 
 
-def _check_members(competition: Competition, recruits: Sequence[MemberSpec]) -> None:
+def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> None:
     """Each member's options must fit the data, and its folds must hold enough to score it on."""
-    key, folds = competition.train_labels, competition.folds
-    for one in recruits:
-        member = one.make(competition.task)
-        ranks = isinstance(member, Boosting) and member.options.objective == "ranking"
-        if ranks and not can_rank(competition):
+    labels, folds = competition.train_labels, competition.folds
+    for one in specs:
+        if one.traits.ranks and not can_rank(competition):
             raise UserError(
                 f'{one.name} has objective = "ranking", which needs groups and a binary task. '
                 "Name the group column with --group, or remove that option."
             )
         rows = np.flatnonzero(folds.fold < one.folds)
-        if not can_score(key.take(rows), parts_of(folds.fold[rows], key.unit[rows])):
+        if not can_score(labels.take(rows), parts_of(folds.fold[rows], labels.unit[rows])):
             fix = "Add scored rows"
             if one.folds < folds.count:
                 fix = f"Give it more folds: --set member.{one.name}.folds={folds.count}"
@@ -74,21 +69,23 @@ def _check_blend(competition: Competition, member_folds: Sequence[int], method: 
     """`member_folds` has, for each member, the number of folds that it predicts."""
     fold = competition.folds.fold
     rows = np.flatnonzero(fold < max(member_folds))
-    key = competition.train_labels.take(rows)
-    if competition.settings.blend.prior is not None and not np.ptp(key.truth.targets[key.scored]):
+    labels = competition.train_labels.take(rows)
+    if competition.settings.blend.prior is not None and not np.ptp(
+        labels.truth.targets[labels.scored]
+    ):
         raise UserError(
             "A prior needs both labels among the scored rows that the members predict, and those "
             "have one. Run a member on all folds, or remove the prior."
         )
     if method in (*STACKERS, "greedy-stacked"):
         present = [fold[rows] < count for count in member_folds]
-        check_rows_to_stack(method, key, parts_of(fold[rows], key.unit, present))
+        check_rows_to_stack(method, labels, parts_of(fold[rows], labels.unit, present))
 
 
 def can_rank(competition: Competition) -> bool:
-    return competition.task.kind == "binary" and "group" in competition.train.rows
+    return competition.task.has_threshold and competition.train.schema.grouped
 
 
-def can_score(key: Labels, part: Ints) -> bool:
+def can_score(labels: Labels, part: Ints) -> bool:
     """Each part is scored with what the others chose, so there must be two."""
-    return len(np.unique(part[key.scored])) > 1
+    return len(np.unique(part[labels.scored])) > 1

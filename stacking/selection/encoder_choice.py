@@ -41,16 +41,20 @@ class EncoderChoice:
         """The options of the family `sentence`."""
         return {"model": self._models[0]}
 
-    def member(self, base: str, model: str | None) -> dict[str, Any]:
+    def member(self, reading: str, model: str | None) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""
-        chosen = self._models[1 if base == "bi-encoder" else 2]
-        rows, options = self.dataset.train, dict[str, Any](model=chosen)
-        if "group" in rows:
-            options |= {"ranking": 1.0, "share": 16 if base == "bi-encoder" else 4}
+        chosen = self._models[1 if reading == "bi" else 2]
+        rows, schema, options = (
+            self.dataset.train,
+            self.dataset.schema,
+            dict[str, Any](model=chosen),
+        )
+        if schema.grouped:
+            options |= {"ranking": 1.0, "share": 16 if reading == "bi" else 4}
         if self._on_gpu:
             return options | {"epochs": 3, "learning_rate": 3e-5}
         options |= _ON_A_CPU[chosen] if model is None else {}
-        options |= {"max_tokens": 64, "left_tokens": 32} if "body" in rows else {}
+        options |= {"max_tokens": 64, "left_tokens": 32} if len(schema.left) > 1 else {}
         return options | {"folds": 1, "epochs": min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)}
 
     @cached_property

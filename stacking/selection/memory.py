@@ -13,21 +13,19 @@ from ...competition.competition import Competition
 from ...competition.runtime.errors import UserError
 from ..ensemble.crossfit import BlendPlan
 from ..execution.hardware import Hardware
-from ..models.boosting import Boosting
-from ..models.forest import Forest
 from ..models.specs import MemberSpec
 
 _LIBRARIES = 300_000_000
 
 
 def check_memory(
-    competition: Competition, recruits: Sequence[MemberSpec], plan: BlendPlan, hardware: Hardware
+    competition: Competition, specs: Sequence[MemberSpec], plan: BlendPlan, hardware: Hardware
 ) -> None:
     """Members that train on a Ray cluster use its memory, which is not known here."""
     limit, width = memory_limit(), competition.task.width
     shape = f"{len(competition.train):,} rows" + f" and {width:,} classes" * (width > 1)
-    needs = [] if hardware.ray not in (None, "local") else list(_members(competition, recruits))
-    for what, size, fix in [*needs, _blend(competition, len(recruits), plan)]:
+    needs = [] if hardware.ray not in (None, "local") else list(_members(competition, specs))
+    for what, size, fix in [*needs, _blend(competition, len(specs), plan)]:
         if (size := size + _LIBRARIES) > limit:
             raise UserError(
                 f"With {shape}, {what} needs at least {size / 1e9:.1f} GB of memory, and this "
@@ -65,15 +63,13 @@ def _cgroup_limits(
 
 
 def _members(
-    competition: Competition, recruits: Sequence[MemberSpec]
+    competition: Competition, specs: Sequence[MemberSpec]
 ) -> Iterator[tuple[str, float, str]]:
-    task, rows = competition.task, len(competition.folds.training(0))
-    for recruit in recruits:
-        member, size = recruit.make(task), 0.0
-        if isinstance(member, Forest | Boosting):
-            size = member.least_memory(rows)
-        fix = f"Set fewer trees in [member.{recruit.name}], leave it out of --members"
-        yield f"the member {recruit.name}", size, fix
+    rows = len(competition.folds.training(0))
+    for spec in specs:
+        size = spec.make().least_memory(rows)
+        fix = f"Set fewer trees in [member.{spec.name}], leave it out of --members"
+        yield f"the member {spec.name}", size, fix
 
 
 def _blend(competition: Competition, members: int, plan: BlendPlan) -> tuple[str, float, str]:

@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 
 from ...competition.dataset.dataset import Dataset
+from ...competition.member import Entry
 from ...competition.runtime.errors import unknown
 from ...competition.settings.sections import MemberSettings, Settings
 from ...features.family import Layout
+from ...nets.architectures.encoder_options import EncoderOptions
 from ..ensemble.stackers import STACKERS
 from .encoder_choice import EncoderChoice
 
@@ -29,6 +31,14 @@ class Preset:
     families: tuple[str, ...] = ()
     """Feature families beyond the default ones."""
     encoders: EncoderChoice | None = None
+
+    def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
+        """For a member of the table. `own` holds the options that the user gave it."""
+        given = self.members.get(name, MemberSettings())
+        if self.encoders is None or not isinstance(entry.options, EncoderOptions):
+            return given
+        affordable = self.encoders.member(entry.options.reading, own.get("model"))
+        return MemberSettings(**affordable | given.model_dump(exclude_unset=True))
 
     def complete(self, settings: Settings) -> Settings:
         """The settings, with the preset's folds and features where the user chose none."""
@@ -63,7 +73,7 @@ def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:
     texts = sample["right"] if layout.groups else sample["left"] + " " + sample["right"]
     by_character = layout.rich_characters and "left_chars" not in rows
     tokens = len(rows) * (texts.str.len() if by_character else texts.str.count(" ") + 1).mean()
-    # On threads the features lift the net to LightGBM's level, and it still errs differently.
+    # With groups the features lift the net to LightGBM's level, and it still errs differently.
     options: dict[str, Any] = {"features": layout.groups}
     if layout.groups:
         net, epochs = "lstm-concat", 2
@@ -80,7 +90,7 @@ def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:
 
 
 def _paper(dataset: Dataset) -> Preset:
-    if "group" in dataset.train:
+    if dataset.schema.grouped:
         return Preset({"qcn": MemberSettings()}, method="mean")
     members = {
         "resim-word": MemberSettings(),
@@ -93,7 +103,7 @@ def _paper(dataset: Dataset) -> Preset:
 def _full(dataset: Dataset) -> Preset:
     paper = _paper(dataset)
     members = {**paper.members, "linear": MemberSettings(), "lightgbm": MemberSettings()}
-    if "group" in dataset.train:
+    if dataset.schema.grouped:
         members["lstm-concat"] = MemberSettings.model_validate({"features": True})
     else:
         members["bilstm-char"] = MemberSettings()
@@ -102,7 +112,7 @@ def _full(dataset: Dataset) -> Preset:
 
 def _best(dataset: Dataset) -> Preset:
     full = _full(dataset)
-    encoder = MemberSettings.model_validate({"features": "group" in dataset.train})
+    encoder = MemberSettings.model_validate({"features": dataset.schema.grouped})
     members = {**full.members, "cross-encoder": encoder}
     return replace(full, members=members, families=("sentence",))
 

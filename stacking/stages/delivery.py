@@ -105,7 +105,7 @@ def deliver(
         "pairstack": version("pairstack"),
         "members": list(scores["members"]),
         "weights": ensemble.weights,
-        "threshold": decoder.cuts[0] if task.kind == "binary" and with_labels else None,
+        "threshold": decoder.cuts[0] if task.has_threshold and with_labels else None,
         "data": competition.data_hashes(),
         "settings": without_folders(settings.model_dump(mode="json")),
         "scores": scores,

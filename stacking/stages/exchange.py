@@ -12,7 +12,6 @@ import pandas as pd
 from ...competition.competition import Competition
 from ...competition.dataset.splits import Split
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.destination import check_folder as check_folder
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import write_atomically
 from ...competition.runtime.progress import log

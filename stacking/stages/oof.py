@@ -1,26 +1,30 @@
 """The out-of-fold stage: each member on each of its folds, cached job by job."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from ...competition.competition import Competition
-from ...competition.dataset.splits import Split
-from ...competition.member import Context, Examples, FeatureTable, Inputs, VectorSpec
-from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.digest import digest_strings
+from ...competition.member import Context, Examples
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.errors import MemberError
 from ...competition.runtime.mapped import return_freed_memory
 from ...competition.runtime.progress import log
-from ...competition.work.folder import Artifact, seconds_of
-from ...features.stage import FeatureStage
+from ...competition.work.folder import Artifact
+from ...features.pretrained.hub import locate
+from ...features.store import FeatureStore
 from ..execution.dispatch import Scheduler, run_jobs
 from ..execution.hardware import Hardware
 from ..execution.jobs import Job, Request
 from ..execution.pool import Pool
 from ..execution.predictions import read_predictions
-from ..models.specs import MemberSpec
+from ..selection.forecast import estimate_cost
+from .planning import PlannedMember, rows_to_predict, seed_of
+
+Wanted = tuple[PlannedMember, int, Sequence[str]]
+"""A member, a fold, and the splits to predict."""
 
 
 @dataclass(frozen=True)
@@ -36,182 +40,149 @@ class Predictions:
     seconds: float = 0.0
 
 
-@dataclass
-class OutOfFold:
-    competition: Competition
-    features: FeatureStage
-    hardware: Hardware = field(default_factory=Hardware)
-    _tables: dict[str, FeatureTable] = field(default_factory=dict)
-    _vectors: dict[VectorSpec, Floats] = field(default_factory=dict)
-    _asked: dict[tuple[str, int], "_Asked"] = field(default_factory=dict)
-
-    def run(
-        self, recruits: Sequence[MemberSpec], *, renew: bool, order: Scheduler | None = None
-    ) -> dict[str, str]:
-        """Compute what is missing, and return the cause for each member that failed.
-
-        With `renew`, outdated predictions count as missing. An `order` may give jobs up.
-        """
-        planned = [(recruit, fold) for recruit in recruits for fold in range(recruit.folds)]
-        todo = [
-            (*job, splits)
-            for job in planned
-            if self._is_damaged(self.model(*job)) | bool(splits := self.missing(*job, renew=renew))
-        ]
-        if len(todo) < len(planned):
-            log.info("%d of %d jobs are done already.", len(planned) - len(todo), len(planned))
-        if not todo:
-            return {}
-        scratch = self.competition.work.scratch
-        with self.hardware.for_jobs(recruits, scratch, stoppable=order is not None) as pool:
-            jobs = [self.job(*job, pool) for job in todo]
-            return_freed_memory()
-            return run_jobs(jobs, pool, order or Scheduler(), scratch)
-
-    def missing(self, recruit: MemberSpec, fold: int, *, renew: bool) -> list[Split]:
-        """The splits that this job has yet to predict."""
-        return [
-            split
-            for split in self.competition.splits
-            if self._stored(recruit, fold, split, or_outdated=not renew) is None
-        ]
-
-    def collect(self, recruit: MemberSpec) -> Predictions:
-        """A finished member's predictions. Those for valid and test are its models' mean."""
-        competition, values, outdated = self.competition, {}, False
-        for split in competition.splits:
-            parts = []
-            for fold in range(recruit.folds):
-                stored = self._stored(recruit, fold, split, or_outdated=True)
-                assert stored is not None
-                outdated |= stored != self.predictions(recruit, fold, split)
-                parts.append(read_predictions(stored.path))
-            if split is competition.train:
-                values["train"] = np.full((len(split), competition.task.width), np.nan, np.float32)
-                for fold, part in enumerate(parts):
-                    values["train"][competition.folds.held_out(fold)] = part
-            else:
-                values[split.name] = np.mean(parts, axis=0)
-        seconds = sum(self.seconds(recruit, fold) for fold in range(recruit.folds))
-        marks = ("tuned",) * recruit.tuned + ("outdated",) * outdated
-        return Predictions(recruit.name, values, recruit.folds, marks, seconds)
-
-    def seconds(self, recruit: MemberSpec, fold: int) -> float:
-        """How long a job's stored parts took."""
-        parts = [self._stored(recruit, fold, s, or_outdated=True) for s in self.competition.splits]
-        return sum(seconds_of(part.path) for part in (self.model(recruit, fold), *parts) if part)
-
-    def model(self, recruit: MemberSpec, fold: int) -> Artifact:
-        """Keyed by the rows it learns from. Ids, the metric, valid and test play no part."""
-        competition, train = self.competition, self.competition.train
-        member, rows = recruit.make(competition.task), competition.folds.training(fold)
-        truth = competition.train_labels.truth
-        return competition.work.artifact(
-            "models",
-            f"{recruit.name}.{fold + 1}",
-            version=member.version,
-            depends=[
-                recruit.identity,
-                [member.options, competition.task, self._seed(fold)],
-                [rows, truth.targets[rows], competition.weights[rows], competition.folds.unit],
-                [truth.groups, competition.folds.scheme],
-            ],
-            parents=[
-                *self._sources(recruit, train),
-                *map(self.features.vectors_artifact, member.needs().vectors),
-            ],
-        )
-
-    def job(self, recruit: MemberSpec, fold: int, splits: Sequence[Split], pool: Pool) -> Job:
-        competition = self.competition
-        needs, rows = recruit.make(competition.task).needs(), competition.folds.training(fold)
-        for spec in needs.vectors:
-            known = self._vectors.get(spec)
-            self._vectors[spec] = pool.share(
-                self.features.vectors(spec) if known is None else known
-            )
-        for split in (competition.train, *splits) if needs.features else ():
-            table = self._table(split)
-            self._tables[split.name] = replace(table, values=pool.share(table.values))
-        context = Context(
-            seed=self._seed(fold),
-            device=self.hardware.device,
-            vectors={spec: self._vectors[spec] for spec in needs.vectors},
-            holdout=competition.folds.holdout(rows, self._seed(fold)),
-        )
-        examples = Examples(
-            self.inputs(competition.train, features=needs.features),
-            competition.train_labels.truth.targets,
-            competition.weights,
-        )
-        requests = {
-            split.name: Request(
-                self.predictions(recruit, fold, split),
-                self.inputs(split, features=needs.features),
-                self._asked_of(split, fold).rows,
-                self._asked_of(split, fold).ids,
-            )
-            for split in splits
-        }
-        model = self.model(recruit, fold)
-        return Job(recruit, fold, competition.task, model, examples, rows, context, requests)
-
-    def inputs(self, split: Split, *, features: bool) -> Inputs:
-        return Inputs(split.pairs, self._table(split) if features else None)
-
-    @staticmethod
-    def _is_damaged(model: Artifact) -> bool:
-        """A model that the user has deleted is not missed until it has to predict."""
-        return model.path.exists() and not model.exists()
-
-    def _table(self, split: Split) -> FeatureTable:
-        if split.name not in self._tables:
-            self._tables[split.name] = self.features.table(split)
-        return self._tables[split.name]
-
-    def _stored(
-        self, recruit: MemberSpec, fold: int, split: Split, *, or_outdated: bool
-    ) -> Artifact | None:
-        artifact = self.predictions(recruit, fold, split)
-        if artifact.exists():
-            return artifact
-        return artifact.outdated() if or_outdated else None
-
-    def predictions(self, recruit: MemberSpec, fold: int, split: Split) -> Artifact:
-        asked = self._asked_of(split, fold)
-        return self.competition.work.artifact(
-            "predictions",
-            f"{recruit.name}.{fold + 1}.{split.name}",
-            version=1,
-            depends=[asked.rows, asked.ids_hash],
-            parents=[self.model(recruit, fold), *self._sources(recruit, split)],
-        )
-
-    def _sources(self, recruit: MemberSpec, split: Split) -> list[Artifact]:
-        """What a member reads of a split. A user's own may read its metadata too."""
-        tokens = split.tokens
-        if recruit.is_own:
-            tokens = replace(tokens, key=tokens.key + split.metadata_key)
-        needs = recruit.make(self.competition.task).needs()
-        return [tokens, *(self.features.artifacts(split) if needs.features else ())]
-
-    def _asked_of(self, split: Split, fold: int) -> "_Asked":
-        is_train = split is self.competition.train
-        key = split.name, fold if is_train else 0
-        if key not in self._asked:
-            rows = self.competition.folds.held_out(fold) if is_train else np.arange(len(split))
-            ids = split.rows["id"].iloc[rows].tolist()
-            self._asked[key] = _Asked(rows, pa.array(ids, pa.string()), digest_strings(ids))
-        return self._asked[key]
-
-    def _seed(self, fold: int) -> int:
-        return (1000 * self.competition.settings.seed + fold) % 2**31
-
-
 @dataclass(frozen=True)
-class _Asked:
-    """The rows of a split that a fold's model predicts."""
+class Trained:
+    """What the out-of-fold stage leaves for the blend, the bundle and the report."""
 
-    rows: Ints
-    ids: pa.Array
-    ids_hash: str
+    members: Mapping[str, PlannedMember]
+    """Those that have models. Imported members have none."""
+    predictions: Sequence[Predictions]
+    failures: Mapping[str, str]
+    """The cause, for each member that failed."""
+
+    def raise_failures(self, result: object = None) -> None:
+        if self.failures:
+            causes = "; ".join(f"{name}: {cause}" for name, cause in self.failures.items())
+            error = MemberError(f"{causes}. Correct this, or leave it out of --members.")
+            error.result = result
+            raise error
+
+
+def train_members(
+    competition: Competition,
+    features: FeatureStore,
+    members: Sequence[PlannedMember],
+    hardware: Hardware,
+    *,
+    renew: bool,
+    scheduler: Scheduler | None = None,
+) -> dict[str, str]:
+    """Compute what is missing, and return the cause for each member that failed.
+
+    With `renew`, outdated predictions count as missing. A `scheduler` may give jobs up.
+    """
+    wanted = [
+        (member, fold, splits)
+        for member in members
+        for fold, job in enumerate(member.jobs)
+        if _is_damaged(job.model) | bool(splits := job.missing(renew=renew))
+    ]
+    if len(wanted) < (total := sum(len(member.jobs) for member in members)):
+        log.info("%d of %d jobs are done already.", total - len(wanted), total)
+    return _run(competition, features, members, wanted, hardware, scheduler)
+
+
+def restore_models(
+    competition: Competition,
+    features: FeatureStore,
+    members: Sequence[PlannedMember],
+    hardware: Hardware,
+) -> None:
+    """Train again the models that were deleted after they made their predictions."""
+    lost = [
+        (m, fold, ()) for m in members for fold, job in enumerate(m.jobs) if not job.model.exists()
+    ]
+    if lost:
+        log.info("%d models are no longer in the work folder, and are trained again.", len(lost))
+    Trained({}, [], _run(competition, features, members, lost, hardware, None)).raise_failures()
+
+
+def collect(
+    competition: Competition,
+    members: Iterable[PlannedMember],
+    failures: Mapping[str, str],
+    imported: Mapping[str, Predictions],
+    order: Sequence[str],
+) -> Trained:
+    """The members that can be blended, in `order`. There is at least one."""
+    sound = {member.name: member for member in members if member.name not in failures}
+    made = {**imported, **{name: _predictions(competition, one) for name, one in sound.items()}}
+    trained = Trained(sound, [made[name] for name in order if name in made], failures)
+    if not made:
+        trained.raise_failures()
+    return trained
+
+
+def make_jobs(
+    competition: Competition, features: FeatureStore, wanted: Iterable[Wanted], pool: Pool
+) -> list[Job]:
+    """Computes and downloads whatever they read. Jobs share the big arrays."""
+    splits, ids, jobs = {split.name: split for split in competition.splits}, {}, []
+    for member, fold, names in wanted:
+        spec, planned, seed = member.spec, member.jobs[fold], seed_of(competition, fold)
+        needs, rows = spec.make().needs(), competition.folds.training(fold)
+        for model in () if planned.model.exists() else spec.traits.downloads:
+            locate(model)
+        vectors = {one: features.shared_vectors(one, pool.share) for one in needs.vectors}
+        inputs = {
+            name: features.inputs(splits[name], features=needs.features, share=pool.share)
+            for name in ("train", *names)
+        }
+        requests = {}
+        for name in names:
+            asked = rows_to_predict(competition, splits[name], fold)
+            if (key := (name, fold if name == "train" else 0)) not in ids:
+                ids[key] = pa.array(splits[name].rows["id"].iloc[asked].tolist(), pa.string())
+            requests[name] = Request(planned.predictions[name], inputs[name], asked, ids[key])
+        holdout = competition.folds.holdout(rows, seed)
+        context = Context(seed, device=features.device, vectors=vectors, holdout=holdout)
+        targets = competition.train_labels.truth.targets
+        examples = Examples(inputs["train"], targets, competition.weights)
+        cost = estimate_cost(competition, spec)
+        jobs.append(
+            Job(spec.with_files(), fold, planned.model, examples, rows, context, requests, cost)
+        )
+    return jobs
+
+
+def _run(
+    competition: Competition,
+    features: FeatureStore,
+    members: Sequence[PlannedMember],
+    wanted: Sequence[Wanted],
+    hardware: Hardware,
+    scheduler: Scheduler | None,
+) -> dict[str, str]:
+    if not wanted:
+        return {}
+    specs, scratch = [member.spec for member in members], competition.work.scratch
+    with hardware.for_jobs(specs, scratch, stoppable=scheduler is not None) as pool:
+        jobs = make_jobs(competition, features, wanted, pool)
+        return_freed_memory()
+        return run_jobs(jobs, pool, scheduler or Scheduler(), scratch)
+
+
+def _predictions(competition: Competition, member: PlannedMember) -> Predictions:
+    """Those for valid and test are the mean of the member's models."""
+    values, outdated = {}, False
+    for split in competition.splits:
+        parts = []
+        for job in member.jobs:
+            stored = job.stored(split.name)
+            assert stored is not None
+            outdated |= stored != job.predictions[split.name]
+            parts.append(read_predictions(stored.path))
+        if split is competition.train:
+            values["train"] = np.full((len(split), competition.task.width), np.nan, np.float32)
+            for fold, part in enumerate(parts):
+                values["train"][competition.folds.held_out(fold)] = part
+        else:
+            values[split.name] = np.mean(parts, axis=0)
+    marks = ("tuned",) * member.spec.tuned + ("outdated",) * outdated
+    seconds = sum(job.seconds() for job in member.jobs)
+    return Predictions(member.name, values, len(member.jobs), marks, seconds)
+
+
+def _is_damaged(model: Artifact) -> bool:
+    """A model that the user has deleted is not missed until it has to predict."""
+    return model.path.exists() and not model.exists()

@@ -31,26 +31,26 @@ _MARKS = {
 class ScoredOutput:
     """A member's or the blend's outputs for a split, and which rows they count for."""
 
-    key: Labels
+    labels: Labels
     outputs: CrossFitted
 
     def estimate(self, metric: Metric) -> Estimate:
-        rows = np.flatnonzero(self.key.scored)
-        return estimate(self.key.take(rows), metric, self.outputs.output(metric)[rows])
+        rows = np.flatnonzero(self.labels.scored)
+        return estimate(self.labels.take(rows), metric, self.outputs.output(metric)[rows])
 
     def score(self, metric: Metric, among: "ScoredOutput | None" = None) -> float:
-        rows = np.flatnonzero((among or self).key.scored)
-        return metric(self.key.truth.take(rows), self.outputs.output(metric)[rows])
+        rows = np.flatnonzero((among or self).labels.scored)
+        return metric(self.labels.truth.take(rows), self.outputs.output(metric)[rows])
 
     def skipped(self, metrics: Sequence[Metric]) -> dict[str, Skipped]:
-        rows = np.flatnonzero(self.key.scored)
-        truth, predictions = self.key.truth.take(rows), self.outputs.predictions[rows]
+        rows = np.flatnonzero(self.labels.scored)
+        truth, predictions = self.labels.truth.take(rows), self.outputs.predictions[rows]
         return {m.name: found for m in metrics if (found := m.skipped(truth, predictions))}
 
     def lead_over(self, rival: "ScoredOutput", metric: Metric) -> Estimate:
-        rows = np.flatnonzero(rival.key.scored)
+        rows = np.flatnonzero(rival.labels.scored)
         ours, theirs = (one.outputs.output(metric)[rows] for one in (self, rival))
-        return estimate(self.key.take(rows), metric, ours, theirs)
+        return estimate(self.labels.take(rows), metric, ours, theirs)
 
 
 def scoreboard(
@@ -61,29 +61,29 @@ def scoreboard(
 ) -> dict[str, Any]:
     """Every score with its interval. The best member is the best by cross-validation."""
     metric = competition.metric
-    entrants = {member.name: member_entrants(competition, member) for member in members}
+    scored = {member.name: member_outputs(competition, member) for member in members}
     board: dict[str, Any] = {
         "metric": metric.name,
         "higher_is_better": metric.higher_is_better,
         "folds": {"scheme": competition.folds.scheme, "count": competition.folds.count},
         "members": {
-            member.name: _line(competition, entrants[member.name])
+            member.name: _line(competition, scored[member.name])
             | {"folds": member.folds, "marks": member.marks, "seconds": round(member.seconds, 1)}
             for member in members
         },
     }
     if blend is None:
-        return board | {"skipped_groups": _skipped_groups(competition, entrants)}
-    ours = blend_entrants(competition, blend, blended_valid)
+        return board | {"skipped_groups": _skipped_groups(competition, scored)}
+    ours = blend_outputs(competition, blend, blended_valid)
 
     def lead(name: str) -> float:
-        rival = entrants[name]["cv"]
+        rival = scored[name]["cv"]
         return metric.sign * (ours["cv"].score(metric, among=rival) - rival.score(metric))
 
-    best = min(entrants, key=lead)
+    best = min(scored, key=lead)
     gains = {
         split: ours[split].lead_over(rival, metric)
-        for split, rival in entrants[best].items()
+        for split, rival in scored[best].items()
         if split in ours
     }
     board["blend"] = _line(competition, ours) | {
@@ -93,7 +93,7 @@ def scoreboard(
         "against_best_member": {"member": best, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
-    board["skipped_groups"] = _skipped_groups(competition, entrants | {"blend": ours})
+    board["skipped_groups"] = _skipped_groups(competition, scored | {"blend": ours})
     board["fingerprint"] = fingerprint(competition, members, blend, blended_valid)
     return board
 
@@ -135,7 +135,7 @@ def fingerprint(
     )
 
 
-def blend_entrants(
+def blend_outputs(
     competition: Competition, blend: Blend, blended_valid: Floats | None
 ) -> dict[str, ScoredOutput]:
     """Under "cv" and, where there is a validation score, "valid"."""
@@ -144,63 +144,60 @@ def blend_entrants(
     whole.predictions[blend.rows] = blend.cross_fitted.predictions
     whole.decisions[blend.rows] = blend.cross_fitted.decisions
     covered = np.isin(np.arange(size), blend.rows)
-    entrants = {"cv": ScoredOutput(_counting(competition.train_labels, covered), whole)}
+    scored = {"cv": ScoredOutput(_counting(competition.train_labels, covered), whole)}
     if competition.valid_labels is not None and blended_valid is not None:
-        entrants["valid"] = _decoded(
-            competition.valid_labels, blend.ensemble.decoder, blended_valid
-        )
-    return entrants
+        scored["valid"] = _decoded(competition.valid_labels, blend.ensemble.decoder, blended_valid)
+    return scored
 
 
-def member_entrants(competition: Competition, member: Predictions) -> dict[str, ScoredOutput]:
-    key, metric, values = competition.train_labels, competition.metric, member.values["train"]
+def member_outputs(competition: Competition, member: Predictions) -> dict[str, ScoredOutput]:
+    labels, metric, values = competition.train_labels, competition.metric, member.values["train"]
     covered = ~np.isnan(values[:, 0])
     rows, decisions = np.flatnonzero(covered), np.zeros(len(values))
-    part = parts_of(competition.folds.fold[rows], key.unit[rows])
-    decisions[rows] = cross_decode(key.take(rows), part, values[rows], metric).decisions
-    entrants = {"cv": ScoredOutput(_counting(key, covered), CrossFitted(values, decisions))}
+    part = parts_of(competition.folds.fold[rows], labels.unit[rows])
+    decisions[rows] = cross_decode(labels.take(rows), part, values[rows], metric).decisions
+    scored = {"cv": ScoredOutput(_counting(labels, covered), CrossFitted(values, decisions))}
     if competition.valid_labels is not None and "valid" in member.values:
-        rows = np.flatnonzero(covered & key.scored)
-        decoder = fit_decoder(key.truth.take(rows), values[rows], metric, calibrate=False)
-        entrants["valid"] = _decoded(competition.valid_labels, decoder, member.values["valid"])
-    return entrants
+        rows = np.flatnonzero(covered & labels.scored)
+        decoder = fit_decoder(labels.truth.take(rows), values[rows], metric, calibrate=False)
+        scored["valid"] = _decoded(competition.valid_labels, decoder, member.values["valid"])
+    return scored
 
 
-def _counting(key: Labels, covered: Any) -> Labels:
-    return Labels(key.truth, key.scored & covered, key.unit)
+def _counting(labels: Labels, covered: Any) -> Labels:
+    return Labels(labels.truth, labels.scored & covered, labels.unit)
 
 
-def _decoded(key: Labels, decoder: Decoder, predictions: Floats) -> ScoredOutput:
-    task = key.truth.task
+def _decoded(labels: Labels, decoder: Decoder, predictions: Floats) -> ScoredOutput:
+    task = labels.truth.task
     calibrated, decisions = decoder.calibrate(task, predictions), decoder.decide(task, predictions)
-    return ScoredOutput(key, CrossFitted(calibrated, decisions))
+    return ScoredOutput(labels, CrossFitted(calibrated, decisions))
 
 
 def _other_metrics(competition: Competition) -> list[Metric]:
-    task, grouped = competition.task, "group" in competition.train.rows
-    names = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr")
-    others = [METRICS[n] for n in (names if task.has_classes else ("rmse", "pearson", "spearman"))]
+    task, grouped = competition.task, competition.train.schema.grouped
+    others = [METRICS[name] for name in task.reported_metrics]
     return [metric for metric in others if not metric.lacks(task, grouped=grouped)]
 
 
 def _skipped_groups(
-    competition: Competition, entrants: dict[str, dict[str, ScoredOutput]]
+    competition: Competition, scored: dict[str, dict[str, ScoredOutput]]
 ) -> dict[str, dict[str, dict[str, Skipped]]]:
     """By model, split and metric. Only those that skip a group are listed."""
     metrics = [competition.metric, *_other_metrics(competition)]
     by_model = {
         name: {split: found for split, one in splits.items() if (found := one.skipped(metrics))}
-        for name, splits in entrants.items()
+        for name, splits in scored.items()
     }
     return {name: splits for name, splits in by_model.items() if splits}
 
 
-def _line(competition: Competition, entrants: dict[str, ScoredOutput]) -> dict[str, Any]:
+def _line(competition: Competition, scored: dict[str, ScoredOutput]) -> dict[str, Any]:
     others = _other_metrics(competition)
-    line = _figures({split: one.estimate(competition.metric) for split, one in entrants.items()})
+    line = _figures({split: one.estimate(competition.metric) for split, one in scored.items()})
     line["other_metrics"] = {
         split: {metric.name: _number(one.score(metric)) for metric in others}
-        for split, one in entrants.items()
+        for split, one in scored.items()
     }
     return line
 

@@ -10,27 +10,24 @@ from ...competition.runtime.files import read_json
 from ...competition.work.folder import MANIFEST, WorkFolder, is_whole, seconds_of, size_of
 from ...competition.work.lock import holder
 from ...competition.work.stale import Stale, without_version
-from ...competition.work.uses import Needs
+from ...competition.work.uses import ArtifactPaths
 from ..execution.dispatch import RUNNING
-from ..models.specs import MemberSpec
-from .oof import OutOfFold
+from .planning import PlannedMember
 
 Jobs = dict[str, list[list[Path]]]
 """By member and fold, the model's folder and then those of its predictions."""
 
 
-def planned_jobs(oof: OutOfFold, recruits: Sequence[MemberSpec]) -> Jobs:
-    splits = oof.competition.splits
+def planned_jobs(members: Sequence[PlannedMember]) -> Jobs:
     return {
         one.name: [
-            [oof.model(one, fold).path, *(oof.predictions(one, fold, s).path for s in splits)]
-            for fold in range(one.folds)
+            [job.model.path, *(p.path for p in job.predictions.values())] for job in one.jobs
         ]
-        for one in recruits
+        for one in members
     }
 
 
-def noted_jobs(work: WorkFolder, needs: Needs) -> Jobs:
+def noted_jobs(work: WorkFolder, needs: ArtifactPaths) -> Jobs:
     """A model is named MEMBER.FOLD, and its predictions MEMBER.FOLD.SPLIT."""
     jobs: Jobs = {}
     for member, noted in needs.items():

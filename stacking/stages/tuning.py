@@ -9,63 +9,75 @@ from typing import Any
 
 import numpy as np
 
+from ...competition.competition import Competition
 from ...competition.member import Trial
 from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import MemberError, UserError
 from ...competition.runtime.files import read_json, write_json
 from ...competition.runtime.progress import log, progress
+from ...features.store import FeatureStore
 from ..ensemble.crossfit import cross_decode, parts_of
 from ..ensemble.studies import Options, Outcome, search
+from ..execution.hardware import Hardware
 from ..models.specs import MemberSpec
-from .oof import OutOfFold
+from .oof import make_jobs
+from .planning import model_artifact, plan_members
 
 _FOLDS = 3
 """A trial is scored on so many folds at most, and can be pruned after each."""
 
 
 def tune(
-    oof: OutOfFold, recruit: MemberSpec, *, trials: int | None, minutes: float | None
+    competition: Competition,
+    features: FeatureStore,
+    spec: MemberSpec,
+    hardware: Hardware,
+    *,
+    trials: int | None,
+    minutes: float | None,
 ) -> Outcome:
     """Search the member's space. Options that the user's own settings name stay as they are."""
-    competition, metric = oof.competition, oof.competition.metric
-    member = recruit.make(competition.task)
-    own = competition.settings.member.get(recruit.name)
+    member, metric = spec.make(), competition.metric
+    own = competition.settings.member.get(spec.name)
     fixed = (own.model_extra if own else None) or {}
 
     def space(trial: Trial) -> Options:
         options = {k: v for k, v in member.search_space(trial).items() if k not in fixed}
         if not options:
-            raise UserError(f"{recruit.name} has no options left to tune.")
+            raise UserError(f"{spec.name} has no options left to tune.")
         return options
 
     def evaluate(options: Options) -> Iterator[float]:
-        for fold in range(min(recruit.folds, _FOLDS)):
+        tried = replace(spec.with_changes(options), folds=min(spec.folds, _FOLDS))
+        with preparing:
+            (planned,) = plan_members(competition, features, [tried])
+        for fold in range(tried.folds):
             with preparing:
-                job = oof.job(recruit.with_changes(options), fold, [competition.train], pool)
+                (job,) = make_jobs(competition, features, [(planned, fold, ["train"])], pool)
             try:
                 values = pool.result(replace(job, is_trial=True))
             except MemberError as error:
-                log.warning("A trial of %s failed: %s.", recruit.name, error)
+                log.warning("A trial of %s failed: %s.", spec.name, error)
                 yield np.nan
                 return
             assert values is not None
-            key = competition.train_labels.take(job.requests["train"].rows)
-            part = parts_of(np.zeros(len(values), dtype=int), key.unit)
-            output = cross_decode(key, part, values, metric).output(metric)
-            scored = np.flatnonzero(key.scored)
-            yield metric.sign * metric(key.truth.take(scored), output[scored])
+            labels = competition.train_labels.take(job.requests["train"].rows)
+            part = parts_of(np.zeros(len(values), dtype=int), labels.unit)
+            output = cross_decode(labels, part, values, metric).output(metric)
+            scored = np.flatnonzero(labels.scored)
+            yield metric.sign * metric(labels.truth.take(scored), output[scored])
 
     seconds, start = None if minutes is None else 60 * minutes, time.monotonic()
-    study = study_path(oof, recruit)
+    study = study_path(competition, features, spec)
     preparing = threading.Lock()
     with (
-        oof.hardware.for_trials(recruit, competition.work.scratch, trials) as pool,
-        progress(f"Tuning {recruit.name}", 1) as show,
+        hardware.for_trials(spec, competition.work.scratch, trials) as pool,
+        progress(f"Tuning {spec.name}", 1) as show,
     ):
 
         def on_trial(number: int, options: Mapping[str, Any], score: float | None) -> None:
             result = "pruned" if score is None else f"{metric.name} {metric.sign * score:.4f}"
-            log.info("%s, trial %d: %s (%s)", recruit.name, number, result, spell_options(options))
+            log.info("%s, trial %d: %s (%s)", spec.name, number, result, spell_options(options))
             elapsed = time.monotonic() - start
             show(max(number / trials if trials else 0, elapsed / seconds if seconds else 0))
 
@@ -76,26 +88,28 @@ def tune(
             trials=trials,
             seconds=seconds,
             seed=competition.settings.seed,
-            at_once=pool.width(gpu_job=recruit.is_net),
+            at_once=pool.width(gpu_job=spec.traits.uses_gpu),
             on_trial=on_trial,
         )
     write_json(study.with_name(study.name + ".json"), asdict(outcome), indent=1)
     return outcome
 
 
-def with_tuned_options(oof: OutOfFold, recruit: MemberSpec) -> MemberSpec:
+def with_tuned_options(
+    competition: Competition, features: FeatureStore, spec: MemberSpec, hardware: Hardware
+) -> MemberSpec:
     """The member with the best options of its study on this data, if there is one."""
-    studies = oof.competition.work.root / "studies"
+    studies = competition.work.root / "studies"
     if not any(studies.glob("*.json")):
-        return recruit
-    study = study_path(oof, recruit)
+        return spec
+    study = study_path(competition, features, spec)
     best = study.with_name(study.name + ".json")
     try:
         options = dict(read_json(best)["options"]) if best.exists() else None
     except (ValueError, KeyError, TypeError):
         log.warning("%s is damaged, and is made again from its journal.", best)
-        options = tune(oof, recruit, trials=1, minutes=None).options
-    return recruit.with_changes(options, tuned=True) if options else recruit
+        options = tune(competition, features, spec, hardware, trials=1, minutes=None).options
+    return spec.with_changes(options, tuned=True) if options else spec
 
 
 def spell_options(options: Mapping[str, Any]) -> str:
@@ -105,10 +119,11 @@ def spell_options(options: Mapping[str, Any]) -> str:
     return ", ".join(spelled) or "the defaults"
 
 
-def study_path(oof: OutOfFold, recruit: MemberSpec) -> Path:
+def study_path(competition: Competition, features: FeatureStore, spec: MemberSpec) -> Path:
     """Keyed like the untuned models, by data and settings, and by what the trials are scored on."""
-    competition = oof.competition
-    models = [oof.model(recruit, fold) for fold in range(min(recruit.folds, _FOLDS))]
+    models = [
+        model_artifact(competition, features, spec, fold) for fold in range(min(spec.folds, _FOLDS))
+    ]
     metric = [competition.metric.name, competition.metric.source]
     key = digest([model.key for model in models], competition.train_labels, metric)
     return competition.work.root / "studies" / f"{models[0].name.removesuffix('.1')}-{key}"

@@ -12,7 +12,7 @@ from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.submission.spreadsheet import as_text, as_typed
 from pairstack.report.curves import Sweep, binned_means, confusion
-from pairstack.report.evidence import sample
+from pairstack.report.data import sample
 from pairstack.report.sections.diversity import correlations
 from pairstack.report.sections.importance import TOKENS, shuffled_losses
 from pairstack.report.sections.trials import read_attempts

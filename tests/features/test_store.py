@@ -14,7 +14,7 @@ from pairstack.competition.settings.sections import Settings
 from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.competition.work.folder import WorkFolder
 from pairstack.features import stage as stage_module
-from pairstack.features.stage import FeatureStage
+from pairstack.features.store import FeatureStore
 from pairstack.features.transformer import PairFeatures
 from tests.features.samples import pair_rows, thread_rows
 from tests.real_data import ROOT
@@ -40,7 +40,7 @@ def open_stage(folder, train=None, test=None, *, seed=0, corpus=(), **features):
     tools = Tokenizer(settings.text), WorkFolder(folder / "work")
     train = Split("train", thread_rows() if train is None else train, *tools)
     test = Split("test", thread_rows(10, 9) if test is None else test, *tools, train)
-    return FeatureStage(settings, Binary(("0", "1"), 1), train, threads=1), train, test
+    return FeatureStore(settings, Binary(("0", "1"), 1), train, threads=1), train, test
 
 
 def computed(folder, **changes):
@@ -89,7 +89,7 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 sys.modules["pairstack.features.transformer"] = Mock()
-from tests.features.test_stage import computed
+from tests.features.test_store import computed
 assert not computed(Path({str(tmp_path)!r}))
 print(sorted({{"gensim", "numba", "sklearn", "ot", "jieba", "nltk"}} & set(sys.modules)))
 """

@@ -12,11 +12,12 @@ from ..competition.competition import Competition, Labels
 from ..competition.dataset.splits import Split
 from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.files import read_json
+from ..features.store import FeatureStore
 from ..stacking.ensemble.crossfit import CrossFitted
 from ..stacking.models.specs import MemberSpec
-from ..stacking.stages.blending import apply_blend, fit_blend
-from ..stacking.stages.scoreboard import blend_entrants, fingerprint, member_entrants, scoreboard
-from ..stacking.stages.trained import Trained
+from ..stacking.stages.blending import Blend, apply_blend
+from ..stacking.stages.oof import Trained
+from ..stacking.stages.scoreboard import blend_outputs, fingerprint, member_outputs, scoreboard
 from .blocks import Chart, Figure
 from .figures import INK, colour
 
@@ -57,23 +58,29 @@ class ReportData:
     """`untuned` are the members as they were before tuning, which their studies are named after."""
 
     def __init__(
-        self, trained: Trained, untuned: Mapping[str, MemberSpec], notes: Sequence[str]
+        self,
+        competition: Competition,
+        features: FeatureStore,
+        trained: Trained,
+        blend: Blend,
+        untuned: Mapping[str, MemberSpec],
+        notes: Sequence[str],
+        threads: int,
     ) -> None:
-        self.trained, self.untuned, self.notes = trained, untuned, notes
-        self.competition: Competition = trained.oof.competition
-        self.task, self.metric = self.competition.task, self.competition.metric
-        self.colours = {member.name: colour(n) for n, member in enumerate(trained.members)}
-        oof, members, valid = trained.oof, trained.members, self.competition.valid
-        self._blend = fit_blend(oof, members, trained.plan, trained.threads)
+        self.competition, self.features, self.trained = competition, features, trained
+        self.blend, self.untuned, self.notes, self.threads = blend, untuned, notes, threads
+        self.task, self.metric = competition.task, competition.metric
+        members, valid = trained.predictions, competition.valid
+        self.colours = {member.name: colour(n) for n, member in enumerate(members)}
         self._valid: Floats | None = None
         if valid is not None and any("valid" in member.values for member in members):
-            self._valid = apply_blend(oof, members, self._blend.ensemble, valid)
-        self.fingerprint = fingerprint(self.competition, members, self._blend, self._valid)
+            self._valid = apply_blend(features, members, blend.ensemble, valid)
+        self.fingerprint = fingerprint(self.competition, members, self.blend, self._valid)
 
     @property
     def threshold(self) -> float:
         """Of a binary task."""
-        return self._blend.ensemble.decoder.cuts[0]
+        return self.blend.ensemble.decoder.cuts[0]
 
     @property
     def ranks(self) -> bool:
@@ -89,14 +96,14 @@ class ReportData:
                 return dict(stored)
         except (OSError, ValueError, KeyError, TypeError):
             pass
-        return scoreboard(self.competition, self.trained.members, self._blend, self._valid)
+        return scoreboard(self.competition, self.trained.predictions, self.blend, self._valid)
 
     @cached_property
     def sheets(self) -> list[ScoredRows]:
         """Cross-validation, then validation if there is one."""
         competition, sheets = self.competition, []
-        members = {m.name: member_entrants(competition, m) for m in self.trained.members}
-        for name, blend in blend_entrants(competition, self._blend, self._valid).items():
+        members = {m.name: member_outputs(competition, m) for m in self.trained.predictions}
+        for name, blend in blend_outputs(competition, self.blend, self._valid).items():
             split = competition.train if name == "cv" else competition.valid
             assert split is not None
             outputs = {

@@ -9,16 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..competition.runtime.digest import digest
-from ..competition.runtime.progress import log
-from ..competition.work.folder import Artifact, WorkFolder, short
-from ..competition.work.record import Record, read_record, write_record
-from ..competition.work.stale import Stale, find_stale, remove, without_version
-from ..competition.work.uses import Needs, needs_of, note_uses, read_uses
-from ..stacking.models.specs import MemberSpec
-from ..stacking.stages.oof import OutOfFold
-from ..stacking.stages.status import noted_jobs, planned_jobs, status
-from ..stacking.stages.time_limit import TimeLimit
+from ...competition.competition import Competition
+from ...competition.runtime.digest import digest
+from ...competition.runtime.progress import log
+from ...competition.work.folder import Artifact, WorkFolder, short
+from ...competition.work.record import Record, read_record, write_record
+from ...competition.work.stale import Stale, find_stale, remove, without_version
+from ...competition.work.uses import ArtifactPaths, needs_of, note_uses, read_uses
+from ...features.store import FeatureStore
+from .planning import PlannedMember
+from .status import noted_jobs, planned_jobs, status
+from .timed import open_time_limit
 
 _FEATURES, _BLEND = "the features", "the blend"
 
@@ -26,8 +27,8 @@ _FEATURES, _BLEND = "the features", "the blend"
 class UsageLog:
     """Keeps the work folder's notes of which run it holds, and of what that uses."""
 
-    def __init__(self, oof: OutOfFold, record: Record) -> None:
-        self._oof, self._competition, self._work = oof, oof.competition, oof.competition.work
+    def __init__(self, competition: Competition, features: FeatureStore, record: Record) -> None:
+        self._competition, self._features, self._work = competition, features, competition.work
         self.record = record
         self.passing = False
         """Whether the settings are for one command only, and leave the folder's run as it is."""
@@ -46,8 +47,8 @@ class UsageLog:
             write_record(root, self.record)
         self.note_members([])
 
-    def note_members(self, recruits: Sequence[MemberSpec]) -> None:
-        self._note(self._needs(recruits))
+    def note_members(self, members: Sequence[PlannedMember]) -> None:
+        self._note(self._needs(members))
 
     def note_blend(self, blend: Artifact) -> None:
         self._note(needs_of({_BLEND: [blend]}))
@@ -57,25 +58,25 @@ class UsageLog:
         uses = read_uses(self._work)
         return uses is not None and uses.data != self._data
 
-    def is_noted(self, recruits: Sequence[MemberSpec]) -> bool:
+    def is_noted(self, members: Sequence[PlannedMember]) -> bool:
         """Whether these members' jobs are the ones that the folder was last used for."""
         uses, preset = read_uses(self._work), self._competition.settings.preset
         if uses is None or uses.data != self._data or preset not in uses.presets:
             return False
-        needs, noted = self._needs(recruits), uses.presets[preset]
+        needs, noted = self._needs(members), uses.presets[preset]
         return all(_models(needs[name]) == _models(noted[name]) for name in needs.keys() & noted)
 
-    def status(self, recruits: Sequence[MemberSpec]) -> dict[str, Any]:
+    def status(self, members: Sequence[PlannedMember]) -> dict[str, Any]:
         settings, uses = self._competition.settings, read_uses(self._work)
-        limit = settings.limit_in_seconds
-        kept = TimeLimit(self._oof, recruits, limit, 0).plan.folds if limit else {}
-        stale = stale_in(self._work, self._wanted(recruits), confirmed=self.is_noted(recruits))
+        limit = open_time_limit(self._competition, members)
+        kept = limit.plan.folds if limit else {}
+        stale = stale_in(self._work, self._wanted(members), confirmed=self.is_noted(members))
         noted = uses.presets.get(settings.preset, {}).values() if uses else ()
         earlier = [self._work.root / path for paths in noted for path in paths]
-        return status(self._work, planned_jobs(self._oof, recruits), stale or [], kept, earlier)
+        return status(self._work, planned_jobs(members), stale or [], kept, earlier)
 
-    def clean(self, recruits: Sequence[MemberSpec], *, dry_run: bool) -> dict[Path, int] | None:
-        wanted, confirmed = self._wanted(recruits), self.is_noted(recruits)
+    def clean(self, members: Sequence[PlannedMember], *, dry_run: bool) -> dict[Path, int] | None:
+        wanted, confirmed = self._wanted(members), self.is_noted(members)
         if not confirmed and read_uses(self._work):
             log.info(
                 "%s was last used with other data or settings than these. That run's jobs are "
@@ -84,20 +85,20 @@ class UsageLog:
             )
         return clean(self._work, wanted, confirmed=confirmed, dry_run=dry_run)
 
-    def _wanted(self, recruits: Sequence[MemberSpec]) -> list[str]:
-        return [path for paths in self._needs(recruits).values() for path in paths]
+    def _wanted(self, members: Sequence[PlannedMember]) -> list[str]:
+        return [path for paths in self._needs(members).values() for path in paths]
 
-    def _needs(self, recruits: Sequence[MemberSpec]) -> Needs:
+    def _needs(self, members: Sequence[PlannedMember]) -> ArtifactPaths:
         """Each member's predictions. All else that it uses is among what they are made from."""
-        oof, splits = self._oof, self._competition.splits
+        splits = self._competition.splits
         needs = {
-            one.name: [oof.predictions(one, fold, s) for fold in range(one.folds) for s in splits]
-            for one in recruits
+            one.name: [part for job in one.jobs for part in job.predictions.values()]
+            for one in members
         }
-        tables = [table for split in splits for table in oof.features.artifacts(split)]
+        tables = [table for split in splits for table in self._features.artifacts(split)]
         return needs_of(needs | {_FEATURES: tables})
 
-    def _note(self, needs: Needs) -> None:
+    def _note(self, needs: ArtifactPaths) -> None:
         if self._work.writable:
             note_uses(self._work, self._data, self._files, self._competition.settings.preset, needs)
 

@@ -1,13 +1,13 @@
-"""The feature stage: each family's state and tables, and token vectors, kept in the work folder."""
+"""Each family's state and tables, and token vectors, kept in the work folder."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
 from ..competition.dataset.pairs import Texts
 from ..competition.dataset.splits import Split
 from ..competition.dataset.tokenising import load_texts, save_texts
-from ..competition.member import FeatureTable, VectorSpec
+from ..competition.member import FeatureTable, Inputs, VectorSpec
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest_file
 from ..competition.runtime.errors import UserError
@@ -23,16 +23,18 @@ from .embeddings import word_vectors
 from .embeddings.corpus import read_corpus, require_file
 from .failures import naming_failures
 from .families.catalogue import choose_families
-from .families.sentence import Sentence
 from .family import Family, Layout, State, Training
 from .pretrained.hub import fingerprint
 from .tables import Report, TableBuilder, check_names, fit_family
+
+Share = Callable[[Floats], Floats]
+"""Gives an equal array that other processes can read without a copy."""
 
 _SLOW_TO_HASH = 200_000_000
 """The hash of a file of more bytes is kept for as long as its size and time stay the same."""
 
 
-class FeatureStage:
+class FeatureStore:
     """Computes on demand what is missing. Making one only checks the settings."""
 
     def __init__(
@@ -45,27 +47,41 @@ class FeatureStage:
             require_file(vector_file, "features.vectors")
         layout = Layout.of(train.rows, str(vector_file) if vector_file else None)
         self._symmetric = task.symmetric and not layout.body
-        self._families = choose_families(settings.features, layout)
+        self.families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
         self._digests = {name: plugin_digest(own) for name, own in settings.features.custom.items()}
-        self._tabulator = TableBuilder(symmetric=self._symmetric, threads=threads, device=device)
-        self._task, self._hardware = task, (threads, device)
+        self._builder = TableBuilder(symmetric=self._symmetric, threads=threads, device=device)
+        self._task, self._threads, self.device = task, threads, device
         self._hashes: dict[Path, str] = {}
-        self.layout, self.chosen = layout, self._families
-        self.families = list(self._families)
-        self.flags = [family.flag for family in self._families.values() if family.flag]
+        self._tables: dict[str, FeatureTable] = {}
+        self._vectors: dict[VectorSpec, Floats] = {}
+        self.layout = layout
+        self.flags = [family.flag for family in self.families.values() if family.flag]
 
-    def in_miniature(self, few: Split) -> "FeatureStage":
+    def in_miniature(self, few: Split) -> "FeatureStore":
         """The same families on a few rows, without the corpus and the vector file, for timing."""
         text = self._settings.text.model_copy(update={"corpus": []})
         features = self._settings.features.model_copy(update={"vectors": None})
         settings = self._settings.model_copy(update={"text": text, "features": features})
-        threads, device = self._hardware
-        return FeatureStage(settings, self._task, few, threads=threads, device=device)
+        return FeatureStore(settings, self._task, few, threads=self._threads, device=self.device)
 
     def artifacts(self, split: Split) -> list[Artifact]:
         """Each family's table for `split`, whether or not it exists yet."""
         return [self._table_artifact(name, split) for name in self.families]
+
+    def inputs(self, split: Split, *, features: bool, share: Share = lambda array: array) -> Inputs:
+        """A split as members read it. Its table stays in memory, and only once."""
+        if not features:
+            return Inputs(split.pairs)
+        table = self._tables.get(split.name) or self.table(split)
+        self._tables[split.name] = FeatureTable(table.names, share(table.values))
+        return Inputs(split.pairs, self._tables[split.name])
+
+    def shared_vectors(self, spec: VectorSpec, share: Share) -> Floats:
+        self._vectors[spec] = share(
+            self._vectors[spec] if spec in self._vectors else self.vectors(spec)
+        )
+        return self._vectors[spec]
 
     def table(self, split: Split) -> FeatureTable:
         artifacts = dict(zip(self.families, self.artifacts(split), strict=True))
@@ -75,20 +91,25 @@ class FeatureStage:
             with progress(f"Features of {split.name}", len(missing)) as report:
                 for done, name in enumerate(missing):
                     self._compute(name, states[name], split, _after(done, report))
-            self._tabulator.release()
+            self._builder.release()
             release(split.pairs.texts.char.ids)
         return storage.load_tables([artifact.path for artifact in artifacts.values()], len(split))
 
     def state(self, name: str) -> State:
         """What the family learnt from the training texts."""
-        family, artifact = self._families[name], self._state_artifact(name)
+        family, artifact = self.families[name], self._state_artifact(name)
         if artifact is None:
             return {}
         if not artifact.exists():
             vectors = {spec: self.vectors(spec) for spec in self._vector_specs(name)}
             corpus = self._corpus if "corpus" in family.reads else None
             training = Training(
-                self._train.pairs, vectors.__getitem__, corpus, self._settings.seed, *self._hardware
+                self._train.pairs,
+                vectors.__getitem__,
+                corpus,
+                self._settings.seed,
+                self._threads,
+                self.device,
             )
             with artifact.writing() as folder:
                 _save_state(name, fit_family(name, family, training), folder)
@@ -123,17 +144,17 @@ class FeatureStage:
     def _compute(self, name: str, state: State, split: Split, report: Report) -> None:
         pairs, trained = split.pairs, self._table_artifact(name, self._train)
         with self._table_artifact(name, split).writing() as folder:
-            table = self._tabulator.table(name, self._families[name], state, pairs, report)
+            table = self._builder.table(name, self.families[name], state, pairs, report)
             if trained.exists():
                 check_names(f"The family {name!r}", table.names, storage.column_names(trained.path))
             storage.save_table(table, folder)
 
     def _vector_specs(self, name: str) -> tuple[VectorSpec, ...]:
-        with naming_failures(name, type(self._families[name])):
-            return tuple(self._families[name].vectors())
+        with naming_failures(name, type(self.families[name])):
+            return tuple(self.families[name].vectors())
 
     def _state_artifact(self, name: str) -> Artifact | None:
-        family = self._families[name]
+        family = self.families[name]
         if type(family).fit is Family.fit:
             return None
         parents = [self._train.tokens, *map(self.vectors_artifact, self._vector_specs(name))]
@@ -150,18 +171,18 @@ class FeatureStage:
         return self._work.artifact(
             "features",
             f"{name}-{split.name}",
-            version=self._families[name].version,
+            version=self.families[name].version,
             depends=[self._identity(name, split), self._symmetric],
             parents=[split.tokens] if state is None else [split.tokens, state],
         )
 
     def _identity(self, name: str, split: Split) -> list[object]:
-        family = self._families[name]
+        family = self.families[name]
         return [
             family.options,
             self._digests.get(name),
             split.metadata_key if "metadata" in family.reads else None,
-            *(fingerprint(family.options.model) if isinstance(family, Sentence) else ()),
+            *(part for model in family.downloads() for part in fingerprint(model)),
         ]
 
     @cached_property

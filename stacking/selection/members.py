@@ -1,0 +1,76 @@
+"""Which members a run has, with which options and on which folds."""
+
+from dataclasses import dataclass
+
+from ...competition.competition import Competition
+from ...competition.runtime.errors import UserError, unknown
+from ...competition.runtime.plugins import own_line
+from ...competition.runtime.progress import log
+from ...competition.settings.sections import MemberSettings
+from ..models.catalogue import MEMBERS
+from ..models.specs import MemberSpec
+from .presets import Preset
+
+
+@dataclass(frozen=True)
+class Selection:
+    names: list[str]
+    """In order, imported members included."""
+    specs: dict[str, MemberSpec]
+    """Of those that train here."""
+
+
+def select_members(competition: Competition, preset: Preset) -> Selection:
+    names = _names(competition, preset)
+    own = [name for name in names if name not in competition.settings.imported]
+    return Selection(names, {name: _spec(name, competition, preset) for name in own})
+
+
+def _names(competition: Competition, preset: Preset) -> list[str]:
+    settings = competition.settings
+    own = [name for name, member in settings.member.items() if member.base]
+    for name, member in settings.member.items():
+        if not member.base and name not in MEMBERS:
+            raise UserError(
+                f"{unknown('member', name, MEMBERS)} A new name needs a `base` in [member.{name}]."
+            )
+        _spec(name, competition, preset)  # a bad option is refused even if the member rests
+    if clash := sorted(set(settings.imported) & {*MEMBERS, *own}):
+        raise UserError(f"The imported member {clash[0]!r} has another member's name. Rename it.")
+    if settings.members is None:
+        return list(dict.fromkeys([*preset.members, *own, *settings.imported]))
+    if not settings.members:
+        raise UserError("The list of members is empty. Name some with --members.")
+    known = [*MEMBERS, *own, *settings.imported]
+    for name in settings.members:
+        if name not in known:
+            raise unknown("member", name, known)
+    for name in settings.imported:
+        if name not in settings.members:
+            log.warning("%s is imported, but not blended: --members does not name it.", name)
+    return list(dict.fromkeys(settings.members))
+
+
+def _spec(name: str, competition: Competition, preset: Preset) -> MemberSpec:
+    """The user's settings for a member, over the preset's, over its defaults."""
+    wanted = competition.settings.member.get(name, MemberSettings())
+    base, own_options = wanted.base or name, wanted.model_extra or {}
+    if base not in MEMBERS and ".py:" not in base:
+        raise unknown(f"base of {name}:", base, [*MEMBERS, "file.py:Class"])
+    given, variants = MemberSettings(), {}
+    if entry := MEMBERS.get(base):
+        given, variants = preset.settings_for(base, entry, own_options), dict(entry.variants)
+    if wanted.variant is not None and wanted.variant not in variants:
+        raise unknown(f"variant of {base}:", wanted.variant, variants)
+    start = given.model_extra or {} if wanted.variant is None else variants[wanted.variant]
+    count = competition.folds.count
+    folds = min(wanted.folds or given.folds or count, count)
+    spec = MemberSpec(name, base, competition.task, folds, {**start, **own_options})
+    try:  # a bad option is refused before anything trains
+        member = spec.make()
+        member.needs(), member.traits()
+    except Exception as error:
+        if line := own_line(error):
+            raise UserError(f"The member {name!r} failed at {line}: {error!r}.") from error
+        raise
+    return spec

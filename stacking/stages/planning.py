@@ -1,0 +1,126 @@
+"""Where each job's model and predictions lie in the work folder, whether or not they exist yet."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import takewhile
+
+import numpy as np
+
+from ...competition.competition import Competition
+from ...competition.dataset.splits import Split
+from ...competition.runtime.arrays import Ints
+from ...competition.runtime.digest import digest_strings
+from ...competition.work.folder import Artifact, seconds_of
+from ...features.store import FeatureStore
+from ..models.specs import MemberSpec
+
+
+@dataclass(frozen=True)
+class JobArtifacts:
+    model: Artifact
+    predictions: Mapping[str, Artifact]
+    """By split."""
+
+    def stored(self, split: str, *, or_outdated: bool = True) -> Artifact | None:
+        artifact = self.predictions[split]
+        if artifact.exists():
+            return artifact
+        return artifact.outdated() if or_outdated else None
+
+    def missing(self, *, renew: bool) -> list[str]:
+        """The splits that are yet to be predicted. With `renew`, outdated ones are among them."""
+        return [s for s in self.predictions if self.stored(s, or_outdated=not renew) is None]
+
+    def seconds(self) -> float:
+        """How long the stored parts took."""
+        parts = [self.model, *map(self.stored, self.predictions)]
+        return sum(seconds_of(part.path) for part in parts if part)
+
+
+@dataclass(frozen=True)
+class PlannedMember:
+    spec: MemberSpec
+    jobs: tuple[JobArtifacts, ...]
+    """One per fold."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    def folds_done(self, *, renew: bool) -> int:
+        """Up to the first that is not."""
+        return len(list(takewhile(lambda job: not job.missing(renew=renew), self.jobs)))
+
+    def on_folds(self, count: int) -> "PlannedMember":
+        return PlannedMember(replace(self.spec, folds=count), self.jobs[:count])
+
+
+def plan_members(
+    competition: Competition, features: FeatureStore, specs: Iterable[MemberSpec]
+) -> list[PlannedMember]:
+    splits = {split.name: split for split in competition.splits}
+
+    @cache
+    def asked(name: str, fold: int) -> list[object]:
+        rows = rows_to_predict(competition, splits[name], fold)
+        return [rows, digest_strings(splits[name].rows["id"].iloc[rows].tolist())]
+
+    def plan(spec: MemberSpec) -> PlannedMember:
+        sources = {name: _sources(features, spec, split) for name, split in splits.items()}
+        models = [model_artifact(competition, features, spec, fold) for fold in range(spec.folds)]
+        jobs = [
+            {
+                name: competition.work.artifact(
+                    "predictions",
+                    f"{spec.name}.{fold + 1}.{name}",
+                    version=1,
+                    depends=asked(name, fold if split is competition.train else 0),
+                    parents=[model, *sources[name]],
+                )
+                for name, split in splits.items()
+            }
+            for fold, model in enumerate(models)
+        ]
+        return PlannedMember(spec, tuple(map(JobArtifacts, models, jobs)))
+
+    return [plan(spec) for spec in specs]
+
+
+def model_artifact(
+    competition: Competition, features: FeatureStore, spec: MemberSpec, fold: int
+) -> Artifact:
+    """Keyed by the rows it learns from. Ids, the metric, valid and test play no part."""
+    member, rows = spec.make(), competition.folds.training(fold)
+    truth = competition.train_labels.truth
+    return competition.work.artifact(
+        "models",
+        f"{spec.name}.{fold + 1}",
+        version=member.version,
+        depends=[
+            spec.identity,
+            [member.options, competition.task, seed_of(competition, fold)],
+            [rows, truth.targets[rows], competition.weights[rows], competition.folds.unit],
+            [truth.groups, competition.folds.scheme],
+        ],
+        parents=[
+            *_sources(features, spec, competition.train),
+            *map(features.vectors_artifact, member.needs().vectors),
+        ],
+    )
+
+
+def rows_to_predict(competition: Competition, split: Split, fold: int) -> Ints:
+    return competition.folds.held_out(fold) if split is competition.train else np.arange(len(split))
+
+
+def seed_of(competition: Competition, fold: int) -> int:
+    return (1000 * competition.settings.seed + fold) % 2**31
+
+
+def _sources(features: FeatureStore, spec: MemberSpec, split: Split) -> list[Artifact]:
+    """What a member reads of a split."""
+    tokens = split.tokens
+    if spec.traits.reads_metadata:
+        tokens = replace(tokens, key=tokens.key + split.metadata_key)
+    return [tokens, *(features.artifacts(split) if spec.make().needs().features else ())]
