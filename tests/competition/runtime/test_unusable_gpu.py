@@ -46,16 +46,16 @@ def test_asking_for_the_card_is_refused_before_training(old_card, here):
     assert not list(here.glob("w/models/*"))
 
 
-@pytest.mark.parametrize("is_net", [True, False])
-def test_a_gpu_job_gets_a_process_that_ends_with_it(monkeypatch, is_net):
+@pytest.mark.parametrize("uses_gpu", [True, False])
+def test_a_gpu_job_gets_a_process_that_ends_with_it(monkeypatch, uses_gpu):
     ray, plain, single_use = MagicMock(), MagicMock(), MagicMock()
     ray.nodes.return_value = [{"Alive": True, "Resources": {"CPU": 2, "GPU": 1}}]
     ray.remote = lambda *task, **options: (
         (lambda task: single_use) if options == {"max_calls": 1} else plain
     )
-    monkeypatch.setattr(cluster.Cluster, "_watch", lambda self: None)
+    monkeypatch.setattr(cluster.RayPool, "_watch", lambda self: None)
     monkeypatch.setattr(cluster, "pack", lambda job: None)
-    ticket = MagicMock(**{"job.recruit.is_net": is_net})
-    cluster.Cluster(ray, "auto", None, nets=1, others=1).start(ticket)
-    assert single_use.options.called == is_net
-    assert (single_use if is_net else plain).options.call_args.kwargs["num_gpus"] == is_net
+    handle = MagicMock(**{"job.spec.traits.uses_gpu": uses_gpu})
+    cluster.RayPool(ray, "auto", None, gpu_jobs=1, cpu_jobs=1).start(handle)
+    assert single_use.options.called == uses_gpu
+    assert (single_use if uses_gpu else plain).options.call_args.kwargs["num_gpus"] == uses_gpu

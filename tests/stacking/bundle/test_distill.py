@@ -87,11 +87,11 @@ def test_tokens_are_sorted_by_what_the_texts_share():
     pairs = encode_rows(
         pd.DataFrame({"left": texts[:30], "right": texts[30:]}), Tokenizer(TextSettings())
     )
-    batch = Rows(Inputs(pairs), "char", 100, join_body=True).batch(np.arange(30))
+    batch = Rows(Inputs(pairs), "char", 100, join_fields=True).batch(np.arange(30))
     both = np.concatenate([batch.left, batch.right])
     bags = _by_kind(batch, both)
     for side, text in enumerate(texts):
-        other, start = texts[side - 30], batch.texts.layout.starts[both[side]]
+        other, start = texts[side - 30], batch.texts.spans.starts[both[side]]
         for at, token in enumerate(text):
             runs = [text[n : n + 2] for n in (at - 1, at) if 0 <= n < len(text) - 1]
             kind = (token in other) + any(run in other for run in runs)

@@ -143,7 +143,7 @@ def test_a_bundle_holds_only_what_the_blend_uses_and_no_path(here):
 
 
 def test_changed_defaults_leave_a_bundle_as_it_was(monkeypatch):
-    from pairstack.features.families.comparison import Measures
+    from pairstack.features.comparison import Measures
     from pairstack.features.families.overlap import Overlap
     from pairstack.stacking.models.specs import MEMBERS
 

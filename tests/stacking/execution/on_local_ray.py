@@ -18,7 +18,7 @@ if __name__ == "__main__":
 
     with (
         patch("ray._private.services.node_ip_address_from_perspective", lambda _: PRETEND_PUBLIC),
-        connect("local", "cpu", 1, cores=1, nets=0, others=1),
+        connect("local", "cpu", 1, cores=1, gpu_jobs=0, cpu_jobs=1),
     ):
         ray.get(ray.remote(lambda: 1).remote())
         hosts = [one.laddr.ip for one in psutil.net_connections() if one.status == "LISTEN"]

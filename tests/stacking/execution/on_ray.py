@@ -10,7 +10,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from pairstack.api import MemberError, UserError
-from pairstack.stacking.models.specs import MemberSpec
 from tests.samples import pair_rows, unlabelled
 from tests.stacking.execution.runs import diary, is_gone, run, states, until
 
@@ -51,18 +50,15 @@ def caught(kind, action):
 
 def scenario(cluster):
     here, found = Path.cwd(), {}
-    as_net = patch.object(MemberSpec, "is_net", property(lambda self: self.name == "stunt"))
     add_node(cluster, "head", _system_config=QUICK_TO_MISS_A_NODE)
     remote = {"ray": cluster.address, "jobs": None}
-    with as_net:
-        found["refusal"] = caught(UserError, run(["stunt"], device="cuda", **remote).oof)
+    found["refusal"] = caught(UserError, run(["stunt"], {"gpu": True}, device="cuda", **remote).oof)
 
     import ray
 
     second = add_node(cluster, "second", num_gpus=1)
     ray.init(cluster.address, log_to_driver=False)
-    with as_net:
-        run(["stunt"], {"diary": str(here / "gpu")}, **remote).oof()
+    run(["stunt"], {"diary": str(here / "gpu"), "gpu": True}, **remote).oof()
     found["gpu"] = [seen for *_, seen in diary("gpu")]
     found["failure"] = caught(MemberError, run(["stunt"], {"fault": "memory"}, **remote).oof)
     tuned = run(work="tuned", metric="logloss", **remote).tune(trials=4)["linear"]

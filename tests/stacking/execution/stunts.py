@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pairstack.api import Member
+from pairstack.api import Member, Traits
 
 
 @dataclass(frozen=True)
 class Options:
     seconds: float = 0.0
     fault: str = ""
+    gpu: bool = False
     diary: str = ""
     """A folder that gets a file for each fit."""
     gate: str = ""
@@ -24,6 +25,9 @@ class Options:
 
 
 class Stunt(Member[Options]):
+    def traits(self):
+        return Traits(uses_gpu=self.options.gpu)
+
     def fit(self, examples, context):
         options, first = self.options, True
         if options.diary:

@@ -1,4 +1,4 @@
-"""How cores and GPUs are dealt, and what workers share."""
+"""How cores and GPUs are divided, and what workers share."""
 
 import pickle
 from pathlib import Path
@@ -14,8 +14,8 @@ from pairstack.competition.runtime.mapped import map_arrays, place_of, write_map
 from pairstack.competition.runtime.packed import pack, take_strings, unpack
 from pairstack.stacking.execution import hardware, workers
 from pairstack.stacking.execution.dispatch import Scheduler
-from pairstack.stacking.execution.hardware import deal
-from pairstack.stacking.models.specs import MemberSpec
+from pairstack.stacking.execution.hardware import assign_workers
+from pairstack.stacking.selection.forecast import estimate_cost
 from tests.stacking.execution.runs import diary, run
 
 pytestmark = pytest.mark.usefixtures("own_members")
@@ -34,8 +34,11 @@ pytestmark = pytest.mark.usefixtures("own_members")
         (2, "0123", None, 10, 10, ["0", "1", "2", "3"], 1),
     ],
 )
-def test_dealing(cores, gpus, most, nets, others, seats, threads):
-    assert deal(cores, list(gpus), most, nets=nets, others=others) == (seats, threads)
+def test_cores_and_gpus_are_divided_among_workers(cores, gpus, most, nets, others, seats, threads):
+    assert assign_workers(cores, list(gpus), most, gpu_jobs=nets, cpu_jobs=others) == (
+        seats,
+        threads,
+    )
 
 
 def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
@@ -51,9 +54,10 @@ def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
 
 def test_nets_get_a_process_per_pretend_gpu_and_other_jobs_the_cores_left(monkeypatch):
     monkeypatch.setattr(hardware, "find_gpus", lambda device: ["3", "5"])
-    monkeypatch.setattr(MemberSpec, "is_net", property(lambda self: self.name == "stunt"))
     member = {"plain": {"base": "stunts.py:Stunt", "diary": "plain", "folds": 1}}
-    run(["plain", "stunt"], {"diary": "diary"}, member=member, jobs=None, threads=6).oof()
+    run(
+        ["plain", "stunt"], {"diary": "diary", "gpu": True}, member=member, jobs=None, threads=6
+    ).oof()
     seats = {(process, seen["CUDA_VISIBLE_DEVICES"]) for _, process, seen in diary()}
     assert sorted(gpu for _, gpu in seats) == ["3", "5"]
     assert diary("plain")[0][1] not in dict(seats)
@@ -92,7 +96,10 @@ def test_packed_strings_behave_like_a_list(strings):
 
 
 def test_the_longest_jobs_start_first():
-    names = ["linear", "qcn", "lightgbm", "resim-char", "cross-encoder"]
-    jobs = [SimpleNamespace(recruit=MemberSpec(name, name, 1)) for name in names]
-    ranked = [job.recruit.name for job in Scheduler().ranked(jobs, [])]
-    assert ranked == ["cross-encoder", "qcn", "resim-char", "linear", "lightgbm"]
+    started = run(["linear", "qcn", "lightgbm", "cross-encoder"], device="cpu")
+    jobs = [
+        SimpleNamespace(name=name, cost=estimate_cost(started._competition, spec))
+        for name, spec in started._specs.items()
+    ]
+    ranked = [job.name for job in Scheduler().ranked(jobs, [])]
+    assert ranked == ["cross-encoder", "qcn", "lightgbm", "linear"]

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info
 
 from pairstack.competition.runtime import cores
 from pairstack.stacking.execution import hardware
-from pairstack.stacking.execution.hardware import Hardware, deal
+from pairstack.stacking.execution.hardware import Hardware, assign_workers
 from tests.stacking.execution.runs import LINE, diary, run
 
 pytestmark = pytest.mark.usefixtures("own_members")
@@ -33,7 +33,10 @@ def test_workers_and_their_threads(monkeypatch, variable, jobs, threads, workers
     for module in (cores, hardware):
         monkeypatch.setattr(module, "available_cores", lambda: 8)
     allowed = Hardware(jobs, most_threads=threads)
-    assert deal(allowed.cores, [], allowed.most_jobs, nets=0, others=20) == ([None] * workers, each)
+    assert assign_workers(allowed.cores, [], allowed.most_jobs, gpu_jobs=0, cpu_jobs=20) == (
+        [None] * workers,
+        each,
+    )
 
 
 def test_this_process_is_capped_for_a_while(monkeypatch):

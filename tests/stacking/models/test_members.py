@@ -13,7 +13,8 @@ from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.settings.sections import TextSettings
 from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.nets.catalogue import ENCODERS, NETS
-from pairstack.stacking.models.specs import MEMBERS, MemberSpec
+from pairstack.stacking.models.catalogue import MEMBERS
+from pairstack.stacking.models.specs import MemberSpec
 from pairstack.stacking.models.token_matrix import TokenMatrix
 from tests.samples import BINARY, NUMBER, THREE, pair_rows
 
@@ -38,7 +39,7 @@ def examples_of(task, count=200):
 
 
 def fitted(name, task, examples=None, **options):
-    member = MemberSpec(name, name, 1, SMALL.get(name, {}) | options).make(task)
+    member = MemberSpec(name, name, task, 1, SMALL.get(name, {}) | options).make()
     member.fit(examples or examples_of(task), Context())
     return member
 
@@ -90,6 +91,11 @@ def test_a_class_that_a_fold_lacks_gets_little_probability(name):
     values = member.predict(examples.inputs, Context())
     assert values[:, 1].max() < 0.05
     assert (values.argmax(axis=1) == examples.targets)[examples.targets != 1].mean() > 0.9
+
+
+def test_gains_go_to_the_column_that_tells():
+    shared, constant = fitted("lightgbm", BINARY, tokens=0).gains()
+    assert shared > constant == 0
 
 
 def test_the_stored_forest_is_scikit_learns():

@@ -12,11 +12,11 @@ CHINESE = pd.DataFrame(
 
 
 def options_of(run, name):
-    return run._recruits[name].make(run._competition.task).options
+    return run._specs[name].make().options
 
 
 def key_of(run, name):
-    return run._oof.model(run._recruits[name], 0).key
+    return next(one for one in run._members() if one.name == name).jobs[0].model.key
 
 
 def test_the_defaults_follow_language_and_hardware():
@@ -25,7 +25,7 @@ def test_the_defaults_follow_language_and_hardware():
     assert [options_of(run, "cross-encoder").both_orders for run in (small, large)] == [False, True]
     assert options_of(large, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").layers for run in (small, large)] == [8, None]
-    assert [run._recruits["cross-encoder"].folds for run in (small, large)] == [1, 10]
+    assert [run._specs["cross-encoder"].folds for run in (small, large)] == [1, 10]
     own = Run(train=CHINESE, members=["bi-encoder"], member={"bi-encoder": {"model": "my/own"}})
     assert (options_of(own, "bi-encoder").model, options_of(own, "bi-encoder").layers) == (
         "my/own",
@@ -35,8 +35,8 @@ def test_the_defaults_follow_language_and_hardware():
 
 def test_only_best_has_encoders_and_it_shares_the_nets_of_full():
     full, best = (Run(train=thread_rows(20), preset=preset) for preset in ("full", "best"))
-    assert set(best._oof.features.families) - set(full._oof.features.families) == {"sentence"}
-    assert "cross-encoder" in set(best._recruits) - set(full._recruits)
+    assert set(best._features.families) - set(full._features.families) == {"sentence"}
+    assert "cross-encoder" in set(best._specs) - set(full._specs)
     assert key_of(full, "qcn") == key_of(best, "qcn")
     bare = Run(train=thread_rows(20), preset="best", features={"without": ["sentence"]})
     assert key_of(full, "lightgbm") == key_of(bare, "lightgbm") != key_of(best, "lightgbm")
@@ -67,7 +67,7 @@ def test_a_run_is_keyed_by_a_folders_content(make_encoder, tmp_path, monkeypatch
     make_encoder(tmp_path / "tiny")
     first = run()
     assert len(pd.read_csv(first.blend().submission)) == 10
-    keys = [key_of(first, name) for name in first._recruits]
-    assert [key_of(run(), name) for name in first._recruits] == keys
+    keys = [key_of(first, name) for name in first._specs]
+    assert [key_of(run(), name) for name in first._specs] == keys
     make_encoder(tmp_path / "tiny", seed=1)
-    assert not {key_of(run(), name) for name in first._recruits} & set(keys)
+    assert not {key_of(run(), name) for name in first._specs} & set(keys)

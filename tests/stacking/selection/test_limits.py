@@ -113,18 +113,20 @@ def test_many_classes_are_not_searched_one_by_one():
 def test_many_classes_bound_the_linear_weights(monkeypatch):
     monkeypatch.setattr(linear, "_MOST_WEIGHTS", 201 * 60)
     started = run(many_classes(402, 201))
-    member = started._recruits["linear"].make(started._competition.task)
-    tokens = member._choose_tokens(started._oof.inputs(started._competition.train, features=False))
+    member = started._specs["linear"].make()
+    tokens = member._choose_tokens(
+        started._features.inputs(started._competition.train, features=False)
+    )
     assert [len(codes) for codes in tokens.grams.values()] == [10, 10]
 
 
 def test_what_cannot_fit_in_memory_is_named(monkeypatch):
     started = run(many_classes(8000, 1000), members=["linear", "forest"])
-    light, forest = started._recruits.values()
+    light, forest = started._specs.values()
 
-    def check(recruits, limit, ray=None):
+    def check(specs, limit, ray=None):
         monkeypatch.setattr(memory, "memory_limit", lambda: limit)
-        memory.check_memory(started._competition, recruits, started._plan, Hardware(ray=ray))
+        memory.check_memory(started._competition, specs, started._plan, Hardware(ray=ray))
 
     with pytest.raises(UserError, match=r"1,000 classes, the member forest .* may use 2.0 GB"):
         check([light, forest], 2e9)

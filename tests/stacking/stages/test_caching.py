@@ -74,7 +74,7 @@ def test_a_test_file_that_would_choose_other_folds_retrains_nothing(caplog):
     settings = {"train": train, "valid": None, "data": {"drop_repeats": True}}
     made_by(**settings, test=unlabelled(thread_rows(5, seed=1)))
     assert all(name.endswith("test") for name in made_by(**settings, test=unlabelled(train[:10])))
-    assert "2 training threads (10 rows) repeat a test thread, which flatters" in caplog.text
+    assert "2 training groups (10 rows) repeat a test group, which flatters" in caplog.text
 
 
 def test_an_older_versions_predictions_still_blend(monkeypatch):

@@ -11,9 +11,9 @@ from pairstack.features.families.edit import Edit
 from pairstack.stacking.execution import pool
 from pairstack.stacking.execution.pool import JobHandle
 from pairstack.stacking.models.specs import MemberSpec
-from pairstack.stacking.selection import deadline as budget
+from pairstack.stacking.selection import deadline as scheduling
 from pairstack.stacking.selection import forecast
-from tests.samples import pair_rows, unlabelled
+from tests.samples import BINARY, pair_rows, unlabelled
 from tests.stacking.execution.runs import diary, run
 
 pytestmark = pytest.mark.usefixtures("own_members")
@@ -36,22 +36,22 @@ def test_what_is_no_time_is_refused(text):
 def simulate(monkeypatch, costs, deadline, *, reports=True):
     """One worker. Returns the jobs that ended well, the time at the end, and any lateness."""
     now, done, late = [1.0], [], []
-    for module in (budget, pool):
+    for module in (scheduling, pool):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    recruits = [MemberSpec(name, name, 5) for name in costs]
-    waiting = [SimpleNamespace(recruit=r, fold=fold) for r in recruits for fold in range(5)]
-    order = budget.DeadlineScheduler(
-        recruits, dict.fromkeys(costs, 5), {}, 1 + deadline, on_change=dict, on_late=late.append
+    specs = [MemberSpec(name, name, BINARY, 5) for name in costs]
+    waiting = [SimpleNamespace(spec=r, fold=fold) for r in specs for fold in range(5)]
+    scheduler = scheduling.DeadlineScheduler(
+        costs, dict.fromkeys(costs, 5), {}, 1 + deadline, on_change=dict, on_late=late.append
     )
-    while ranked := order.ranked(waiting, []):
+    while ranked := scheduler.ranked(waiting, []):
         waiting.remove(job := ranked[0])
-        (ticket := JobHandle(job)).report(0)
-        cost = costs[job.recruit.name]
-        while ticket.seconds < cost and not order.overdue(ticket):
+        (handle := JobHandle(job)).report(0)
+        cost = costs[job.spec.name]
+        while handle.seconds < cost and not scheduler.overdue(handle):
             now[0] += 1
-            ticket.report(ticket.seconds / cost * reports)
-        done += [job.recruit.name] * (ticket.seconds >= cost)
-        order.ended(ticket, "done" if ticket.seconds >= cost else "stopped")
+            handle.report(handle.seconds / cost * reports)
+        done += [job.spec.name] * (handle.seconds >= cost)
+        scheduler.ended(handle, "done" if handle.seconds >= cost else "stopped")
     return done, now[0] - 1, late
 
 
@@ -86,13 +86,13 @@ def test_a_slow_member_is_dropped_and_the_plan_holds_for_later_commands(monkeypa
         slow = {"seconds": 1e6, "diary": "diary", "folds": 1}
         return run(["fast", "stunt"], slow, member=member, time_limit="1h")
 
-    monkeypatch.setattr(budget, "_SHARE_TO_JUDGE", 0)
+    monkeypatch.setattr(scheduling, "_SHARE_TO_JUDGE", 0)
     first = limited().blend()
     assert [(name, m["folds"]) for name, m in first.scores["members"].items()] == [("fast", 3)]
     assert first.scores["notes"][-1].startswith("Dropped for the time limit of 1h: stunt.")
     assert limited().status()["members"]["stunt"][0]["detail"] == "dropped for the time limit"
     assert limited().blend() == first
-    assert list(limited()._trained().recruits) == ["fast"]
+    assert list(limited()._blend()[0].members) == ["fast"]
     assert len(diary()) == 1
 
 
@@ -131,6 +131,12 @@ def test_slow_features_are_foreseen_from_a_few_rows(monkeypatch):
     started = run(
         test=unlabelled(pair_rows(40)).sample(20_000, replace=True).assign(id=range(20_000))
     )
-    assert 200 < forecast.seconds_to_begin(started._oof, started._all_tuned()) < 220
+    assert (
+        200
+        < forecast.seconds_to_begin(
+            started._competition, started._features, [*started._specs.values()]
+        )
+        < 220
+    )
     assert now[0] < 5
     assert not Path("w").exists()
