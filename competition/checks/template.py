@@ -1,11 +1,11 @@
 """The commented TOML file that `pairstack init` writes."""
 
-import json
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import tomlkit
 
 from ..dataset.dataset import Dataset
 from ..runtime.progress import printable
@@ -27,32 +27,32 @@ _SUGGESTED = {
 
 def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
     """`settings` with all that was worked out spelled out, for a file in `folder`."""
-    changed = settings.model_dump(exclude_defaults=True, exclude={"name", "data"})
-    changed = map_paths(changed, lambda path: Path(_relative(path, folder)))
-    metric = changed.pop("metric", dataset.metric)
+    changed = settings.model_dump(exclude_defaults=True, exclude={"name"})
+    changed = map_paths(_without_none(changed), lambda path: Path(_relative(path, folder)))
+    data, metric = changed.pop("data", {}), changed.pop("metric", dataset.metric)
+    sections = {key: value for key, value in changed.items() if isinstance(value, dict)}
     guess = "" if settings.metric else "A GUESS: check it against the competition's rules. "
     lines = [
-        *(_comment(line) for line in dataset.describe()),
+        *("# " + printable(line).replace("\n", " ") for line in dataset.describe()),
         "# Paths are relative to this file. Flags override what is set here.",
         "",
-        f"name = {_value(settings.name, folder)}",
+        _assignment("name", settings.name),
         f"# {guess}One of: {', '.join(METRICS)}.",
-        f"metric = {_value(metric, folder)}",
-        *_assignments({k: v for k, v in changed.items() if not isinstance(v, dict)}, folder),
+        _assignment("metric", metric),
+        *(_assignment(key, value) for key, value in changed.items() if key not in sections),
         "",
         "[data]",
-        *_data_lines(settings.data, dataset, folder),
+        *_data_lines(data, dataset),
+        "",
+        tomlkit.dumps({name: section for name, section in sections.items() if section}),
     ]
-    for name, section in changed.items():
-        if isinstance(section, dict) and section:
-            lines += ["", f"[{name}]", *_assignments(section, folder)]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines).rstrip() + "\n"
 
 
-def _data_lines(data: DataSettings, dataset: Dataset, folder: Path) -> Iterator[str]:
+def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
     task = dataset.task
     values = {
-        **data.model_dump(exclude_defaults=True),
+        **given,
         **dataset.columns,
         "task": task.kind,
         "symmetric": task.symmetric,
@@ -61,33 +61,21 @@ def _data_lines(data: DataSettings, dataset: Dataset, folder: Path) -> Iterator[
     }
     for name, field in DataSettings.model_fields.items():
         if name in values or name in _SUGGESTED:
-            line = f"{name} = {_value(values.get(name, _SUGGESTED.get(name)), folder)}"
+            line = _assignment(name, values.get(name, _SUGGESTED.get(name)))
             yield f"{line if name in values else '# ' + line:<38}  # {field.description}"
 
 
-def _comment(text: str) -> str:
-    return "# " + printable(text).replace("\n", " ")
+def _assignment(key: str, value: object) -> str:
+    return tomlkit.dumps({key: value}).rstrip()
 
 
-def _assignments(values: Mapping[str, Any], folder: Path) -> list[str]:
-    return [
-        f"{key if re.fullmatch(r'[A-Za-z0-9_-]+', key) else _value(key, folder)} = "
-        + _value(value, folder)
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no such value."""
+    return {
+        key: _without_none(value) if isinstance(value, Mapping) else value
         for key, value in values.items()
         if value is not None
-    ]
-
-
-def _value(value: Any, folder: Path) -> str:
-    if isinstance(value, Path):
-        value = _relative(value, folder)
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(_assignments(value, folder)) + " }"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(_value(item, folder) for item in value) + "]"
-    if isinstance(value, float):
-        return repr(value)
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    }
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -5,11 +5,14 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 from safetensors.numpy import load, save
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -36,6 +39,14 @@ def write_json(path: Path, value: object, *, indent: int | None = None) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def read_model(path: Path, model: type[ModelT]) -> ModelT | None:
+    """A JSON file as a pydantic model. None if the file is missing or damaged."""
+    try:
+        return model.model_validate(read_json(path))
+    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+        return None
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -11,20 +11,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from ..runtime.digest import digest, digest_file
 from ..runtime.errors import UserError
-from ..runtime.files import read_json, write_json
+from ..runtime.files import read_json, read_model, write_json
 from ..runtime.progress import log
 from ..text import tokenizer as text
 from .lock import locked, unwritable
+from .manifest import MANIFEST as MANIFEST
+from .manifest import Manifest, read_manifest
+from .manifest import is_whole as is_whole
+from .manifest import seconds_of as seconds_of
 
 FORMAT = 2
 """The version of the folder's layout and of its files' formats. A folder keeps the one it has."""
 
-MANIFEST = "manifest.json"
 _MARKER = "work.json"
 _WRITTEN_LATE = ("models", "predictions", "blends", "studies", "history")
 _DRAFT = re.compile(r"\.draft-[0-9a-f]{32}|\..+\.[0-9a-f]{8}\.draft")
+
+
+class _Marker(BaseModel):
+    format: int
 
 
 @dataclass(frozen=True)
@@ -64,13 +73,12 @@ class Artifact:
 
     def other_versions(self) -> list["Artifact"]:
         """The artifacts from the same data and settings but other code, the latest first."""
-        found, others = self.home.glob(f"{self.name}-{self.key}-*/{MANIFEST}"), []
-        for manifest in sorted(found, key=lambda path: path.stat().st_mtime, reverse=True):
-            with suppress(ValueError, KeyError, TypeError):
-                others.append(
-                    Artifact(self.home, self.name, self.key, read_json(manifest)["versions"])
-                )
-        return [other for other in others if other.versions != self.versions]
+        found = self.home.glob(f"{self.name}-{self.key}-*/{MANIFEST}")
+        return [
+            Artifact(self.home, self.name, self.key, manifest.versions)
+            for path in sorted(found, key=lambda path: path.stat().st_mtime, reverse=True)
+            if (manifest := read_manifest(path.parent)) and manifest.versions != self.versions
+        ]
 
     def outdated(self) -> "Artifact | None":
         """The latest of `other_versions` that is whole."""
@@ -88,13 +96,13 @@ class Artifact:
         try:
             yield draft
             files = sorted(path for path in draft.rglob("*") if path.is_file())
-            manifest = {
-                "format": FORMAT,
-                "versions": dict(self.versions),
-                "seconds": round(time.monotonic() - start if seconds is None else seconds, 3),
-                "files": {path.relative_to(draft).as_posix(): digest_file(path) for path in files},
-            }
-            write_json(draft / MANIFEST, manifest, indent=1)
+            manifest = Manifest(
+                format=FORMAT,
+                versions=dict(self.versions),
+                seconds=round(time.monotonic() - start if seconds is None else seconds, 3),
+                files={path.relative_to(draft).as_posix(): digest_file(path) for path in files},
+            )
+            write_json(draft / MANIFEST, manifest.model_dump(), indent=1)
             try:
                 draft.rename(self.path)
             except OSError:
@@ -170,10 +178,8 @@ class WorkFolder:
         return [path for path in hidden if path == self.scratch or _DRAFT.fullmatch(path.name)]
 
     def _format(self) -> int | None:
-        try:
-            return int(read_json(self.root / _MARKER)["format"])
-        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-            return None
+        marker = read_model(self.root / _MARKER, _Marker)
+        return marker.format if marker else None
 
     def _sweep(self) -> None:
         for path in self.leftovers():
@@ -203,24 +209,6 @@ class WorkFolder:
 def short(path: Path) -> Path:
     """For messages: from the current folder, where it lies inside that."""
     return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
-
-
-def is_whole(folder: Path) -> bool:
-    """Whether an artifact's files are as its manifest says."""
-    try:
-        manifest = read_json(folder / MANIFEST)
-        hashes, _ = manifest["files"].items(), float(manifest["seconds"])
-        return all(digest_file(folder / name) == hashed for name, hashed in hashes)
-    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError):
-        return False
-
-
-def seconds_of(folder: Path) -> float:
-    """How long an artifact took to make; 0 if it is not there."""
-    try:
-        return float(read_json(folder / MANIFEST)["seconds"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return 0.0
 
 
 def size_of(path: Path) -> int:

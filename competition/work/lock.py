@@ -33,7 +33,7 @@ def locked(root: Path) -> Iterator[None]:
         raise unwritable(root, str(error.strerror)) from None
     with file:
         end = time.monotonic() + _PATIENCE
-        while not _take(file, shared=False):
+        while not _take(file, warn=True):
             if time.monotonic() > end:
                 raise UserError(
                     f"The work folder {root} is in use by {_describe(file)}. Wait for it to end, "
@@ -64,24 +64,25 @@ def unwritable(root: Path, cause: str) -> UserError:
 
 def holder(root: Path) -> str | None:
     """Who is using the folder now, in words."""
+    path = root / LOCK
     try:
-        with (root / LOCK).open("rb") as file:
-            return None if _take(file, shared=True) else _describe(file)
+        # NFS locks only a file that is open for writing.
+        with path.open("r+b" if os.access(path, os.W_OK) else "rb") as file:
+            return None if _take(file, warn=False) else _describe(file)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
-def _take(file: IO[bytes], *, shared: bool) -> bool:
-    try:
-        import fcntl
+def _take(file: IO[bytes], *, warn: bool) -> bool:
+    """Until the file is closed. `FileLock` would make `holder` write to the folder."""
+    from filelock import lock_descriptor
 
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except (ImportError, OSError):
-        if not shared:
+    try:
+        return lock_descriptor(file.fileno(), blocking=False)
+    except OSError:
+        if warn:
             log.warning("%s cannot be locked here. Run one command at a time on it.", file.name)
-    return True
+        return True
 
 
 def _describe(file: IO[bytes]) -> str:
@@ -89,5 +90,5 @@ def _describe(file: IO[bytes]) -> str:
     try:
         form = "process {process} on {host} since {since}: {command}"
         return form.format(**json.loads(file.read()))
-    except (ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError):  # Windows lets nobody else read it
         return "another command"

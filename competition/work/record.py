@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from ..recipes import RECIPES
 from ..runtime.errors import UserError
-from ..runtime.files import read_json, write_json
+from ..runtime.files import read_model, write_json
 from ..settings.loading import Tree, map_paths
 from .moving import follow, follow_by_name, in_full, project_of
 
@@ -59,16 +59,10 @@ def write_record(work: Path, record: Record) -> None:
 
 def read_record(work: Path, *, strict: bool = True) -> Record | None:
     """As it was written. Unless `strict`, a damaged one counts as none."""
-    try:
-        return Record.model_validate(read_json(work / RECORD))
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValueError:
-        if not strict:
-            return None
-        raise UserError(
-            f"{work / RECORD} is damaged. Delete it, and name the competition again."
-        ) from None
+    record = read_model(work / RECORD, Record)
+    if record is None and strict and (work / RECORD).exists():
+        raise UserError(f"{work / RECORD} is damaged. Delete it, and name the competition again.")
+    return record
 
 
 def as_found_now(record: Record, work: Path) -> Record:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..runtime.files import read_json
-from .folder import MANIFEST, WorkFolder, is_whole, size_of
+from .folder import WorkFolder, size_of
+from .manifest import MANIFEST, is_whole, read_manifest
 
 _KINDS = ("text", "corpus", "vectors", "fitted", "features", "models", "predictions", "blends")
 """Fold tables, studies, plans and the history are small, and could not be made again."""
@@ -63,12 +63,9 @@ def _own_files(path: Path) -> list[Path]:
     """What an artifact's manifest lists, and the manifest last. Anything else is ours whole."""
     if path.parent.name not in _KINDS or not _ARTIFACT.fullmatch(path.name):
         return [path]
-    try:
-        listed = set(read_json(path / MANIFEST)["files"])
-    except FileNotFoundError:
-        return []
-    except (ValueError, KeyError, TypeError):
-        return [path]
+    if (manifest := read_manifest(path)) is None:
+        return [path] if (path / MANIFEST).exists() else []
+    listed = manifest.files
     inside = [file for file in path.rglob("*") if file.relative_to(path).as_posix() in listed]
     return [*inside, path / MANIFEST]
 

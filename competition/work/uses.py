@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel
 
-from ..runtime.files import read_json, write_json
+from ..runtime.files import read_model, write_json
 from .folder import Artifact, WorkFolder
 
 _USES = "uses.json"
@@ -40,10 +40,7 @@ def needs_of(artifacts: Mapping[str, Iterable[Artifact]]) -> ArtifactPaths:
 
 
 def read_uses(work: WorkFolder) -> Uses | None:
-    try:
-        return Uses.model_validate(read_json(work.root / _USES))
-    except (FileNotFoundError, ValueError):
-        return None
+    return read_model(work.root / _USES, Uses)
 
 
 def note_uses(

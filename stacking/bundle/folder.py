@@ -6,21 +6,35 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, StrictInt
 
 from ...competition.runtime.destination import DRAFT, check_file, check_folder
 from ...competition.runtime.digest import sha256
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.files import read_json, write_json
+from ...competition.runtime.files import read_model, write_json
 
 FORMAT = 2
 """The version of the folder's layout and of its files' formats."""
 
 MANIFEST = "manifest.json"
 
-_KIND = "pairstack bundle"
 _ATTRIBUTES = ".gitattributes"
 """Keeps git from changing line ends. It is never read, so it may be edited or lost."""
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class _Header(BaseModel):
+    """What the manifest of every format holds, a newer one's too."""
+
+    kind: Literal["pairstack bundle"]
+    format: StrictInt
+
+
+class _Manifest(_Header):
+    files: dict[str, str]
+    """Each file's SHA-256, by its path within the bundle."""
 
 
 class LineEndsError(UserError):
@@ -111,7 +125,8 @@ def writing(out: Path) -> Iterator[Path]:
             earlier.read_bytes() if earlier.is_file() else b"* -text\n"
         )
         files = {name: sha256(path) for name, path in sorted(_contents(draft).items())}
-        write_json(draft / MANIFEST, {"kind": _KIND, "format": FORMAT, "files": files}, indent=1)
+        manifest = _Manifest(kind="pairstack bundle", format=FORMAT, files=files)
+        write_json(draft / MANIFEST, manifest.model_dump(), indent=1)
         check_destination(out)
         if not out.exists():
             draft.rename(out)
@@ -144,18 +159,14 @@ def _listed_files(folder: Path) -> dict[str, str]:
         problem = f"has no {MANIFEST}, so it is no bundle" if folder.exists() else "does not exist"
         raise UserError(f"{folder} {problem}. Name a folder that `pairstack export` wrote.")
     _refuse_pointer(folder, MANIFEST)
-    try:
-        manifest = read_json(folder / MANIFEST)
-        if manifest["kind"] != _KIND:
-            raise KeyError
-        if (stored := manifest["format"]) > FORMAT:
-            raise UserError(
-                f"The bundle {folder} has the newer format {stored}, and this pairstack reads up "
-                f"to {FORMAT}. Upgrade pairstack."
-            )
-        return dict(manifest["files"].items())
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise damaged(folder, f"{MANIFEST} is not a bundle's manifest") from None
+    if (header := read_model(folder / MANIFEST, _Header)) and header.format > FORMAT:
+        raise UserError(
+            f"The bundle {folder} has the newer format {header.format}, and this pairstack reads "
+            f"up to {FORMAT}. Upgrade pairstack."
+        )
+    if (manifest := read_model(folder / MANIFEST, _Manifest)) is None:
+        raise damaged(folder, f"{MANIFEST} is not a bundle's manifest")
+    return manifest.files
 
 
 def _contents(folder: Path) -> dict[str, Path]:

@@ -1,7 +1,8 @@
 """A worker: it reads jobs from standard input, and answers on standard output.
 
 Not `multiprocessing`, whose workers would run the user's script again, and of whose pools one
-dead worker breaks all jobs.
+dead worker breaks all jobs. Nor loky, whose busy worker outlives a killed parent and has no channel
+for progress or log lines, so that nearly all of this would have to be written around it.
 """
 
 import ctypes
@@ -28,11 +29,8 @@ class _Parent(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._pipe, self._sending, self._reported = (
-            os.fdopen(os.dup(1), "wb"),
-            threading.Lock(),
-            0.0,
-        )
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        self._sending, self._reported = threading.Lock(), 0.0
         os.dup2(2, 1)  # what a member prints must not get into the pipe
 
     def send(self, kind: str, value: object) -> None:
@@ -53,27 +51,27 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends its workers
     if sys.platform == "linux":  # works even while a library holds Python's lock
         ctypes.CDLL(None).prctl(_SIGNAL_ON_PARENTS_DEATH, signal.SIGKILL)
-    parent, orders = _Parent(), SimpleQueue[bytes]()
+    parent, requests = _Parent(), SimpleQueue[bytes]()
     log.addHandler(parent)
     log.setLevel(logging.INFO)
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
-        parent.send(*_outcome(orders.get(), parent))
+        parent.send(*_outcome(requests.get(), parent))
         sys.stdout.flush()
         return_freed_memory()
 
 
-def _outcome(order: bytes, parent: _Parent) -> tuple[str, Any]:
+def _outcome(request: bytes, parent: _Parent) -> tuple[str, Any]:
     try:
-        job, threads = pickle.loads(order)
+        job, threads = pickle.loads(request)
         return "result", job.run(threads, parent.report)
     except Exception as error:
         return "error", error
 
 
-def _listen(orders: SimpleQueue[bytes]) -> None:
+def _listen(requests: SimpleQueue[bytes]) -> None:
     """The pipe closes when the parent is gone, however that came about."""
     with suppress(EOFError, pickle.UnpicklingError), os.fdopen(os.dup(0), "rb") as pipe:
         while True:
-            orders.put(pickle.load(pipe))
+            requests.put(pickle.load(pipe))
     os._exit(1)

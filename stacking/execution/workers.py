@@ -37,19 +37,19 @@ class WorkerPool(Pool):
         self._scratch, self._choosing = scratch, threading.Lock()
 
     def width(self, *, gpu_job: bool) -> int:
-        return len(self._fit_for(gpu_job))
+        return len(self._eligible(gpu_job))
 
     def has_room(self, job: Job) -> bool:
-        return any(worker.ticket is None for worker in self._fit_for(job.spec.traits.uses_gpu))
+        return any(worker.handle is None for worker in self._eligible(job.spec.traits.uses_gpu))
 
-    def start(self, ticket: JobHandle) -> None:
+    def start(self, handle: JobHandle) -> None:
         with self._choosing:
-            free = [w for w in self._fit_for(ticket.job.spec.traits.uses_gpu) if w.ticket is None]
-            min(free, key=lambda worker: worker.gpu is not None).take(ticket)
+            free = [w for w in self._eligible(handle.job.spec.traits.uses_gpu) if w.handle is None]
+            min(free, key=lambda worker: worker.gpu is not None).take(handle)
 
-    def stop(self, ticket: JobHandle) -> None:
+    def stop(self, handle: JobHandle) -> None:
         for worker in self._workers:
-            if worker.ticket is ticket:
+            if worker.handle is handle:
                 worker.interrupt()
 
     def share(self, array: Floats) -> Floats:
@@ -64,7 +64,7 @@ class WorkerPool(Pool):
         for worker in self._workers:
             worker.close()
 
-    def _fit_for(self, gpu_job: bool) -> list["_Worker"]:
+    def _eligible(self, gpu_job: bool) -> list["_Worker"]:
         with_gpu = [worker for worker in self._workers if worker.gpu is not None]
         return with_gpu if gpu_job and with_gpu else self._workers
 
@@ -74,55 +74,55 @@ class _Worker:
 
     def __init__(self, gpu: str | None, threads: int) -> None:
         self.gpu, self._threads = gpu, threads
-        self.ticket: JobHandle | None = None
+        self.handle: JobHandle | None = None
         self._process: subprocess.Popen[bytes] | None = None
-        self._tickets = SimpleQueue[JobHandle | None]()
+        self._handles = SimpleQueue[JobHandle | None]()
         self._stopping, self._spawning = False, threading.Lock()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def take(self, ticket: JobHandle) -> None:
-        self.ticket, self._stopping = ticket, False
-        self._tickets.put(ticket)
+    def take(self, handle: JobHandle) -> None:
+        self.handle, self._stopping = handle, False
+        self._handles.put(handle)
 
     def interrupt(self) -> None:
         """Returns once the worker is free for another job."""
         with self._spawning:
-            self._stopping, ticket = True, self.ticket
+            self._stopping, handle = True, self.handle
             if self._process is not None:
                 self._process.kill()
-        if ticket is not None:
-            ticket.future.exception()
+        if handle is not None:
+            handle.future.exception()
 
     def close(self) -> None:
-        self._tickets.put(None)
+        self._handles.put(None)
         self.interrupt()
         self._thread.join()
 
     def _serve(self) -> None:
-        while ticket := self._tickets.get():
+        while handle := self._handles.get():
             try:
-                kind, value = self._run(ticket)
+                kind, value = self._run(handle)
             except Exception as error:
                 kind, value = "error", error
-            self.ticket = None
-            (ticket.future.set_result if kind == "result" else ticket.future.set_exception)(value)
-        self._bury()
+            self.handle = None
+            (handle.future.set_result if kind == "result" else handle.future.set_exception)(value)
+        self._reap()
 
-    def _run(self, ticket: JobHandle) -> tuple[str, Any]:
-        order, end = _dumps((ticket.job, self._threads)), ""
+    def _run(self, handle: JobHandle) -> tuple[str, Any]:
+        request, end = _dumps((handle.job, self._threads)), ""
         for attempt in range(_ATTEMPTS):
             with self._spawning:
                 if self._stopping:
                     raise CancelledError
                 if self._process is not None and self._process.poll() is not None:
-                    self._bury()
+                    self._reap()
                 process = self._process = self._process or self._spawn()
             if attempt:
-                log.warning("The worker of %s %s. A new one goes on.", ticket.job, end)
+                log.warning("The worker of %s %s. A new one goes on.", handle.job, end)
             with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
-                return _converse(process, order, ticket)
-            end = _ending(self._bury())
+                return _run_in(process, request, handle)
+            end = _describe_exit(self._reap())
         raise MemberError(f"its worker {end}, {_ATTEMPTS} times. If memory is short, lower --jobs")
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
@@ -132,7 +132,7 @@ class _Worker:
         if self.gpu:
             environment["CUDA_VISIBLE_DEVICES"] = self.gpu
         code = f"from {__package__}.worker_process import serve; serve()"
-        with _deaf_to_ctrl_c():
+        with _ctrl_c_blocked():
             return subprocess.Popen(
                 [sys.executable, "-P", "-c", code],
                 stdin=subprocess.PIPE,
@@ -140,7 +140,7 @@ class _Worker:
                 env=environment,
             )
 
-    def _bury(self) -> int:
+    def _reap(self) -> int:
         process, self._process = self._process, None
         if process is None:
             return 0
@@ -152,30 +152,30 @@ class _Worker:
         return process.wait()
 
 
-def _converse(
-    process: "subprocess.Popen[bytes]", order: bytes, ticket: JobHandle
+def _run_in(
+    process: "subprocess.Popen[bytes]", request: bytes, handle: JobHandle
 ) -> tuple[str, Any]:
     assert process.stdin is not None and process.stdout is not None
-    pickle.dump(order, process.stdin)
+    pickle.dump(request, process.stdin)
     process.stdin.flush()
     while True:
         kind, value = pickle.load(process.stdout)
         if kind == "share":
-            ticket.report(value)
+            handle.report(value)
         elif kind == "log":
             log.log(value[0], "%s", value[1])
         else:
             return kind, value
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status < 0:
         return f"was ended by signal {-status} ({signal.strsignal(-status)})"
     return f"exited with status {status}"
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _ctrl_c_blocked() -> Iterator[None]:
     """A child inherits this, so it prints no traceback even while Python starts."""
     if not hasattr(signal, "pthread_sigmask"):
         yield
@@ -187,7 +187,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _ByPlace(pickle.Pickler):
+class _MappedArrayPickler(pickle.Pickler):
     """Sends where a mapped array lies, not what it holds."""
 
     def reducer_override(self, value: Any) -> Any:
@@ -198,5 +198,5 @@ class _ByPlace(pickle.Pickler):
 
 def _dumps(value: object) -> bytes:
     content = io.BytesIO()
-    _ByPlace(content, pickle.HIGHEST_PROTOCOL).dump(value)
+    _MappedArrayPickler(content, pickle.HIGHEST_PROTOCOL).dump(value)
     return content.getvalue()

@@ -4,6 +4,7 @@ import pytest
 from pairstack.competition.runtime.digest import digest, digest_strings
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.work.folder import WorkFolder
+from pairstack.competition.work.lock import holder
 
 
 def made(artifact):
@@ -31,6 +32,16 @@ def test_damage_is_noticed(tmp_path, caplog, name):
     assert made(artifact).exists()
 
 
+@pytest.mark.parametrize(
+    "content", ["[]", '{"files": {}}', '{"format": 2, "versions": {}, "seconds": 1, "files": []}']
+)
+def test_a_manifest_of_the_wrong_shape_is_damage(tmp_path, content):
+    artifact = made(WorkFolder(tmp_path).artifact("kind", "name", version=1, depends=1))
+    (artifact.path / "manifest.json").write_text(content)
+    assert WorkFolder(tmp_path).artifact("kind", "name", version=2, depends=1).outdated() is None
+    assert not artifact.exists()
+
+
 def test_a_parents_new_version_outdates_its_children_but_keeps_them(tmp_path):
     def child(version, data=1):
         parent = WorkFolder(tmp_path).artifact("kind", "parent", version=version, depends=data)
@@ -48,6 +59,20 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "work.json").write_text('{"format": 99}')
     with pytest.raises(UserError, match="format 99"):
         WorkFolder(tmp_path)
+
+
+def test_a_plain_flock_as_earlier_releases_take_it_keeps_a_command_out(tmp_path):
+    fcntl = pytest.importorskip("fcntl")
+    assert holder(tmp_path) is None
+    assert not list(tmp_path.iterdir())
+    with (tmp_path / "work.lock").open("w") as file:
+        file.write('{"process": 7, "host": "h", "since": "noon", "command": "pairstack oof"}')
+        file.flush()
+        fcntl.flock(file, fcntl.LOCK_EX)
+        assert holder(tmp_path) == "process 7 on h since noon: pairstack oof"
+        with pytest.raises(UserError, match="in use by process 7"), WorkFolder(tmp_path).held():
+            pass
+    assert holder(tmp_path) is None
 
 
 def test_hashes_see_boundaries_and_types():

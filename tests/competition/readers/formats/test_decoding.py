@@ -1,9 +1,14 @@
 """Whatever the encoding, the text is the same."""
 
+from random import Random
+
 import pytest
 
+from pairstack.competition.readers.formats.decoding import Lines, decode
 from pairstack.competition.runtime.errors import UserError
 from tests.competition.readers.samples import HEADER, cells, delimited, pairs, read
+
+ENGLISH = delimited(pairs(20_000))
 
 
 @pytest.mark.parametrize(
@@ -23,18 +28,70 @@ def test_legacy_encodings_are_told_apart(tmp_path, encoding, left, right):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("men‰Ûªs shoes", "cp1252"), ("see 汉阳", "gb18030")]
+    ("text", "encoding", "given"),
+    [("men‰Ûªs shoes", "cp1252", None), ("see 汉阳", "gb18030", "gb18030")],
 )
-def test_one_foreign_word_among_english(tmp_path, text, encoding):
+def test_one_foreign_word_among_english(tmp_path, text, encoding, given):
+    """Two Chinese characters are too few to guess from."""
     rows = [["1", text, "and a long plain text in English", "0"], *pairs()]
-    assert cells(read(tmp_path, delimited([HEADER, *rows]).encode(encoding)).train) == rows
+    content = delimited([HEADER, *rows]).encode(encoding)
+    assert cells(read(tmp_path, content, encoding=given).train) == rows
 
 
-def test_a_few_bad_bytes_are_named_and_many_are_refused(tmp_path, caplog):
+@pytest.mark.parametrize("line_end", ["\n", "\r"])
+@pytest.mark.parametrize(
+    ("encoding", "late"),
+    [
+        ("utf-8", "café"),
+        ("cp1252", "café"),
+        ("utf-16", "Übung"),
+        ("utf-16-le", "Übung"),
+        ("utf-32", "Übung"),
+        ("gb18030", "为什么我无法看到额度，怎么还款，可以取消吗？" * 6),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_the_first_accent_may_come_after_a_megabyte(encoding, late, line_end):
+    text = ENGLISH + late
+    assert len(ENGLISH) > 1 << 20
+    content = text.replace("\n", line_end).encode(encoding)
+    assert decode("file", content, None) == (text, encoding)
+    blocks = [content[start : start + 99_999] for start in range(0, len(content), 99_999)]
+    assert list(Lines("file", lambda: iter(blocks), None)) == text.split("\n")
+
+
+def test_the_given_encoding_overrules_a_guess_but_not_a_byte_order_mark():
+    assert decode("file", "é".encode(), "cp1252") == ("Ã©", "cp1252")
+    assert decode("file", "é".encode("utf-8-sig"), "cp1252") == ("é", "utf-8")
+    with pytest.raises(UserError, match="Unknown --encoding 'klingon'"):
+        decode("file", b"text", "klingon")
+
+
+@pytest.mark.parametrize("text", ["", "a,b\n"])
+@pytest.mark.parametrize("end", [b"", bytes(5000)], ids=["plain", "padded"])
+def test_ascii_is_utf8_and_padding_is_dropped(text, end):
+    assert decode("file", text.encode() + end, None) == (text, "utf-8")
+
+
+def test_what_is_not_text_is_refused():
+    with pytest.raises(UserError, match="file is not text"):
+        decode("file", Random(0).randbytes(5000), None)
+
+
+def test_a_byte_that_cp1252_lacks_leaves_a_file_western(caplog):
+    content = ENGLISH[:2000].encode() + b"men\x89\xdb\xaas 90\xe5\xa1 elbow\n3 \x90 in\n"
+    assert decode("file", content, None)[0].endswith("men‰Ûªs 90å¡ elbow\n3 \ufffd in\n")
+    assert "not cp1252" in caplog.text
+
+
+@pytest.mark.parametrize(("accents", "given"), [(1, "utf-8"), (40, None)])
+def test_a_few_bad_bytes_are_named_and_many_are_refused(tmp_path, caplog, accents, given):
+    """Among a file's first accents, a bad byte rules out the guess of UTF-8."""
     rows = pairs(100)
-    rows[1][1], rows[5][1] = "déjà vu à côté", "bad ~ byte"
+    rows[1][1], rows[5][1] = "déjà vu à côté " * accents, "bad ~ byte"
     text = delimited([HEADER, *rows]).encode()
-    assert read(tmp_path, text.replace(b"~", b"\xff")).train["left"][5] == "bad \ufffd byte"
+    train = read(tmp_path, text.replace(b"~", b"\xff"), encoding=given).train
+    assert train["left"][5] == "bad \ufffd byte"
     assert "not utf-8 in line 7" in caplog.text
     with pytest.raises(UserError, match="--encoding"):
         read(tmp_path, text.replace(b"a", b"\xff"), encoding="utf-8")
