@@ -8,14 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from ..competition.dataset.pairs import LEVELS, Level, Pairs, Texts, Tokens
+from ..competition.dataset.schema import TEXT_COLUMNS
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.packed import take_strings
 from ..competition.runtime.progress import log
 from .primitives import ragged
 from .primitives.counting import Counts, count
 
-Field = Literal["left", "body", "both"]
-"""What the right text is compared with. "both" is the left text followed by the body."""
+LeftText = Literal["left", "body", "both"]
+"""What the right text is compared with: one field of the left side, or "both" for them joined."""
 
 Columns = Mapping[str, Any]
 """Arrays by name, each with one number per row."""
@@ -29,8 +30,11 @@ _TOKENS_PER_SLICE = 80_000
 class Batch:
     """Some rows, with only the texts that they use.
 
-    `left`, `right` and `side(field)` index `texts`. In a symmetric task `left` is the shorter text
-    of each pair, so that nothing computed from them depends on the pair's order.
+    `left` and `right` are each side's first field, `left_fields` has all those of the left side by
+    name, and `whole_left` is them joined into one text. Each of these indexes `texts`.
+
+    In a symmetric task `left` is the shorter text of each pair, so that nothing computed from the
+    two depends on their order.
     """
 
     def __init__(
@@ -45,21 +49,22 @@ class Batch:
         self.pairs = pairs = _without_unused_texts(pairs)
         self.threads, self.device = threads, device
         self.texts, self.left, self.right = pairs.texts, pairs.left, pairs.right
-        self._sides: dict[Field, Ints] = {}
-        if pairs.body is not None:
-            self.texts, both = _with_joined_texts(pairs.texts, pairs.left, pairs.body)
-            self._sides = {"body": pairs.body, "both": both}
-        elif symmetric:
+        _, *further = pairs.left_fields
+        if symmetric and not further:
             self.left, self.right = _shorter_first(pairs)
+        self.left_fields = dict(zip(TEXT_COLUMNS["left"], (self.left, *further), strict=False))
+        self.whole_left = self.left
+        for field in further:
+            self.texts, self.whole_left = _with_joined_texts(self.texts, self.whole_left, field)
         self._warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def side(self, field: Field) -> Ints:
-        """Without a body, every field is the left text."""
-        return self._sides.get(field, self.left)
+    def side(self, field: LeftText) -> Ints:
+        """A field that the rows have not got is `left`."""
+        return self.whole_left if field == "both" else self.left_fields.get(field, self.left)
 
     def tokens(self, level: Level, *, cut: bool = False) -> Tokens:
         tokens = self.texts.at(level)
@@ -101,9 +106,8 @@ class Batch:
 
 def _without_unused_texts(pairs: Pairs) -> Pairs:
     texts, used = pairs.texts, np.zeros(len(pairs.texts), bool)
-    for side in (pairs.left, pairs.right, pairs.body):
-        if side is not None:
-            used[side] = True
+    for field in pairs.fields:
+        used[field] = True
     if used.all():
         return pairs
     kept, numbers = np.flatnonzero(used), np.cumsum(used, dtype=np.int32) - 1
@@ -112,18 +116,18 @@ def _without_unused_texts(pairs: Pairs) -> Pairs:
     return pairs.map_fields(lambda indices: numbers[indices], fewer)
 
 
-def _with_joined_texts(texts: Texts, left: Ints, body: Ints) -> tuple[Texts, Ints]:
-    """`texts` with each distinct subject and body as one more text, and where each row's is."""
+def _with_joined_texts(texts: Texts, first: Ints, second: Ints) -> tuple[Texts, Ints]:
+    """`texts` with each distinct `first` and `second` joined as a text, and where each row's is."""
     _, rows, places = np.unique(
-        left.astype(np.int64) * len(texts) + body, return_index=True, return_inverse=True
+        first.astype(np.int64) * len(texts) + second, return_index=True, return_inverse=True
     )
-    left, body = left[rows], body[rows]
+    first, second = first[rows], second[rows]
     raw, clean = (
-        strings + [f"{strings[a]} {strings[b]}".strip() for a, b in zip(left, body, strict=True)]
+        strings + [f"{strings[a]} {strings[b]}".strip() for a, b in zip(first, second, strict=True)]
         for strings in (list(texts.raw), list(texts.clean))
     )
     word, char = (
-        ragged.concatenate(texts.at(level), ragged.join(texts.at(level), left, body))
+        ragged.concatenate(texts.at(level), ragged.join(texts.at(level), first, second))
         for level in LEVELS
     )
     return Texts(raw, clean, word, char), (places + len(texts)).astype(np.int32)

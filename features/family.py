@@ -2,23 +2,24 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import pandas as pd
 
 from ..competition.dataset.pairs import Level, Pairs, Texts, Tokens
-from ..competition.dataset.tokenising import EXTRA
+from ..competition.dataset.schema import Schema
 from ..competition.member import VectorSpec
 from ..competition.runtime.arrays import Floats
-from .batch import Batch, Columns
+from .batch import Batch, Columns, LeftText
 from .primitives import ragged
 
 State = Mapping[str, Any]
 """What a family has learnt. Each value is a numeric array, or something that JSON can hold."""
 
-Source = Literal["corpus", "seed", "metadata"]
+Dependency = Literal["corpus", "seed", "metadata"]
+"""What a family's values may depend on, besides the texts and its options."""
 
 _SYLLABLES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
@@ -28,6 +29,7 @@ class Layout:
     """What kind of rows a competition has. The default families and options follow from it."""
 
     body: bool = False
+    """`several_fields`, under the name that pickles and bundles store."""
     groups: bool = False
     extra: bool = False
     rich_characters: bool = False
@@ -36,15 +38,25 @@ class Layout:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, vector_file: str | None = None) -> "Layout":
-        sample = rows["right"].iloc[:: len(rows) // 500 + 1].tolist()
+        schema = Schema.of(rows)
+        sample = schema.text(rows.iloc[:: len(rows) // 500 + 1], "right").tolist()
         syllabic = sum(bool(_SYLLABLES.search(text)) for text in sample) > len(sample) / 5
         return cls(
-            body="body" in rows,
-            groups="group" in rows,
-            extra=any(str(name).startswith(EXTRA) for name in rows),
-            rich_characters="left_chars" in rows or syllabic,
+            body=len(schema.left) > 1,
+            groups=schema.grouped,
+            extra=bool(schema.context),
+            rich_characters=schema.left[0].characters is not None or syllabic,
             vector_file=vector_file,
         )
+
+    @property
+    def several_fields(self) -> bool:
+        """Whether the left side has more than one field, such as a forum's subject and body."""
+        return self.body
+
+    def prefixes(self, fields: Iterable[LeftText]) -> dict[LeftText, str]:
+        """The left texts to compare under the option `fields`, each with its columns' prefix."""
+        return {name: f"{name}_" for name in fields} if self.several_fields else {"left": ""}
 
 
 @dataclass(frozen=True)
@@ -78,8 +90,8 @@ class Family(ABC, Generic[OptionsT]):
 
     version: ClassVar[int] = 1
     """Raised whenever the same options would give other values."""
-    reads: ClassVar[tuple[Source, ...]] = ("corpus", "seed", "metadata")
-    """What the values depend on besides texts and options. Less means fewer recomputations."""
+    reads: ClassVar[tuple[Dependency, ...]] = ("corpus", "seed", "metadata")
+    """The fewer are named, the less often the family is computed again."""
     across_rows: ClassVar[bool] = False
     """Whether a row's values depend on other rows. If so, a batch is always a whole split."""
     within_groups: ClassVar[bool] = False

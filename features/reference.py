@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from .comparison import Comparison
 from .families.catalogue import FAMILIES
-from .families.comparison import Comparison
 from .family import Family, Layout
 
 _LAYOUTS = {

@@ -12,7 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..competition.dataset.pairs import Pairs
-from ..competition.dataset.tokenising import EXTRA, encode_rows, vocabularies_of
+from ..competition.dataset.rows import build_rows
+from ..competition.dataset.schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
+from ..competition.dataset.tokenising import encode_rows, vocabularies_of
 from ..competition.member import FeatureTable, VectorSpec
 from ..competition.runtime.arrays import Floats, Strings
 from ..competition.runtime.cores import default_threads
@@ -130,9 +132,9 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         # The families are made afresh, because a class from the user's file cannot be pickled.
         families = choose_families(self.settings_, self.layout_)
         threads = self.threads or default_threads()
-        tabulator = TableBuilder(symmetric=self.symmetric, threads=threads)
+        builder = TableBuilder(symmetric=self.symmetric, threads=threads)
         return side_by_side(
-            [tabulator.table(name, f, self.states_[name], pairs) for name, f in families.items()]
+            [builder.table(name, f, self.states_[name], pairs) for name, f in families.items()]
         )
 
     def _settings(self) -> tuple[TextSettings, FeatureSettings]:
@@ -146,16 +148,18 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, frame: pd.DataFrame, numeric: list[str]) -> pd.DataFrame:
         """The frame under our own column names. A missing text or name is an empty one."""
-        rows = {}
-        for ours in ("left", "right", "body", "group", "position", "author", "asker"):
-            if (theirs := getattr(self, ours)) is not None:
-                read = _numbers if ours == "position" else _strings
-                rows[ours] = read(_column(frame, theirs))
-        for name in self.extra:
-            rows[EXTRA + name] = (_numbers if name in numeric else _strings)(_column(frame, name))
-        if "group" in rows and (rows["group"] == "").any():
+        roles = (*TEXT_COLUMNS["left"], *TEXT_COLUMNS["right"], *METADATA)
+        names = {role: name for role in roles if (name := getattr(self, role)) is not None}
+        names |= {CONTEXT + name: name for name in self.extra}
+        schema = Schema.with_columns(names, [CONTEXT + name for name in numeric])
+        cells = {
+            ours: (_numbers if dtype is float else _strings)(_column(frame, names[ours]))
+            for ours, dtype in schema.dtypes.items()
+        }
+        rows = build_rows(schema, cells)
+        if schema.grouped and (rows["group"] == "").any():
             raise UserError(f"The column {self.group!r} has gaps. Give every row a group.")
-        return pd.DataFrame(rows)
+        return rows
 
 
 def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
@@ -166,16 +170,16 @@ def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
     return frame[name].reset_index(drop=True)
 
 
-def _strings(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _strings(column: "pd.Series[Any]") -> list[str]:
     # One gap turns a column of integers into floats, and 7.0 must still be the person 7.
     values = (column.convert_dtypes() if column.dtype.kind == "f" else column).astype(object)
-    return pd.Series([*map(str, values.where(column.notna(), "").tolist())], dtype=object)
+    return [*map(str, values.where(column.notna(), "").tolist())]
 
 
-def _numbers(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _numbers(column: "pd.Series[Any]") -> Floats:
     if column.dtype.kind == "O":
         column = column.astype(object).map(lambda cell: TRUTH.get(str(cell).casefold(), cell))
     try:
-        return pd.Series(pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
+        return np.asarray(pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise UserError(f"The column {column.name!r} must hold numbers: {error}.") from None

@@ -176,8 +176,8 @@ def _read_fasttext(file: BinaryIO, wanted: _Wanted) -> Floats:
     return np.asarray(sums / np.maximum(counts, 1)[:, None], np.float32)
 
 
-def _unpack(file: BinaryIO, layout: str) -> tuple[Any, ...]:
-    return struct.unpack(layout, _exactly(file, struct.calcsize(layout)))
+def _unpack(file: BinaryIO, form: str) -> tuple[Any, ...]:
+    return struct.unpack(form, _exactly(file, struct.calcsize(form)))
 
 
 def _exactly(file: BinaryIO, size: int) -> bytes:

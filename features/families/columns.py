@@ -52,10 +52,8 @@ class UserColumns(Family[ColumnOptions]):
         for name, values in sorted(training.pairs.extra.items()):
             if values.dtype == object:
                 counts = sorted(Counter(values.tolist()).items(), key=lambda c: (-c[1], c[0]))
-                recurring, once = (
-                    {c: n for c, n in counts if n > 1},
-                    [c for c, n in counts if n == 1],
-                )
+                recurring = {category: n for category, n in counts if n > 1}
+                once = [category for category, n in counts if n == 1]
                 columns.append({"name": name, "counts": recurring, "once": once})
             else:
                 finite = values[np.isfinite(values)]

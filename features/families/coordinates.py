@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt
@@ -10,16 +9,17 @@ from pydantic import NonNegativeInt
 from ...competition.dataset.pairs import Level
 from ...competition.member import VectorSpec
 from ..batch import Batch, Columns
+from ..embeddings.distances import unit_rows
 from ..embeddings.sif import embed, principal_axes, sample_means, sif_vectors
 from ..family import Family, Layout, State, Training
-from .embedding import VectorOptions, token_vectors, unit_rows
+from ..vector_family import VectorOptions, axis_columns, token_vectors
 
 
 @dataclass(frozen=True)
 class CoordinateOptions(VectorOptions):
     level: Level = "word"
     left: NonNegativeInt = 16
-    """How many axes of the left text, with its body, become columns."""
+    """How many axes of the whole left side become columns."""
     right: NonNegativeInt = 16
     gap: NonNegativeInt = 0
 
@@ -55,13 +55,6 @@ class Coordinates(Family[CoordinateOptions]):
         return {"vectors": (vectors @ axes).astype(np.float32)}
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        options = self.options
-        points = unit_rows(embed(batch.counts(options.level).matrix, state["vectors"]))
-        points = points[:, : max(options.left, options.right, options.gap)]
-        left, right = points[batch.side("both")].T, points[batch.right].T
-        parts: dict[str, Any] = {"left": left, "right": right, "gap": np.abs(left - right)}
-        return {
-            f"{name}_{axis}": values
-            for name, part in parts.items()
-            for axis, values in enumerate(part[: getattr(options, name)], 1)
-        }
+        axes = {kind: getattr(self.options, kind) for kind in ("left", "right", "gap")}
+        points = unit_rows(embed(batch.counts(self.options.level).matrix, state["vectors"]))
+        return axis_columns(points[:, : max(axes.values())], batch.whole_left, batch.right, axes)

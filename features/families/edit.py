@@ -8,10 +8,10 @@ from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.compiled import compiled
 from ..batch import Batch, Columns
+from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State
 from ..primitives.counting import ratio
 from ..primitives.strings import score, symbols
-from .comparison import Compare, Comparison, Measures
 
 
 class Edit(Comparison[Measures]):
@@ -31,11 +31,11 @@ class Edit(Comparison[Measures]):
 
     @classmethod
     def by_default(cls, layout: Layout) -> bool:
-        return not layout.body
+        return not layout.several_fields
 
     @classmethod
     def defaults(cls, layout: Layout) -> Measures:
-        if layout.body:
+        if layout.several_fields:
             return Measures(word=("subsequence_ratio", "substring"), char=("levenshtein_ratio",))
         return Measures(word=("levenshtein_ratio", "subsequence_ratio"), char=("all",))
 

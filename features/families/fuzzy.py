@@ -7,9 +7,9 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Ints
 from ..batch import LONGEST, Batch, Columns
+from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State
 from ..primitives.strings import score, spellings
-from .comparison import Compare, Comparison, Measures
 
 
 class Fuzzy(Comparison[Measures]):
@@ -24,11 +24,11 @@ class Fuzzy(Comparison[Measures]):
 
     @classmethod
     def by_default(cls, layout: Layout) -> bool:
-        return not layout.body
+        return not layout.several_fields
 
     @classmethod
     def defaults(cls, layout: Layout) -> Measures:
-        if layout.body:
+        if layout.several_fields:
             return Measures(word=("token_set_ratio",), fields=("left", "both"))
         return Measures(word=("all",))
 

@@ -7,9 +7,9 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Ints
 from ..batch import Batch, Columns
+from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State
 from ..primitives.strings import spellings
-from .comparison import Compare, Comparison, Measures
 
 _LONGEST_TOKEN = 50
 

@@ -7,10 +7,10 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
+from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State, Training
 from ..primitives.counting import fit_idf, idf, ratio
 from ..primitives.lexicon import is_stop_word
-from .comparison import Compare, Comparison, Measures
 
 _FORMS = {
     "shared": "{} in both texts",
@@ -44,7 +44,7 @@ class Overlap(Comparison[Measures]):
     @classmethod
     def defaults(cls, layout: Layout) -> Measures:
         contained = ("idf_left_contained", "idf_right_contained")
-        if layout.body:
+        if layout.several_fields:
             return Measures(word=("content_shared", *contained), char=("trigram_left_contained",))
         usual = ("content_jaccard", "bigram_jaccard", "idf_jaccard", "idf_shared", *contained)
         tokens = (*usual, "idf_left_only", "idf_right_only")

@@ -41,10 +41,8 @@ class Pinyin(Family[NoOptions]):
         sizes, filled = row_sums(present), sounds.lengths > 0
 
         def compare(left: Ints, right: Ints) -> Columns:
-            shared, both = (
-                row_sums(present[left].multiply(present[right])),
-                filled[left] & filled[right],
-            )
+            shared = row_sums(present[left].multiply(present[right]))
+            both = filled[left] & filled[right]
             similarity = Levenshtein.normalized_similarity
             return {
                 "levenshtein_ratio": both * score(similarity, spoken, left, right),
@@ -54,8 +52,7 @@ class Pinyin(Family[NoOptions]):
                 - score(LCSseq.similarity, written, left, right),
             }
 
-        # With a body, the subject and the body are read as one text.
-        return batch.map(compare, "char", batch.side("both"), batch.right)
+        return batch.map(compare, "char", batch.whole_left, batch.right)
 
 
 def _read_aloud(characters: Tokens, used: Mapping[int, str]) -> Tokens:

@@ -11,10 +11,11 @@ from pydantic import NonNegativeInt, PositiveInt
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.progress import progress
 from ..batch import Batch, Columns
+from ..embeddings.distances import unit_rows
 from ..embeddings.sif import principal_axes
 from ..family import Family, Layout, State, Training
 from ..pretrained.hub import ENGLISH_SMALL, MULTILINGUAL_SMALL
-from .embedding import unit_rows
+from ..vector_family import axis_columns
 
 if TYPE_CHECKING:
     from ..pretrained.frozen_encoder import FrozenEncoder
@@ -60,7 +61,7 @@ class Sentence(Family[SentenceOptions]):
         return {
             "cosine": "The cosine of the right text and the left text with its body",
             "subject_cosine": "With a body: the same for the left text alone",
-            "centred_cosine": "`cosine`, once the training texts' mean is taken from both",
+            "centred_cosine": "`cosine`, after subtracting the training texts' mean from both",
             "left_N": "The left text, with its body, on axis N",
             "right_N": "The right text on axis N",
             "gap_N": "How far apart the two are on axis N",
@@ -73,8 +74,8 @@ class Sentence(Family[SentenceOptions]):
     def fit(self, training: Training) -> State:
         from ..pretrained.loading import read_pretrained
 
-        blueprint, weights = read_pretrained(self.options.model, self.options.layers)
-        state: dict[str, Any] = {"blueprint": asdict(blueprint)}
+        spec, weights = read_pretrained(self.options.model, self.options.layers)
+        state: dict[str, Any] = {"blueprint": asdict(spec)}
         state |= {_WEIGHT + name: tensor.numpy() for name, tensor in weights.items()}
         texts = [training.pairs.texts.raw[at] for at in np.unique(training.pairs.right)]
         sample = texts[:: -(-len(texts) // _TEXTS_FOR_AXES)]
@@ -84,25 +85,21 @@ class Sentence(Family[SentenceOptions]):
         return state
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        sides = [batch.right, batch.side("both"), batch.left]
+        sides = [batch.right, batch.whole_left, batch.left]
         used, places = np.unique(np.concatenate(sides), return_inverse=True)
         texts = [batch.texts.raw[text] for text in used]
         vectors = self._embed(state, texts, batch.device, batch.threads)
-        right, left, subject = places.reshape(len(sides), len(batch))
+        right, left, first_field = places.reshape(len(sides), len(batch))
         centred = unit_rows(vectors - state["mean"])
         columns = {
             "cosine": _dots(vectors[left], vectors[right]),
             "centred_cosine": _dots(centred[left], centred[right]),
         }
-        if batch.pairs.body is not None:
-            columns["subject_cosine"] = _dots(vectors[subject], vectors[right])
-        counts = {name: getattr(self.options, name) for name in ("left", "right", "gap", "product")}
-        points = (vectors - state["mean"]) @ state["axes"][:, : max(counts.values())]
-        first, second = points[left].T, points[right].T
-        parts = {"left": first, "right": second, "gap": abs(first - second)}
-        for name, part in (parts | {"product": first * second}).items():
-            columns |= {f"{name}_{n}": values for n, values in enumerate(part[: counts[name]], 1)}
-        return columns
+        if len(batch.left_fields) > 1:
+            columns["subject_cosine"] = _dots(vectors[first_field], vectors[right])
+        axes = {kind: getattr(self.options, kind) for kind in ("left", "right", "gap", "product")}
+        points = (vectors - state["mean"]) @ state["axes"][:, : max(axes.values())]
+        return columns | axis_columns(points, left, right, axes)
 
     def _embed(self, state: State, texts: Sequence[str], device: str, threads: int) -> Floats:
         encoder, longest = self._encoder(state), self.options.max_tokens

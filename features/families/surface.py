@@ -9,7 +9,7 @@ import numpy as np
 
 from ...competition.runtime.arrays import Bools, Floats
 from ...competition.runtime.errors import unknown
-from ..batch import Batch, Columns, Field
+from ..batch import Batch, Columns, LeftText
 from ..family import Family, Layout, State
 from ..primitives.counting import Sparse, ratio, row_sums
 from ..primitives.lexicon import CUES, QUESTION_KINDS, number_in
@@ -50,8 +50,8 @@ class SurfaceOptions:
     """What is counted in the left text; "all" stands for everything."""
     body: tuple[str, ...] = ()
     right: tuple[str, ...] = ()
-    fields: tuple[Field, ...] = ("both",)
-    """What the right text is compared with, where there is a body."""
+    fields: tuple[LeftText, ...] = ("both",)
+    """What the right text is compared with, where the left side has several fields."""
 
     def __post_init__(self) -> None:
         for name in (*self.left, *self.body, *self.right):
@@ -71,7 +71,7 @@ class Surface(Family[SurfaceOptions]):
     @classmethod
     def defaults(cls, layout: Layout) -> SurfaceOptions:
         brief = ("words", "characters", "negations", "question_words", "question_marks")
-        if layout.body or layout.groups:
+        if layout.several_fields or layout.groups:
             return SurfaceOptions(left=brief, body=(*brief, "thanks", "laughter"), right=("all",))
         return SurfaceOptions(left=brief, right=brief)
 
@@ -81,18 +81,16 @@ class Surface(Family[SurfaceOptions]):
 
     def transform(self, batch: Batch, state: State) -> Columns:
         per_text, columns = text_statistics(batch), {}
-        sides = {"left": batch.left, "body": batch.pairs.body, "right": batch.right}
-        for side, texts in sides.items():
-            names = getattr(self.options, side)
-            if texts is not None:
-                for name in _PER_TEXT if "all" in names else names:
-                    columns[f"{side}_{name}"] = per_text[name][texts]
+        for field, texts in (batch.left_fields | {"right": batch.right}).items():
+            names = getattr(self.options, field)
+            for name in _PER_TEXT if "all" in names else names:
+                columns[f"{field}_{name}"] = per_text[name][texts]
         numbers, right = _numbers(batch), batch.right
         kinds = _question_kinds(batch)
         size, negated = per_text["characters"], per_text["negations"] > 0
         totals = row_sums(numbers)
-        for field in self.options.fields if self.layout.body else ("left",):
-            left = batch.side(field)
+        for compared, prefix in self.layout.prefixes(self.options.fields).items():
+            left = batch.side(compared)
             shared = row_sums(numbers[left].multiply(numbers[right]))
             per_pair = {
                 "length_ratio": ratio(size[left], size[left] + size[right]),
@@ -104,7 +102,6 @@ class Surface(Family[SurfaceOptions]):
                 "question_shared": (kinds[left] & kinds[right]).sum(axis=1),
                 "question_unshared": (kinds[left] ^ kinds[right]).sum(axis=1),
             }
-            prefix = f"{field}_" if self.layout.body else ""
             columns |= {prefix + name: values for name, values in per_pair.items()}
         return columns
 

@@ -7,9 +7,9 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
+from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State, Training
 from ..primitives.counting import Counts, Sparse, fit_idf, idf, row_sums, spread, tfidf, with_values
-from .comparison import Compare, Comparison, Measures
 
 _ORDERS = {"bigram_cosine": 2, "trigram_cosine": 3}
 _K1, _B = 1.2, 0.75

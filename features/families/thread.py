@@ -36,7 +36,7 @@ _MEANINGS = {
     "likeness_rank": "The share of the other rows with a lower `likeness`; a tie counts half",
     "relevance_rank": "The same for the TF-IDF cosine with the question",
     "length_rank": "The same for the number of words",
-    "relevance_excess": "The cosine with the question, less the thread's mean",
+    "relevance_excess": "The cosine with the question, minus the thread's mean",
     "others_relevance": "The other rows' mean cosine with the question",
     "others_laughter": "The share of the other rows with laughter or a smiley",
     "others_words": "The other rows' mean number of words",
@@ -68,7 +68,9 @@ class Thread(Family[NoOptions]):
         pairs, counts = batch.pairs, batch.counts("word")
         assert pairs.group is not None
         unit, statistics = tfidf(counts, idf(state, "word", counts)), text_statistics(batch)
-        answers, asked = unit[pairs.right], pairs.left if pairs.body is None else batch.side("both")
+        # The batch of a symmetric task may have exchanged the two texts, and `pairs` has not.
+        asked = batch.whole_left if len(batch.left_fields) > 1 else pairs.left
+        answers = unit[pairs.right]
         rows = pd.DataFrame(
             {
                 "group": pd.factorize(pairs.group)[0],
@@ -120,8 +122,8 @@ def _in_order(rows: pd.DataFrame, answers: Sparse) -> pd.DataFrame:
     """What needs the order, for the rows that have a position."""
     rows = rows[np.isfinite(rows["position"])].sort_values(["group", "position"], kind="stable")
     group, is_asker = rows["group"], rows["is_asker"]
-    threads = rows.groupby("group")
-    place, asker_known = threads.cumcount(), threads["is_asker"].transform("count") > 0
+    groups = rows.groupby("group")
+    place, asker_known = groups.cumcount(), groups["is_asker"].transform("count") > 0
     so_far = is_asker.fillna(0).groupby(group).cumsum().where(asker_known)
     by_asker = rows[["thanks", "question_marks"]].assign(place=place).where(is_asker == 1)
     reply = by_asker.groupby(group).shift(-1).groupby(group).bfill()
@@ -131,15 +133,15 @@ def _in_order(rows: pd.DataFrame, answers: Sparse) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "position": rows["position"].clip(-1e30, 1e30),
-            "position_share": ratio(place, threads["group"].transform("size")),
+            "position_share": ratio(place, groups["group"].transform("size")),
             "author_posts_before": rows.groupby(["group", "author"]).cumcount(),
             "asker_posts_before": so_far - is_asker.fillna(0),
-            "asker_posts_after": threads["is_asker"].transform("sum") - so_far,
+            "asker_posts_after": groups["is_asker"].transform("sum") - so_far,
             "until_asker": (reply["place"] - place).fillna(0).where(asker_known),
-            "previous_is_asker": threads["is_asker"].shift(1),
-            "previous_is_author": _same(rows["author"], threads["author"].shift(1)),
-            "next_is_asker": threads["is_asker"].shift(-1),
-            "next_is_author": _same(rows["author"], threads["author"].shift(-1)),
+            "previous_is_asker": groups["is_asker"].shift(1),
+            "previous_is_author": _same(rows["author"], groups["author"].shift(1)),
+            "next_is_asker": groups["is_asker"].shift(-1),
+            "next_is_author": _same(rows["author"], groups["author"].shift(-1)),
             "asker_next_thanks": reply["thanks"],
             "asker_next_asks": reply["question_marks"],
             "previous_likeness": previous,

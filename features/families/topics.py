@@ -10,11 +10,11 @@ from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.compiled import compiled_sums
 from ..batch import Batch, Columns
+from ..comparison import Compare, Comparison, Measures
+from ..embeddings.distances import row_distances
 from ..embeddings.sif import embed
 from ..family import Layout, State, Training
 from ..primitives.counting import RARE, Counts, Sparse, count, fit_idf, idf, texts_with, tfidf
-from .comparison import Compare, Comparison, Measures
-from .embedding import row_distances
 
 ITERATIONS, TOLERANCE = 50, 1e-3
 """When inference for a text stops. Both are gensim's defaults."""

@@ -7,18 +7,12 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
+from ..comparison import Compare
+from ..embeddings.distances import row_distances, token_distances, unit_rows
 from ..embeddings.sif import embed, sif_vectors
 from ..family import Layout, State, Training
 from ..primitives.counting import Sparse, fit_idf, idf, ratio, row_sums
-from .comparison import Compare
-from .embedding import (
-    VectorComparison,
-    VectorMeasures,
-    row_distances,
-    token_distances,
-    token_vectors,
-    unit_rows,
-)
+from ..vector_family import VectorComparison, VectorMeasures, token_vectors
 
 
 class Vectors(VectorComparison):
@@ -43,7 +37,11 @@ class Vectors(VectorComparison):
     @classmethod
     def defaults(cls, layout: Layout) -> VectorMeasures:
         usual = ("mean_cosine", "sif_cosine", "rest_cosine", "aligned_left", "aligned_right")
-        names = usual if layout.body else (*usual, "rest_euclidean", "worst_left", "worst_right")
+        names = (
+            usual
+            if layout.several_fields
+            else (*usual, "rest_euclidean", "worst_left", "worst_right")
+        )
         return VectorMeasures(word=names, char=names if layout.rich_characters else ())
 
     def fit(self, training: Training) -> State:

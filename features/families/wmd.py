@@ -13,20 +13,18 @@ import numpy as np
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
+from ..comparison import Compare
+from ..embeddings.distances import (
+    UNKNOWN_DISTANCE,
+    TokenDistances,
+    row_distances,
+    token_distances,
+    unit_rows,
+)
 from ..embeddings.sif import embed
 from ..family import Layout, State, Training
 from ..primitives.counting import Sparse, ratio, row_sums, spread, with_values
-from .comparison import Compare
-from .embedding import (
-    UNKNOWN_DISTANCE,
-    TokenDistances,
-    VectorComparison,
-    VectorMeasures,
-    row_distances,
-    token_distances,
-    token_vectors,
-    unit_rows,
-)
+from ..vector_family import VectorComparison, VectorMeasures, token_vectors
 
 _ITERATIONS = 10**9
 """Beyond reach for texts of the length that is read. At its limit POT would give a wrong value."""
@@ -52,7 +50,7 @@ class Wmd(VectorComparison):
 
     @classmethod
     def by_default(cls, layout: Layout) -> bool:
-        return not layout.body
+        return not layout.several_fields
 
     @classmethod
     def defaults(cls, layout: Layout) -> VectorMeasures:

@@ -16,9 +16,9 @@ _TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 1024, 32768
 
 
 class FrozenEncoder:
-    def __init__(self, blueprint: EncoderSpec, weights: Mapping[str, Tensor]) -> None:
-        self._blueprint, self._model = blueprint, blueprint.build(weights)
-        self._subwords = Subwords(blueprint.tokenizer)
+    def __init__(self, spec: EncoderSpec, weights: Mapping[str, Tensor]) -> None:
+        self._spec, self._model = spec, spec.build(weights)
+        self._subwords = Subwords(spec.tokenizer)
 
     def embed(
         self,
@@ -30,7 +30,7 @@ class FrozenEncoder:
         report: Callable[[float], None],
     ) -> Floats:
         """A vector per text. Only texts of one length share a batch, so nothing is padded."""
-        chosen, subwords, limit = choose_device(device), self._subwords, self._blueprint.longest
+        chosen, subwords, limit = choose_device(device), self._subwords, self._spec.longest
         inputs = [subwords.frame([ids], limit).ids for ids in subwords.split(texts, longest)]
         budget = _TOKENS_ON_A_CPU if chosen.type == "cpu" else _TOKENS_ON_A_GPU
         with running_on(chosen, threads=threads, seed=0), torch.no_grad():
@@ -47,7 +47,7 @@ class FrozenEncoder:
             for rows in np.array_split(alike, -(-len(alike) // max(budget // length, 1))):
                 ids = send(np.stack([inputs[row] for row in rows]), device)
                 states = self._model(input_ids=ids).last_hidden_state
-                vectors[rows] = self._blueprint.pool(states).cpu().numpy()
+                vectors[rows] = self._spec.pool(states).cpu().numpy()
                 done += ids.numel()
                 report(done / lengths.sum())
         return vectors

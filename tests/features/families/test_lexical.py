@@ -116,6 +116,16 @@ def test_fuzzy(pairs):
     check("fuzzy", pairs, naive)
 
 
+def test_fuzzy_by_hand():
+    def ratios(left, right):
+        row = one(model("fuzzy"), left, right)
+        kinds = ("", "partial_", "token_sort_", "token_set_")
+        return [row[f"word_{kind}ratio"] for kind in kinds]
+
+    assert ratios("car", "car loan") == approx([6 / 11, 1, 6 / 11, 1])
+    assert ratios("ab cd", "cd ab")[::2] == approx([4 / 10, 1])
+
+
 @seeded
 @given(token_pairs)
 def test_set_ratio_is_the_best_matching(pairs):

@@ -1,4 +1,4 @@
-"""Broken and half-finished copies of a model."""
+"""Cached, broken and half-finished copies of a model."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import pytest
 
 from pairstack.api import Run
 from pairstack.competition.runtime.errors import UserError
-from pairstack.features.pretrained.hub import locate
+from pairstack.features.pretrained.hub import locate, model_size
 from pairstack.features.pretrained.loading import read_pretrained
 from tests.samples import CHEAP, pair_rows
 
@@ -93,3 +93,17 @@ def test_no_member_trains_before_the_refusal(by_name, cached, tmp_path):
     with pytest.raises(UserError, match="cut short"):
         Run(train=pair_rows(100), work=tmp_path / "work", **settings).oof()
     assert not list(tmp_path.glob("work/models/*"))
+
+
+@pytest.mark.parametrize("layers", [None, 1, 99])
+def test_the_size_is_that_of_the_weights_without_the_embeddings(layers, cached):
+    weights = read_pretrained(str(cached), layers)[1]
+    size = sum(tensor.numel() for name, tensor in weights.items() if "embeddings" not in name)
+    for model in (str(cached), "someone/tiny", f"someone/tiny@{COMMIT}"):
+        assert model_size(model, layers) == size
+
+
+def test_a_model_that_is_not_at_hand_has_the_size_of_bert_base(cached):
+    cut(cached / "config.json")
+    for model in ("someone/other", "not/a/hub name", str(cached)):
+        assert model_size(model, None) == 85_054_464

@@ -52,6 +52,23 @@ def test_a_row_depends_on_no_other_row_nor_on_the_files(bert, tmp_path):
     assert features.transform(rows[:0]).shape == (0, together.shape[1])
 
 
+def test_gaps_and_products_are_those_of_the_coordinates(bert):
+    features = sentence(bert, product=1).set_output(transform="pandas")
+    table = features.fit_transform(pair_rows(9)).rename(columns=lambda name: name.split(".")[1])
+    assert list(table)[2:] == [
+        "left_1",
+        "left_2",
+        "right_1",
+        "right_2",
+        "gap_1",
+        "gap_2",
+        "product_1",
+    ]
+    assert table["gap_2"].max() > 1e-3
+    np.testing.assert_allclose(table["gap_2"], abs(table["left_2"] - table["right_2"]), atol=1e-6)
+    np.testing.assert_allclose(table["product_1"], table["left_1"] * table["right_1"], atol=1e-6)
+
+
 def test_special_tokens_frame_a_pair_and_cannot_be_typed(bert):
     subwords = Subwords(read_pretrained(bert, None)[0].tokenizer)
 
@@ -70,10 +87,10 @@ def test_a_models_own_code_never_runs(bert, tmp_path):
     (source / "own.py").write_text(f"open({str(mark)!r}, 'w')")
     own = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
     edit_config(source, auto_map=own, attn_implementation="someone/kernel")
-    blueprint, weights = read_pretrained(str(source), None)
-    assert not {"auto_map", "attn_implementation"} & set(blueprint.config)
-    blueprint.config.update(auto_map=own, _attn_implementation="someone/kernel")
-    assert blueprint.build(weights).config._attn_implementation == "sdpa"
+    spec, weights = read_pretrained(str(source), None)
+    assert not {"auto_map", "attn_implementation"} & set(spec.config)
+    spec.config.update(auto_map=own, _attn_implementation="someone/kernel")
+    assert spec.build(weights).config._attn_implementation == "sdpa"
     edit_config(source, model_type="own")
     with pytest.raises(UserError, match="never runs a model's own code"):
         read_pretrained(str(source), None)

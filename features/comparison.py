@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
-from ...competition.dataset.pairs import LEVELS, Level
-from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.errors import UserError, unknown
-from ..batch import Batch, Columns, Field
-from ..family import Family, Layout, Source, State
+from ..competition.dataset.pairs import LEVELS, Level
+from ..competition.runtime.arrays import Floats, Ints
+from ..competition.runtime.errors import UserError, unknown
+from .batch import Batch, Columns, LeftText
+from .family import Dependency, Family, Layout, State
 
 Compare = Callable[[Ints, Ints], Columns]
 """Takes the left and the right text of some rows. Several threads may call it at once."""
@@ -20,17 +20,17 @@ class Measures:
     word: tuple[str, ...] = ()
     """The measures to take on words; "all" stands for each one that the family has."""
     char: tuple[str, ...] = ()
-    fields: tuple[Field, ...] = ("left", "body", "both")
-    """What the right text is compared with, where there is a body."""
+    fields: tuple[LeftText, ...] = ("left", "body", "both")
+    """What the right text is compared with, where the left side has several fields."""
 
 
 MeasuresT = TypeVar("MeasuresT", bound=Measures)
 
 
 class Comparison(Family[MeasuresT]):
-    """Columns are named LEVEL_MEASURE, and FIELD_LEVEL_MEASURE where there is a body."""
+    """Columns are named LEVEL_MEASURE, or with several fields FIELD_LEVEL_MEASURE."""
 
-    reads: ClassVar[tuple[Source, ...]] = ()
+    reads: ClassVar[tuple[Dependency, ...]] = ()
     measures: ClassVar[Mapping[str, str]]
     """Each measure, and what it means."""
 
@@ -59,13 +59,10 @@ class Comparison(Family[MeasuresT]):
         """Do the work that each text needs once. The result yields at least the wanted measures."""
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        sides = {"": batch.left}
-        if self.layout.body:
-            sides = {f"{field}_": batch.side(field) for field in self.options.fields}
         columns: dict[str, Floats] = {}
         for level, names in self.wanted.items():
             compare = self.prepare(batch, level, state)
-            for prefix, side in sides.items():
-                values = batch.map(compare, level, side, batch.right)
+            for field, prefix in self.layout.prefixes(self.options.fields).items():
+                values = batch.map(compare, level, batch.side(field), batch.right)
                 columns |= {f"{prefix}{level}_{name}": values[name] for name in names}
         return columns

@@ -1,55 +1,15 @@
-"""What the families built on token vectors share: their options, and distances between tokens."""
+"""Distances between the vectors of tokens, and between those of texts."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from pydantic import PositiveInt
 
-from ...competition.dataset.pairs import Level
-from ...competition.member import VectorSpec
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.compiled import compiled_sums
-from ..family import Layout, Training
-from ..primitives.counting import Sparse, count, texts_with
-from .comparison import Comparison, Measures
+from ..primitives.counting import Sparse
 
 UNKNOWN_DISTANCE = float(np.sqrt(2))
 """From a token without a vector to any other: that of two perpendicular unit vectors."""
-
-
-@dataclass(frozen=True)
-class VectorOptions:
-    method: Literal["word2vec", "glove"] = "word2vec"
-    size: PositiveInt = 100
-    min_texts: int = 3
-    """A token in fewer training texts counts as unknown, so that they resemble new texts."""
-
-    def spec(self, level: Level, layout: Layout) -> VectorSpec:
-        if level == "word" and layout.vector_file:
-            return VectorSpec(level, method="file", file=layout.vector_file)
-        return VectorSpec(level, self.size, self.method)
-
-
-@dataclass(frozen=True)
-class VectorMeasures(VectorOptions, Measures):
-    pass
-
-
-class VectorComparison(Comparison[VectorMeasures]):
-    reads = ("corpus",)
-
-    def vectors(self) -> tuple[VectorSpec, ...]:
-        return tuple(self.options.spec(level, self.layout) for level in self.wanted)
-
-
-def token_vectors(training: Training, spec: VectorSpec, min_texts: int) -> Floats:
-    """The vectors of the frequent tokens, then one row of zeros that stands for all others."""
-    vectors = training.vectors(spec)
-    frequent = texts_with(count(training.documents(spec.level)))[: len(vectors)] >= min_texts
-    end = np.flatnonzero(frequent).max(initial=-1) + 1
-    kept = vectors[:end] * frequent[:end, None]
-    return np.vstack([kept, np.zeros((1, vectors.shape[1]), np.float32)])
 
 
 def unit_rows(vectors: Floats) -> Floats:
