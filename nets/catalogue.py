@@ -1,24 +1,48 @@
-"""The table of nets, and the option sets that give the papers' forms."""
+"""The table of nets, and the option sets that give the papers' forms.
 
-from typing import Any
+Listing the members must not load PyTorch, so a small class names each architecture and imports it
+on use.
+"""
 
-from ..competition.member import Entry, Member
+from typing import TYPE_CHECKING, Any
+
+from ..competition.member import Entry
 from .architectures.encoder_options import EncoderOptions
-from .architectures.options import QcnOptions, ResimOptions, SiameseOptions
+from .architectures.options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
 from .member import Net
 
+if TYPE_CHECKING:
+    from .architectures.network import Network, Shape
+
 
 class SiameseNet(Net):
-    pass
+    options: SiameseOptions
+
+    def build(self, shape: "Shape") -> "Network":
+        from .architectures.siamese import Siamese
+
+        return Siamese(self.options, shape)
 
 
 class ResimNet(Net):
+    options: ResimOptions
     has_attention = True
+
+    def build(self, shape: "Shape") -> "Network":
+        from .architectures.resim import Resim
+
+        return Resim(self.options, shape)
 
 
 class QcnNet(Net):
+    options: QcnOptions
     has_attention = True
+
+    def build(self, shape: "Shape") -> "Network":
+        from .architectures.qcn import Qcn
+
+        return Qcn(self.options, shape)
 
 
 _CCKS: dict[str, Any] = {
@@ -79,7 +103,7 @@ _ANSWERS: dict[str, Any] = _WORDS | {
 
 
 def _both_levels(
-    name: str, member: type[Member[Any]], options: Any, paper: dict[str, Any]
+    name: str, member: type[Net], options: NetOptions, paper: dict[str, Any]
 ) -> dict[str, Entry]:
     on_characters = Entry(member, options, {"paper": paper})
     return {f"{name}-char": on_characters, f"{name}-word": on_characters.with_options(**_WORDS)}

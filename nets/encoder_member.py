@@ -7,6 +7,7 @@ import numpy as np
 
 from ..competition.dataset.pairs import Tokens
 from ..competition.member import Context, Examples, Inputs, Needs, Traits
+from ..features.pretrained.hub import model_size
 from .architectures.encoder_options import EncoderOptions
 from .batches.batching import Rows
 from .member import TrainedNet
@@ -26,29 +27,31 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return replace(super().traits(), downloads=(self.options.model,), worth=8)
 
     def operations_per_token(self) -> float:
-        return 6 * 1e7
+        options = self.options
+        kept = model_size(options.model, options.layers)
+        frozen = min(model_size(options.model, options.frozen), kept) if options.frozen else 0
+        return 2 * kept + 4 * (kept - frozen)
 
     def create(self, examples: Examples, context: Context) -> Rows:
         from ..features.pretrained.loading import read_pretrained
 
-        blueprint, weights = read_pretrained(self.options.model, self.options.layers)
+        spec, weights = read_pretrained(self.options.model, self.options.layers)
         shape = self.shape(examples.inputs, 0, 0)  # the encoder brings its own token vectors
-        self.network = self._build(shape, blueprint, weights)
+        self.network = self._build(shape, spec, weights)
         return self.read(examples.inputs)
 
     def read(self, inputs: Inputs) -> Rows:
         pairs, options, subwords = inputs.pairs, self.options, self.network.subwords
-        sides = [side for side in (pairs.left, pairs.right, pairs.body) if side is not None]
-        used = np.unique(np.concatenate(sides))
+        used = np.unique(np.concatenate(pairs.fields))
         ids = subwords.split([pairs.texts.raw[text] for text in used], options.max_tokens)
         lengths = np.zeros(len(pairs.texts) + 1, np.int64)
         lengths[used + 1] = [len(each) for each in ids]
         flat, vocabulary = np.concatenate([np.zeros(0, np.int32), *ids]), subwords.vocabulary
         tokens = Tokens(flat, np.cumsum(lengths), vocabulary, len(vocabulary))
-        return Rows(inputs, tokens, options.max_tokens, join_body=True)
+        return Rows(inputs, tokens, options.max_tokens, join_fields=True)
 
     def describe(self) -> dict[str, Any]:
-        return {"blueprint": asdict(self.network.blueprint)}
+        return {"blueprint": asdict(self.network.spec)}
 
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Encoder":
         from ..features.pretrained.loading import EncoderSpec

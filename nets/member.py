@@ -33,7 +33,8 @@ if TYPE_CHECKING:
     from .training.trainer import Trainer
 
 _WEIGHTS, _DESCRIPTION = "weights.safetensors", "net.json"
-_OFTEN = 0.2
+_MOST_CUT = 0.2
+"""The share of texts that may be cut short without a warning."""
 _OPERATIONS_PER_SECOND = 5e10
 _SECONDS_PER_ROW = 5e-4
 """For batching, the head and the optimiser, however short the texts are."""
@@ -128,7 +129,7 @@ class TrainedNet(Member[OptionsT]):
             outputs=self.task.width,
             features=0 if features is None else len(features.names),
             symmetric=self.task.symmetric,
-            has_body=inputs.pairs.body is not None,
+            has_body=len(inputs.pairs.left_fields) > 1,
         )
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
@@ -166,9 +167,13 @@ class TrainedNet(Member[OptionsT]):
 
 
 class Net(TrainedNet[NetOptions]):
-    """A net that starts from token vectors. The architecture is the one that the options build."""
+    """A net that starts from token vectors. A subclass builds the architecture."""
 
     has_attention: ClassVar[bool] = False
+
+    @abstractmethod
+    def build(self, shape: "Shape") -> "Network":
+        """The architecture, untrained."""
 
     def traits(self) -> Traits:
         return replace(super().traits(), has_attention=self.has_attention)
@@ -187,9 +192,9 @@ class Net(TrainedNet[NetOptions]):
         vectors = None if spec is None else context.vectors.get(spec)
         tokens = examples.inputs.pairs.texts.at(options.level).known
         size = options.vector_size if vectors is None else vectors.shape[1]
-        self.network = options.build(self.shape(examples.inputs, tokens, size))
+        self.network = self.build(self.shape(examples.inputs, tokens, size))
         rows = self.read(examples.inputs)
-        if (cut := np.mean(rows.texts.layout.lengths >= options.max_tokens)) > _OFTEN:
+        if (cut := np.mean(rows.texts.spans.lengths >= options.max_tokens)) > _MOST_CUT:
             log.warning(
                 "%.0f%% of the texts reach this net's max_tokens = %d, and are cut there.",
                 100 * cut,
@@ -200,13 +205,14 @@ class Net(TrainedNet[NetOptions]):
 
     def read(self, inputs: Inputs) -> Rows:
         options = self.options
-        return Rows(inputs, options.level, options.max_tokens, join_body=self.network.joins_body)
+        return Rows(
+            inputs, options.level, options.max_tokens, join_fields=self.network.joins_fields
+        )
 
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Network":
-        return self.options.build(shape)
+        return self.build(shape)
 
     def attention(self, inputs: Inputs) -> list[dict[str, AttentionMap]]:
-        """For each row, the net's attention maps by name."""
         import torch
 
         rows = self.read(inputs)

@@ -34,19 +34,19 @@ class Encoder(Network):
         self,
         options: EncoderOptions,
         shape: Shape,
-        blueprint: EncoderSpec,
+        spec: EncoderSpec,
         weights: Mapping[str, Tensor] | None,
     ) -> None:
         super().__init__(shape)
-        self.blueprint, self.subwords = blueprint, Subwords(blueprint.tokenizer)
-        self.body = blueprint.build(weights)
+        self.spec, self.subwords = spec, Subwords(spec.tokenizer)
+        self.body = spec.build(weights)
         self.vectors.table = self.body.get_input_embeddings().weight.detach()
         self.body.set_input_embeddings(nn.Identity())
         self.size: int = self.body.config.hidden_size
         self.learns_vectors = not options.frozen
         self._left_tokens = options.left_tokens or options.max_tokens
         self._head_rate = options.head_rate
-        _thin_out_dropout(self.body, options.dropout)
+        _replace_dropout(self.body, options.dropout)
         if options.frozen:
             _freeze(self.body, options.frozen)
 
@@ -64,22 +64,22 @@ class Encoder(Network):
 
     def encode(self, inputs: Sequence[Sequence[Ints]]) -> Tensor:
         """A vector for each input of one or two texts."""
-        framed = [self.subwords.frame(texts, self.blueprint.longest) for texts in inputs]
+        framed = [self.subwords.frame(texts, self.spec.longest) for texts in inputs]
         framed = [each if len(each.ids) else _BLANK for each in framed]
-        layout = Spans(np.array([len(each.ids) for each in framed]))
+        spans = Spans(np.array([len(each.ids) for each in framed]))
         tokens, ids = np.unique(np.concatenate([each.ids for each in framed]), return_inverse=True)
         segments = np.concatenate([each.segments for each in framed])
         with torch.set_grad_enabled(torch.is_grad_enabled() and self.learns_vectors):
             vectors = self.vectors(tokens)
-        order, pooled = np.argsort(-layout.lengths, kind="stable"), []
-        for run in _runs(layout.lengths[order], vectors.device):
-            part, items = layout.take(order[run])
+        order, pooled = np.argsort(-spans.lengths, kind="stable"), []
+        for run in _runs(spans.lengths[order], vectors.device):
+            part, items = spans.take(order[run])
             cells = items[part.padded()[0]]
             mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
             given = {"inputs_embeds": gather(vectors, ids[cells]), "attention_mask": mask}
             if getattr(self.body.config, "type_vocab_size", 1) > 1:
                 given["token_type_ids"] = send(segments[cells], vectors.device)
-            pooled.append(self.blueprint.pool(self.body(**given).last_hidden_state, mask))
+            pooled.append(self.spec.pool(self.body(**given).last_hidden_state, mask))
         return restore(torch.cat(pooled), order)
 
 
@@ -153,7 +153,7 @@ class _StateDropout(Dropout):
         return super().forward(rows.flatten(0, -2)).view_as(rows)
 
 
-def _thin_out_dropout(body: nn.Module, rate: float) -> None:
+def _replace_dropout(body: nn.Module, rate: float) -> None:
     """Our cheap dropout on the states, and none on attention, whose fused kernel it would bar."""
     for parent in list(body.modules()):
         attends = any(hasattr(parent, name) for name in ("query", "q_lin", "q", "query_proj"))

@@ -28,14 +28,15 @@ class Shape:
     features: int = 0
     symmetric: bool = False
     has_body: bool = False
+    """Whether the left side has a second field."""
 
 
 class Network(nn.Module):
     """`forward` maps a `Minibatch` to (rows, outputs), without ever waiting for the device."""
 
     head: "Head"
-    joins_body = True
-    """Whether a question's subject and body arrive as one left text."""
+    joins_fields = True
+    """Whether the left side's fields arrive as one text."""
     learns_vectors = True
 
     def __init__(self, shape: Shape) -> None:

@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ...competition.dataset.pairs import Level
 from ...competition.member import Trial, VectorSpec
 from ...competition.runtime.digest import NEUTRAL
-
-if TYPE_CHECKING:
-    from .network import Network, Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,10 +80,6 @@ class NetOptions(TrainingOptions):
             "vector_rate": trial.suggest_float("vector_rate", 0.05, 2.0, log=True),
         }
 
-    def build(self, shape: "Shape") -> "Network":
-        """The architecture that these are the options of, untrained."""
-        raise NotImplementedError
-
 
 @dataclass(frozen=True, kw_only=True)
 class SiameseOptions(NetOptions):
@@ -94,11 +87,6 @@ class SiameseOptions(NetOptions):
     pooling: Literal["max", "last"] = "max"
     comparison: Literal["match", "concat"] = "match"
     body: Literal["joined", "apart"] = "joined"
-
-    def build(self, shape: "Shape") -> "Network":
-        from .siamese import Siamese
-
-        return Siamese(self, shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,11 +100,6 @@ class ResimOptions(NetOptions):
 
     comparison: Literal["match", "concat"] = "match"
     projection: bool = True
-
-    def build(self, shape: "Shape") -> "Network":
-        from .resim import Resim
-
-        return Resim(self, shape)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,8 +134,3 @@ class QcnOptions(NetOptions):
     def scores(self, size: int) -> int:
         """How many attention scores a vector of this size gets."""
         return 1 if self.attention == "scalar" else size
-
-    def build(self, shape: "Shape") -> "Network":
-        from .qcn import Qcn
-
-        return Qcn(self, shape)

@@ -33,7 +33,7 @@ class Qcn(Network):
         self.question = options.question
         if shape.symmetric or not shape.has_body:
             self.question = "concatenated"
-        self.joins_body = self.question == "concatenated"
+        self.joins_fields = self.question == "concatenated"
         self.scale = options.alignment_scale
         self.spelling = CharacterCnn(options.char_size) if options.char_size else None
         self.dropout = Dropout(options.dropout)
@@ -57,38 +57,37 @@ class Qcn(Network):
                 nn.init.kaiming_uniform_(layer.weight)
 
     def forward(self, batch: Minibatch) -> Tensor:
-        threads = self.threads(batch)
+        questions = self.questions(batch)
         embedded = self.embed(batch)  # 3.1: (distinct words, d)
-        s_rep = self.represent_questions(embedded, threads)  # 3.2: (subject words, 2d)
-        c_rep = self.answer_gate(gather(embedded, threads.vocabulary))  # 3.3: (answer words, 2d)
+        s_rep = self.represent_questions(embedded, questions)  # 3.2: (subject words, 2d)
+        c_rep = self.answer_gate(gather(embedded, questions.vocabulary))  # 3.3: (answer words, 2d)
 
-        words = threads.words.values
+        words = questions.words.values
         s_ai, c_ai = align(  # 3.4: eq. 9 is the sum of the two scores; eq. 10 to 12
             s_rep,
             self.subject_scores(s_rep),
             gather(c_rep, words),
             gather(self.answer_scores(c_rep), words),
-            threads,
+            questions,
             self.scale,
         )
         # Each answer has its own reading of its question's subject.
-        readings, subject_words = threads.subjects.layout.take(threads.rows.owners)
+        readings, subject_words = questions.subjects.spans.take(questions.rows.owners)
         s_sum = self.subject_summary(s_rep, subject_words, s_ai, readings.indices())  # 3.5
-        c_sum = self.answer_summary(c_rep, words, c_ai, threads.answers)
+        c_sum = self.answer_summary(c_rep, words, c_ai, questions.answers)
 
-        summaries = restore(torch.cat([s_sum, c_sum], dim=1), threads.order)
+        summaries = restore(torch.cat([s_sum, c_sum], dim=1), questions.order)
         outputs: Tensor = self.head(summaries, batch)  # 3.6
         return outputs
 
-    def threads(self, batch: Minibatch) -> Questions:
+    def questions(self, batch: Minibatch) -> Questions:
         """The rows by question. In a symmetric task each text answers the other."""
-        subject, answer = batch.left, batch.right
+        (subject, body), answer = _subject_and_body(batch), batch.right
         if self.shape.symmetric:
             subject, answer = np.append(subject, answer), np.append(answer, subject)
-        if self.question == "body" and batch.body is not None:
-            subject = batch.body
-        body = None if self.condenser is None else batch.body
-        return Questions.of(batch.texts, subject, body, answer)
+        if self.question == "body" and body is not None:
+            subject = body
+        return Questions.of(batch.texts, subject, None if self.condenser is None else body, answer)
 
     def embed(self, batch: Minibatch) -> Tensor:
         parts = [self.vectors(batch.tokens)]
@@ -97,27 +96,29 @@ class Qcn(Network):
         embedded: Tensor = self.dropout(torch.cat(parts, dim=1))
         return embedded
 
-    def represent_questions(self, embedded: Tensor, threads: Questions) -> Tensor:
+    def represent_questions(self, embedded: Tensor, questions: Questions) -> Tensor:
         if self.condenser is not None:
-            return self.condenser.forward(WordPairs(embedded, threads))
+            return self.condenser.forward(WordPairs(embedded, questions))
         assert self.question_gate is not None
-        return self.question_gate.forward(gather(embedded, threads.subjects.values))
+        return self.question_gate.forward(gather(embedded, questions.subjects.values))
 
     def attention(self, batch: Minibatch) -> dict[str, AttentionMap]:
         """As in the paper's figure 2, the L2 norm of each vector of attention weights."""
-        threads, embedded = self.threads(batch), self.embed(batch)
-        subject = batch.left[0] if self.question != "body" or batch.body is None else batch.body[0]
-        own = threads.subjects.layout.take(threads.rows.owners[threads.order == 0])[1]
-        s_rep = gather(self.represent_questions(embedded, threads), own)
+        questions, embedded = self.questions(batch), self.embed(batch)
+        subject, body = _subject_and_body(batch)
+        if self.question == "body" and body is not None:
+            subject = body
+        own = questions.subjects.spans.take(questions.rows.owners[questions.order == 0])[1]
+        s_rep = gather(self.represent_questions(embedded, questions), own)
         c_rep = self.answer_gate(gather(embedded, batch.texts[batch.right[0]]))
         summed = self.subject_scores(s_rep)[:, None] + self.answer_scores(c_rep)
         scores = {"alignment": (batch.right[0], scaled_tanh(summed, self.scale))}
-        if self.condenser is not None and batch.body is not None:
-            for name, flat in self.condenser.scores(WordPairs(embedded, threads)).items():
-                scores[name] = batch.body[0], flat.view(len(own), -1, flat.shape[1])
+        if self.condenser is not None and body is not None:
+            for name, flat in self.condenser.scores(WordPairs(embedded, questions)).items():
+                scores[name] = body[0], flat.view(len(own), -1, flat.shape[1])
         return {
             name: AttentionMap(
-                batch.spell(subject), batch.spell(text), a.softmax(1).norm(dim=2).cpu().numpy()
+                batch.spell(subject[0]), batch.spell(text), a.softmax(1).norm(dim=2).cpu().numpy()
             )
             for name, (text, a) in scores.items()
         }
@@ -132,23 +133,23 @@ class CharacterCnn(nn.Module):
         self.convolutions = Convolutions(_LETTER_SIZE, size, _FILTER_WIDTHS)
 
     def forward(self, words: Ragged) -> Tensor:
-        return pool_max(self.convolutions(self.letters, words.values, words.layout), words.layout)
+        return pool_max(self.convolutions(self.letters, words.values, words.spans), words.spans)
 
 
 class WordPairs:
     """Every subject word i with every word j of its question's body, by i and then by j."""
 
-    def __init__(self, embedded: Tensor, threads: Questions) -> None:
-        assert threads.bodies is not None
-        self.subject = gather(embedded, threads.subjects.values)
-        self.body = gather(embedded, threads.bodies.values)
-        self.layout, self.j = threads.bodies.layout.take(threads.subjects.layout.owners)
-        self.i = self.layout.owners
+    def __init__(self, embedded: Tensor, questions: Questions) -> None:
+        assert questions.bodies is not None
+        self.subject = gather(embedded, questions.subjects.values)
+        self.body = gather(embedded, questions.bodies.values)
+        self.spans, self.j = questions.bodies.spans.take(questions.subjects.spans.owners)
+        self.i = self.spans.owners
         self.b_j = gather(self.body, self.j)
 
     def attend(self, scores: Tensor) -> Tensor:
         """Eq. 4 and 5."""
-        return softmax_sum(scores, self.b_j, self.layout.indices())
+        return softmax_sum(scores, self.b_j, self.spans.indices())
 
 
 class Condenser(nn.Module):
@@ -238,6 +239,11 @@ class Summary(nn.Module):
         hidden = self.from_aligned(aligned).add_(gather(self.from_own(own), which)).tanh_()
         attended = torch.cat([gather(own, which), aligned], dim=1)
         return softmax_sum(self.scores(hidden), attended, texts)
+
+
+def _subject_and_body(batch: Minibatch) -> tuple[Ints, Ints | None]:
+    subject, *others = batch.left_fields
+    return subject, others[0] if others else None
 
 
 def scaled_tanh(scores: Tensor, c: float) -> Tensor:

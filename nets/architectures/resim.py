@@ -28,7 +28,7 @@ class Resim(Network):
 
     def forward(self, batch: Minibatch) -> Tensor:
         # All left texts, then all right texts: both sides go through each step as one.
-        layout, items = batch.texts.layout.take(np.concatenate([batch.left, batch.right]))
+        spans, items = batch.texts.spans.take(np.concatenate([batch.left, batch.right]))
         encoded = self.encode(batch)  # step 1
         aligned = align(encoded, batch)  # steps 2 and 3: (tokens, 2 hidden)
 
@@ -37,21 +37,21 @@ class Resim(Network):
             enhanced = torch.cat([own, aligned, own - aligned, own * aligned], dim=1)
         else:
             enhanced = self.dropout(project(self.projection, encoded, items, aligned))
-        composed = self.composer(enhanced, layout)
+        composed = self.composer(enhanced, spans)
 
-        pooled = torch.cat([pool_max(composed, layout), pool_mean(composed, layout)], 1)  # step 5
+        pooled = torch.cat([pool_max(composed, spans), pool_mean(composed, spans)], 1)  # step 5
         outputs: Tensor = self.head(self.comparison(*pooled.chunk(2)), batch)  # step 6
         return outputs
 
     def encode(self, batch: Minibatch) -> Tensor:
         """The states of each distinct text, which do not depend on what it is paired with."""
         embedded = self.dropout(gather(self.vectors(batch.tokens), batch.texts.values))
-        states: Tensor = self.encoder(embedded, batch.texts.layout)
+        states: Tensor = self.encoder(embedded, batch.texts.spans)
         return states
 
     def attention(self, batch: Minibatch) -> dict[str, AttentionMap]:
         left, right = batch.left[0], batch.right[0]
-        states = torch.split(self.encode(batch), batch.texts.layout.lengths.tolist())
+        states = torch.split(self.encode(batch), batch.texts.spans.lengths.tolist())
         return {
             name: AttentionMap(
                 batch.spell(one),
@@ -67,8 +67,8 @@ def align(states: Tensor, batch: Minibatch) -> Tensor:
 
     Only this step pads, so that a batch's products are one call.
     """
-    left, left_padding, left_cells = _pad(states, batch.texts.layout, batch.left)
-    right, right_padding, right_cells = _pad(states, batch.texts.layout, batch.right)
+    left, left_padding, left_cells = _pad(states, batch.texts.spans, batch.left)
+    right, right_padding, right_cells = _pad(states, batch.texts.spans, batch.right)
     similarity = left @ right.mT  # e_ij: (rows, left tokens, right tokens)
     from_right = (similarity + right_padding).softmax(dim=2) @ right
     from_left = (similarity.mT + left_padding).softmax(dim=2) @ left
@@ -89,9 +89,9 @@ def project(layer: nn.Linear, encoded: Tensor, items: Ints, aligned: Tensor) -> 
     return torch.addmm(total, gather(encoded, items) * aligned, w_4.T).relu_()
 
 
-def _pad(states: Tensor, layout: Spans, texts: Ints) -> tuple[Tensor, Tensor, Ints]:
+def _pad(states: Tensor, spans: Spans, texts: Ints) -> tuple[Tensor, Tensor, Ints]:
     """Some texts' states as a grid, what to add to scores to hide its padding, its real cells."""
-    taken, items = layout.take(texts)
+    taken, items = spans.take(texts)
     grid, cells = taken.padded()
     padding = np.full(grid.shape, -np.inf, np.float32)
     padding.flat[cells] = 0

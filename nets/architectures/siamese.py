@@ -20,7 +20,7 @@ _FILTER_WIDTHS = (1, 2, 3, 4)
 class Siamese(Network):
     def __init__(self, options: SiameseOptions, shape: Shape) -> None:
         super().__init__(shape)
-        self.joins_body = options.body == "joined" or shape.symmetric or not shape.has_body
+        self.joins_fields = options.body == "joined" or shape.symmetric or not shape.has_body
         self.pooling = options.pooling
         self.dropout = Dropout(options.dropout)
         self.convolutions = self.lstm = None
@@ -32,24 +32,23 @@ class Siamese(Network):
             self.lstm = Lstm(width, options.hidden, bidirectional="bi" in options.encoder)
             width = self.lstm.width
         self.comparison = Interaction(options.comparison, width, symmetric=shape.symmetric)
-        self.head = Head(self.comparison.width * (1 if self.joins_body else 2), options, shape)
+        self.head = Head(self.comparison.width * (1 if self.joins_fields else 2), options, shape)
 
     def forward(self, batch: Minibatch) -> Tensor:
         texts = self.encode(batch)
         right = gather(texts, batch.right)
-        parts = [batch.left] if batch.body is None else [batch.left, batch.body]
-        compared = [self.comparison(gather(texts, part), right) for part in parts]
+        compared = [self.comparison(gather(texts, left), right) for left in batch.left_fields]
         outputs: Tensor = self.head(torch.cat(compared, dim=1), batch)
         return outputs
 
     def encode(self, batch: Minibatch) -> Tensor:
         """One vector for each distinct text, however many rows hold it."""
-        layout = batch.texts.layout
+        spans = batch.texts.spans
         states = self.dropout(gather(self.vectors(batch.tokens), batch.texts.values))
         if self.convolutions is not None:
-            states = self.convolutions(states, np.arange(len(states)), layout).relu()
+            states = self.convolutions(states, np.arange(len(states)), spans).relu()
         if self.lstm is not None:
-            states = self.lstm(states, layout)
+            states = self.lstm(states, spans)
             if self.pooling == "last":
-                return self.lstm.last_states(states, layout)
-        return pool_max(states, layout)
+                return self.lstm.last_states(states, spans)
+        return pool_max(states, spans)

@@ -25,13 +25,17 @@ class Minibatch:
     """The distinct tokens, as indices into `source.vocabulary`."""
     texts: Ragged
     """The distinct texts, as indices into `tokens`."""
-    left: Ints
+    left_fields: tuple[Ints, ...]
+    """Indices into `texts`, as is `right`. Only one, unless the net reads them apart."""
     right: Ints
-    body: Ints | None
     features: Floats | None
 
     def __len__(self) -> int:
         return len(self.left)
+
+    @property
+    def left(self) -> Ints:
+        return self.left_fields[0]
 
     def spellings(self) -> Ragged:
         return spell_out([self.source.vocabulary[token] for token in self.tokens.tolist()])
@@ -43,30 +47,25 @@ class Minibatch:
 class Rows:
     """Rows as a net reads them: texts cut to `max_tokens`, and an empty text as one unknown token.
 
-    With `join_body`, a question's body follows its subject in the left text. `level` may be
-    the texts in tokens of the net's own.
+    A side's fields follow each other in one text. Without `join_fields`, those of the left side
+    stay apart. `level` may be the texts in tokens of the net's own.
     """
 
     def __init__(
-        self, inputs: Inputs, level: Level | Tokens, max_tokens: int, *, join_body: bool
+        self, inputs: Inputs, level: Level | Tokens, max_tokens: int, *, join_fields: bool
     ) -> None:
         pairs = inputs.pairs
         tokens = level if isinstance(level, Tokens) else pairs.texts.at(level)
         self.vocabulary = [*tokens.vocabulary, ""]
         self.features = None if inputs.features is None else inputs.features.values
-        fields = [(pairs.left, pairs.body if join_body else None), (pairs.right, None)]
-        if pairs.body is not None and not join_body:
-            fields.append((pairs.body, None))
-        # A text is named by its two parts, where the second is mostly the empty `nothing`.
-        nothing = len(tokens)
-        keys = [
-            first.astype(np.int64) * (nothing + 1) + (nothing if second is None else second)
-            for first, second in fields
-        ]
-        distinct, numbers = np.unique(np.concatenate(keys), return_inverse=True)
+        first, *others = pairs.left_fields
+        fields = [pairs.left_fields, pairs.right_fields]
+        if not join_fields:
+            fields = [(first,), pairs.right_fields, *((other,) for other in others)]
+        parts, numbers = _distinct(fields, len(tokens))
         self.fields = numbers.reshape(len(fields), len(pairs))
-        """(left, right and maybe body; rows): indices into `texts`."""
-        self.texts = _join(tokens, np.stack(np.divmod(distinct, nothing + 1), axis=1), max_tokens)
+        """(left, right, then the other left fields if apart; rows): indices into `texts`."""
+        self.texts = _join(tokens, parts, max_tokens)
 
     def __len__(self) -> int:
         return int(self.fields.shape[1])
@@ -74,16 +73,16 @@ class Rows:
     @cached_property
     def lengths(self) -> Ints:
         """The number of tokens in each field of each row."""
-        return self.texts.layout.lengths[self.fields]
+        return self.texts.spans.lengths[self.fields]
 
     def batch(self, rows: Ints) -> Minibatch:
         used, numbers = np.unique(self.fields[:, rows].ravel(), return_inverse=True)
-        left, right, *body = numbers.reshape(-1, len(rows))
+        left, right, *others = numbers.reshape(-1, len(rows))
         texts = self.texts.take(used)
         tokens, values = np.unique(texts.values, return_inverse=True)
         features = None if self.features is None else self.features[rows]
-        distinct = Ragged(values, texts.layout)
-        return Minibatch(self, tokens, distinct, left, right, body[0] if body else None, features)
+        distinct = Ragged(values, texts.spans)
+        return Minibatch(self, tokens, distinct, (left, *others), right, features)
 
 
 def spell_out(words: list[str]) -> Ragged:
@@ -103,14 +102,14 @@ def training_batches(
     share: int,
 ) -> list[Ints]:
     """One epoch in random order. Up to `share` rows with a text in common stay together."""
-    order, clumps = _clumps(rows.fields[:, chosen], random, share)
+    order, runs = _shared_runs(rows.fields[:, chosen], random, share)
     order = chosen[order]
-    longest = np.maximum.reduceat(rows.lengths[:, order].max(axis=0), clumps.starts)
-    shuffled = random.permutation(len(clumps))
-    pool = Spans(clumps.lengths[shuffled]).starts // (size * _BATCHES_PER_BUCKET_POOL)
+    longest = np.maximum.reduceat(rows.lengths[:, order].max(axis=0), runs.starts)
+    shuffled = random.permutation(len(runs))
+    pool = Spans(runs.lengths[shuffled]).starts // (size * _BATCHES_PER_BUCKET_POOL)
     # Pools rise and fall by turns, so that a batch across two of them has even lengths too.
     rank = longest[shuffled] * np.where(pool % 2, -1, 1)
-    _, items = clumps.take(shuffled[np.lexsort((rank, pool))])
+    _, items = runs.take(shuffled[np.lexsort((rank, pool))])
     batches = list(_cut(rows, order[items], size, token_budget))
     return [batches[number] for number in random.permutation(len(batches))]
 
@@ -122,11 +121,11 @@ def prediction_batches(rows: Rows, chosen: Ints, *, token_budget: int) -> list[I
     return list(_cut(rows, order, len(rows), token_budget))
 
 
-def _clumps(fields: Ints, random: np.random.Generator, share: int) -> tuple[Ints, Spans]:
+def _shared_runs(fields: Ints, random: np.random.Generator, share: int) -> tuple[Ints, Spans]:
     """An order of the rows, cut into runs of up to `share` that have a text in common.
 
-    A row goes with its question if it has a body, and otherwise with one of its two texts, drawn
-    anew each epoch in favour of the one that recurs more.
+    A row goes with its last left field if those are apart, and otherwise with one of its two
+    texts, drawn anew each epoch in favour of the one that recurs more.
     """
     anchors = fields[-1]
     if len(fields) == 2:
@@ -134,8 +133,8 @@ def _clumps(fields: Ints, random: np.random.Generator, share: int) -> tuple[Ints
         left, right = fields
         anchors = np.where(pull[left] >= pull[right], left, right)
     order = np.lexsort((random.random(len(anchors)), anchors))
-    runs = Spans(np.unique(anchors, return_counts=True)[1])
-    starts = np.flatnonzero(runs.positions % share == 0)
+    alike = Spans(np.unique(anchors, return_counts=True)[1])
+    starts = np.flatnonzero(alike.positions % share == 0)
     return order, Spans(np.diff(starts, append=len(anchors)))
 
 
@@ -151,12 +150,29 @@ def _cut(rows: Rows, order: Ints, size: int, token_budget: int) -> Iterator[Ints
     return (order[start:end] for start, end in pairwise(edges))
 
 
+def _distinct(fields: list[tuple[Ints, ...]], empty: int) -> tuple[Ints, Ints]:
+    """The distinct texts as rows of their parts, padded with `empty`, and which one each text is.
+
+    It is `np.unique(axis=0)`, which is many times slower.
+    """
+    parts = np.full((len(fields), len(fields[0][0]), max(map(len, fields))), empty)
+    for own, field in zip(parts, fields, strict=True):
+        own[:, : len(field)] = np.column_stack(field)
+    texts = np.concatenate(parts)
+    numbers = np.zeros(len(texts), np.int64)
+    for column in texts.T:
+        numbers = np.unique(numbers * (empty + 1) + column, return_inverse=True)[1]
+    distinct = np.empty((numbers.max(initial=-1) + 1, texts.shape[1]), np.int64)
+    distinct[numbers] = texts
+    return distinct, numbers
+
+
 def _join(tokens: Tokens, parts: Ints, max_tokens: int) -> Ragged:
-    """For each row of `parts`, the first tokens of its two texts. No result is empty."""
+    """For each row of `parts`, the first tokens of each of its texts. No result is empty."""
     lengths = np.minimum(np.append(tokens.lengths, 0)[parts], max_tokens)
     starts = tokens.offsets[parts]
     empty = lengths.sum(axis=1) == 0
     lengths[empty, 0], starts[empty, 0] = 1, len(tokens.ids)
-    pieces = Spans(lengths.ravel())
-    items = np.repeat(starts.ravel(), pieces.lengths) + pieces.positions
+    spans = Spans(lengths.ravel())
+    items = np.repeat(starts.ravel(), spans.lengths) + spans.positions
     return Ragged(np.append(tokens.ids, len(tokens.vocabulary))[items], Spans(lengths.sum(axis=1)))

@@ -1,7 +1,7 @@
 """A batch arranged by question, for QCN.
 
 QCN sees a word, never its place, so whatever it computes for a word of an answer holds for that
-word in every answer to the same question. A thread's answers are thus one list of distinct words,
+word in every answer to the same question. Its answers are thus one list of distinct words,
 about half as long as the answers end to end, and a table of how often each answer uses each word.
 """
 
@@ -41,7 +41,7 @@ class Questions:
         order = np.argsort(question, kind="stable")
         answers = texts.take(answer[order])
         vocabulary, tokens = np.unique(answers.values, return_inverse=True)
-        keys = question[order][answers.layout.owners] * len(vocabulary) + tokens
+        keys = question[order][answers.spans.owners] * len(vocabulary) + tokens
         distinct, numbers = np.unique(keys, return_inverse=True)
         asked_in, words = np.divmod(distinct, len(vocabulary))
         return cls(
@@ -51,13 +51,13 @@ class Questions:
             order=order,
             vocabulary=vocabulary,
             words=Ragged(words, Spans(np.bincount(asked_in))),
-            answers=Ragged(numbers, answers.layout),
+            answers=Ragged(numbers, answers.spans),
         )
 
     @cached_property
     def counts(self) -> Floats:
         """For each question an (answers, words) table of counts, flattened and laid end to end."""
-        words, answer = self.words.layout, self.answers.layout.owners
+        words, answer = self.words.spans, self.answers.spans.owners
         table_rows = Spans(words.lengths[self.rows.owners])
         cells = table_rows.starts[answer] + words.positions[self.answers.values]
         return np.bincount(cells, minlength=int(table_rows.lengths.sum())).astype(np.float32)

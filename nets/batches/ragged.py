@@ -36,7 +36,7 @@ class Spans:
         return Ragged(np.arange(len(self.owners)), self)
 
     def take(self, sequences: Ints) -> tuple["Spans", Ints]:
-        """The layout of some sequences, and where their items are found in this one."""
+        """The spans of some sequences, and where their items are found in these."""
         taken = Spans(self.lengths[sequences])
         return taken, np.repeat(self.starts[sequences], taken.lengths) + taken.positions
 
@@ -55,15 +55,15 @@ class Ragged:
     """Sequences of integers."""
 
     values: Ints
-    layout: Spans
+    spans: Spans
 
     def __len__(self) -> int:
-        return len(self.layout)
+        return len(self.spans)
 
     def __getitem__(self, sequence: int) -> Ints:
-        start = self.layout.starts[sequence]
-        return self.values[start : start + self.layout.lengths[sequence]]
+        start = self.spans.starts[sequence]
+        return self.values[start : start + self.spans.lengths[sequence]]
 
     def take(self, sequences: Ints) -> "Ragged":
-        layout, items = self.layout.take(sequences)
-        return Ragged(self.values[items], layout)
+        spans, items = self.spans.take(sequences)
+        return Ragged(self.values[items], spans)

@@ -25,14 +25,19 @@ def align(
     subject_scores: Tensor,
     words: Tensor,
     word_scores: Tensor,
-    threads: Questions,
+    questions: Questions,
     scale: float,
 ) -> tuple[Tensor, Tensor]:
-    """s_ai for each subject word of each answer, and c_ai for each of `threads.words`."""
+    """s_ai for each subject word of each answer, and c_ai for each of `questions.words`."""
     p, q = subject_scores.float() / scale, word_scores.float() / scale
     with full_precision(subject.device):
         aligned: tuple[Tensor, Tensor] = _Alignment.apply(  # type: ignore[no-untyped-call]
-            subject.float(), p.expand_as(subject), words.float(), q.expand_as(words), threads, scale
+            subject.float(),
+            p.expand_as(subject),
+            words.float(),
+            q.expand_as(words),
+            questions,
+            scale,
         )
     return aligned
 
@@ -40,14 +45,14 @@ def align(
 class _Alignment(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, s: Tensor, p: Tensor, c: Tensor, q: Tensor, threads: Questions, scale: float
+        ctx: Any, s: Tensor, p: Tensor, c: Tensor, q: Tensor, questions: Questions, scale: float
     ) -> tuple[Tensor, Tensor]:
-        ctx.threads, ctx.scale = threads, scale
-        counts = send(threads.counts, s.device)
-        readings = int(threads.rows.lengths @ threads.subjects.layout.lengths)
+        ctx.questions, ctx.scale = questions, scale
+        counts = send(questions.counts, s.device)
+        readings = int(questions.rows.lengths @ questions.subjects.spans.lengths)
         s_ai, s_total = s.new_empty(readings, s.shape[1]), s.new_empty(readings, s.shape[1])
         c_ai, c_total = torch.empty_like(c), torch.empty_like(c)
-        for n, subject, words, answers in _questions(threads, counts):
+        for n, subject, words, answers in _each_question(questions, counts):
             powers = (q[words, None] + p[subject]).tanh_().mul_(scale).exp_()  # E: (j, i, 2d)
             torch.sum(powers, dim=1, out=c_total[words])
             torch.mm(n, powers.flatten(1), out=s_total[answers].view(len(n), -1))
@@ -66,7 +71,7 @@ class _Alignment(torch.autograd.Function):
         # The gradients of the numerators and, with the sign left out, of the denominators.
         d_s_sum, d_c_sum = (d_s_ai / s_total).contiguous(), d_c_ai / c_total
         d_s_total, d_c_total = d_s_sum * s_ai, d_c_sum * c_ai
-        for n, subject, words, answers in _questions(ctx.threads, counts):
+        for n, subject, words, answers in _each_question(ctx.questions, counts):
             squashed = (q[words, None] + p[subject]).tanh_()
             powers = (squashed * ctx.scale).exp_()
             d_powers = (n.T @ d_s_sum[answers].view(len(n), -1)).view_as(powers)
@@ -82,10 +87,12 @@ class _Alignment(torch.autograd.Function):
         return d_s, d_p.mul_(ctx.scale), d_c, d_q.mul_(ctx.scale), None, None
 
 
-def _questions(threads: Questions, counts: Tensor) -> Iterator[tuple[Tensor, slice, slice, slice]]:
+def _each_question(
+    questions: Questions, counts: Tensor
+) -> Iterator[tuple[Tensor, slice, slice, slice]]:
     """For each question, n and where its subject, its words and its answers' s_ai lie."""
-    answers = threads.rows.lengths
-    subjects, words = threads.subjects.layout.lengths, threads.words.layout.lengths
+    answers = questions.rows.lengths
+    subjects, words = questions.subjects.spans.lengths, questions.words.spans.lengths
     tables = torch.split(counts, (answers * words).tolist())
     places = (_slices(lengths.tolist()) for lengths in (subjects, words, answers * subjects))
     shaped = (table.view(size, -1) for table, size in zip(tables, answers.tolist(), strict=True))

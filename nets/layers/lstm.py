@@ -22,25 +22,25 @@ class Lstm(nn.Module):
         self.reference = nn.LSTM(inputs, hidden, bidirectional=bidirectional)
         self.width = hidden * (2 if bidirectional else 1)
 
-    def forward(self, items: Tensor, layout: Spans) -> Tensor:
+    def forward(self, items: Tensor, spans: Spans) -> Tensor:
         """(items, inputs) to (items, width)."""
         with full_precision(items.device):
             run = self.by_steps if items.device.type == "cpu" else self.by_library
-            return run(items.float(), layout)
+            return run(items.float(), spans)
 
-    def last_states(self, states: Tensor, layout: Spans) -> Tensor:
+    def last_states(self, states: Tensor, spans: Spans) -> Tensor:
         """For each sequence, the state in which each direction ends."""
         forward, backward = states.tensor_split([self.reference.hidden_size], dim=1)
-        last = layout.starts + layout.lengths - 1
-        return torch.cat([gather(forward, last), gather(backward, layout.starts)], dim=1)
+        last = spans.starts + spans.lengths - 1
+        return torch.cat([gather(forward, last), gather(backward, spans.starts)], dim=1)
 
-    def by_library(self, items: Tensor, layout: Spans) -> Tensor:
-        sizes, (order, _) = _by_time(layout)
+    def by_library(self, items: Tensor, spans: Spans) -> Tensor:
+        sizes, (order, _) = _by_time(spans)
         states, _ = self.reference(PackedSequence(reorder(items, order), torch.tensor(sizes)))
         return restore(states.data, order)
 
-    def by_steps(self, items: Tensor, layout: Spans) -> Tensor:
-        sizes, orders = _by_time(layout)
+    def by_steps(self, items: Tensor, spans: Spans) -> Tensor:
+        sizes, orders = _by_time(spans)
         directions = []
         for weights, order in zip(self.reference.all_weights, orders, strict=False):
             from_input, from_state, bias, more_bias = weights
@@ -50,15 +50,15 @@ class Lstm(nn.Module):
         return torch.cat(directions, dim=1)
 
 
-def _by_time(layout: Spans) -> tuple[list[int], tuple[Ints, Ints]]:
+def _by_time(spans: Spans) -> tuple[list[int], tuple[Ints, Ints]]:
     """How many sequences run at each step, and the items step by step, forwards and backwards.
 
     The longest sequences come first, so those that go on are always a prefix of the step before.
     """
-    steps = Spans(np.bincount(layout.positions))
-    sequences = np.argsort(-layout.lengths, kind="stable")[steps.positions]
-    first, time = layout.starts[sequences], steps.owners
-    return steps.lengths.tolist(), (first + time, first + layout.lengths[sequences] - 1 - time)
+    steps = Spans(np.bincount(spans.positions))
+    sequences = np.argsort(-spans.lengths, kind="stable")[steps.positions]
+    first, time = spans.starts[sequences], steps.owners
+    return steps.lengths.tolist(), (first + time, first + spans.lengths[sequences] - 1 - time)
 
 
 class _Recurrence(torch.autograd.Function):

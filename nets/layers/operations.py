@@ -48,18 +48,18 @@ class _Reorder(torch.autograd.Function):
         return gather(gradient, _inverse(ctx.order)), None
 
 
-def pool_max(items: Tensor, layout: Spans) -> Tensor:
+def pool_max(items: Tensor, spans: Spans) -> Tensor:
     """Each sequence's maximum in each dimension."""
-    return cast(Tensor, _PoolMax.apply(items, layout))  # type: ignore[no-untyped-call]
+    return cast(Tensor, _PoolMax.apply(items, spans))  # type: ignore[no-untyped-call]
 
 
 class _PoolMax(torch.autograd.Function):
     """Max pooling whose gradient is shared among tied items, as that of `amax` is."""
 
     @staticmethod
-    def forward(ctx: Any, items: Tensor, layout: Spans) -> Tensor:
-        owners = send(layout.owners, items.device)
-        pooled = items.new_full((len(layout), items.shape[1]), -torch.inf)
+    def forward(ctx: Any, items: Tensor, spans: Spans) -> Tensor:
+        owners = send(spans.owners, items.device)
+        pooled = items.new_full((len(spans), items.shape[1]), -torch.inf)
         pooled.scatter_reduce_(0, owners[:, None].expand_as(items), items, "amax")
         ctx.save_for_backward(items, pooled, owners)
         return pooled
@@ -74,16 +74,16 @@ class _PoolMax(torch.autograd.Function):
 
 def pool_sum(items: Tensor, groups: Ragged) -> Tensor:
     """For each group of indices, the sum of those items."""
-    layout = groups.layout
+    spans = groups.spans
     if items.device.type == "mps":  # older versions lack `embedding_bag` there
-        total = items.new_zeros(len(layout), items.shape[1])
-        return total.index_add_(0, send(layout.owners, items.device), gather(items, groups.values))
-    indices, starts = send(groups.values, items.device), send(layout.starts, items.device)
+        total = items.new_zeros(len(spans), items.shape[1])
+        return total.index_add_(0, send(spans.owners, items.device), gather(items, groups.values))
+    indices, starts = send(groups.values, items.device), send(spans.starts, items.device)
     return functional.embedding_bag(indices, items, starts, mode="sum")
 
 
-def pool_mean(items: Tensor, layout: Spans) -> Tensor:
-    return pool_sum(items, layout.indices()) / send(layout.lengths[:, None], items.device)
+def pool_mean(items: Tensor, spans: Spans) -> Tensor:
+    return pool_sum(items, spans.indices()) / send(spans.lengths[:, None], items.device)
 
 
 def softmax_sum(scores: Tensor, items: Tensor, groups: Ragged) -> Tensor:
@@ -128,10 +128,10 @@ class Convolutions(nn.Module):
         )
         self.widest = max(widths)
 
-    def forward(self, table: Tensor, indices: Ints, layout: Spans) -> Tensor:
+    def forward(self, table: Tensor, indices: Ints, spans: Spans) -> Tensor:
         """The filters' outputs for the items `table[indices]`, as one matrix product."""
         ahead = np.arange(self.widest)
-        inside = ahead < (layout.lengths[layout.owners] - layout.positions)[:, None]
+        inside = ahead < (spans.lengths[spans.owners] - spans.positions)[:, None]
         following = indices.take(np.arange(len(indices))[:, None] + ahead, mode="clip")
         with_zeros = functional.pad(table, (0, 0, 0, 1))
         windows = gather(with_zeros, np.where(inside, following, len(table))).flatten(1)

@@ -1,6 +1,7 @@
 """A net's loss for each kind of task, and the way back from its outputs to predictions."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
@@ -9,7 +10,22 @@ from torch.nn import functional
 from ...competition.member import Examples
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.devices import send
-from ...competition.scoring.tasks.task import Task
+from ...competition.scoring.tasks.task import Loss, Task
+
+_LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
+    "logistic": lambda outputs, targets: functional.softplus(outputs[:, 0] * (1 - 2 * targets)),
+    "softmax": lambda outputs, targets: functional.cross_entropy(
+        outputs, targets, reduction="none"
+    ),
+    "squared": lambda outputs, targets: (outputs[:, 0] - targets).square(),
+}
+"""Of each row."""
+
+_SOFT_LOSSES: dict[Loss, Callable[..., Tensor]] = {
+    "logistic": functional.binary_cross_entropy_with_logits,
+    "softmax": functional.cross_entropy,
+}
+"""Against probabilities. Any other loss takes a teacher's values as it takes targets."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +44,8 @@ class Objective:
     """Weighted cross-entropy, or squared error on standardised targets."""
 
     def __init__(self, task: Task, examples: Examples, *, balance: bool) -> None:
-        self.kind = task.kind
-        self.groups = examples.inputs.pairs.group if task.kind == "binary" else None
+        self._row_losses = _LOSSES[task.loss]
+        self.groups = examples.inputs.pairs.group if task.has_threshold else None
         targets, weights = examples.targets, examples.weights
         self.calibration = Calibration(1.0, [0.0] * task.width)
         if not task.has_classes:
@@ -42,21 +58,15 @@ class Objective:
             factors = median_frequency_weights(counts)
             weights = weights * factors[classes]
             # Weighting a class by w multiplies its odds by w, which predictions must not keep.
-            shift = -np.log(factors[1:] / factors[0] if task.kind == "binary" else factors)
+            shift = -np.log(factors if task.column_per_class else factors[1:] / factors[0])
             self.calibration = Calibration(1.0, shift.tolist())
-        self.targets = targets.astype(np.int64 if task.kind == "multiclass" else np.float32)
+        self.targets = targets.astype(np.int64 if task.column_per_class else np.float32)
         self.weights = (weights / weights.mean()).astype(np.float32)
 
     def loss(self, outputs: Tensor, rows: Ints) -> Tensor:
         """The weighted sum over `rows`."""
         outputs, targets = outputs.float(), send(self.targets[rows], outputs.device)
-        if self.kind == "multiclass":
-            losses = functional.cross_entropy(outputs, targets, reduction="none")
-        elif self.kind == "binary":
-            losses = functional.softplus(outputs[:, 0] * (1 - 2 * targets))
-        else:
-            losses = (outputs[:, 0] - targets).square()
-        return losses @ send(self.weights[rows], outputs.device)
+        return self._row_losses(outputs, targets) @ send(self.weights[rows], outputs.device)
 
     def ranking_loss(self, outputs: Tensor, rows: Ints) -> Tensor | float:
         """The logistic loss on the order of each right and wrong answer of one group.
@@ -73,6 +83,22 @@ class Objective:
         pairs *= (together @ weights / np.where(group_totals > 0, group_totals, 1))[:, None]
         logits = outputs[:, 0].float()
         return (functional.softplus(logits - logits[:, None]) * send(pairs, logits.device)).sum()
+
+
+class Imitation(Objective):
+    """The loss where `examples.targets` are a teacher's predictions, of shape (rows, width)."""
+
+    def __init__(self, task: Task, examples: Examples) -> None:
+        self.soft: Floats = examples.targets.astype(np.float32)
+        super().__init__(task, replace(examples, targets=self.soft[:, 0]), balance=False)
+        self.groups = None
+        self._soft_loss = _SOFT_LOSSES.get(task.loss)
+
+    def loss(self, outputs: Tensor, rows: Ints) -> Tensor:
+        if self._soft_loss is None:
+            return super().loss(outputs, rows)
+        soft = send(self.soft[rows], outputs.device)
+        return self._soft_loss(outputs.float(), soft, reduction="sum")
 
 
 def median_frequency_weights(counts: Floats) -> Floats:

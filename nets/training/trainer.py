@@ -70,7 +70,7 @@ class Trainer:
         while self.steps < len(self.batches) and not self._out_of_patience():
             self.step()
             if self.stop is not None and self.steps in self.epoch_ends:
-                self._judge(self.stop)
+                self._validate(self.stop)
             if checkpoint is not None and time.monotonic() - saved >= _SECONDS_BETWEEN_CHECKPOINTS:
                 write_checkpoint(checkpoint, self._state())
                 saved = time.monotonic()
@@ -155,7 +155,7 @@ class Trainer:
         done = (self.steps + 0.5) / len(self.batches)
         return self.options.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 
-    def _judge(self, stop: Ints) -> None:
+    def _validate(self, stop: Ints) -> None:
         """Note the loss on the stop rows, and keep the weights if it is the lowest so far."""
         outputs = run_network(self.network, self.rows, stop, self.options.token_budget)
         loss = float(self.objective.loss(torch.from_numpy(outputs), stop))

@@ -24,15 +24,15 @@ class StudentOptions(NetOptions):
     vector_rate: float = 1.0
     average: float = 0.1
 
+
+class Student(Net):
     def build(self, shape: "Shape") -> "Network":
         from ...nets.architectures.student import StudentNet
 
-        return StudentNet(self, shape)
+        return StudentNet(self.options, shape)
 
-
-class Student(Net):
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
-        from ...nets.architectures.student import Imitation
+        from ...nets.training.objective import Imitation
 
         trainer = super().start(replace(examples, targets=examples.targets[:, 0]), context, divisor)
         trainer.objective = Imitation(self.task, examples)

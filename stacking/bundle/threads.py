@@ -13,7 +13,6 @@ import numpy as np
 
 from ...competition.member import Context, Inputs, Member
 from ...competition.runtime.arrays import Floats
-from ...nets.member import TrainedNet
 
 _FEWEST_ROWS = 16
 """Fewer are not worth a second thread."""
@@ -25,7 +24,7 @@ def mean_prediction(
     threads = threads if len(inputs) >= _FEWEST_ROWS else 1
     workers = min(threads, len(models))
     guard: AbstractContextManager[None] = nullcontext()
-    if workers > 1 and isinstance(models[0], TrainedNet):
+    if workers > 1 and models[0].traits().uses_gpu:
         from ...competition.runtime.devices import choose_device, running_on
 
         if (chosen := choose_device(device)).type != "cpu":

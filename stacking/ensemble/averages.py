@@ -68,10 +68,7 @@ def greedy_weights(truth: Truth, values: Floats) -> Floats:
     That error is smooth where accuracy and MAP are not, and for weights w it is w'Gw / (Σw)² with
     G the Gram matrix of the candidates' errors, so a round never touches the rows.
     """
-    task = truth.task
-    targets = truth.targets[:, None]
-    if task.kind == "multiclass":
-        targets = np.eye(task.width)[truth.targets.astype(np.int64)]
+    targets = truth.task.ideal(truth.targets)
     present = ~np.isnan(values[:, :, 0])
     _, first, pattern = np.unique(
         np.random.default_rng(0).random(len(values)) @ present,
@@ -154,5 +151,4 @@ def _ranks(values: Floats, grid: Floats) -> Floats:
 
 def _with_votes(task: Task, values: Floats) -> Floats:
     """Each candidate's own decision, plus a trace of its probabilities to settle a drawn vote."""
-    votes = values > 0.5 if task.kind == "binary" else values == values.max(axis=2, keepdims=True)
-    return np.asarray((1 - _TIE_BREAK) * votes + _TIE_BREAK * values)
+    return np.asarray((1 - _TIE_BREAK) * task.votes(values) + _TIE_BREAK * values)

@@ -80,19 +80,23 @@ def parts_of(fold: Ints, unit: Ints, present: Iterable[Bools] = ()) -> Ints:
     return np.unique(part, return_inverse=True)[1]
 
 
-def cross_decode(key: Labels, part: Ints, predictions: Floats, metric: Metric) -> CrossFitted:
+def cross_decode(labels: Labels, part: Ints, predictions: Floats, metric: Metric) -> CrossFitted:
     """A member's own predictions, with each part's threshold chosen on the other parts."""
     decisions, metric = np.zeros(len(part)), for_subsets(metric)
     for hidden in np.unique(part).tolist():
-        decoder = _decoder(key, _others(key, part, hidden), predictions, metric, calibrate=False)
-        if key.truth.task.has_classes or decoder.levels:
-            decisions[part == hidden] = decoder.decide(key.truth.task, predictions[part == hidden])
+        decoder = _decoder(
+            labels, _others(labels, part, hidden), predictions, metric, calibrate=False
+        )
+        if labels.truth.task.has_classes or decoder.levels:
+            decisions[part == hidden] = decoder.decide(
+                labels.truth.task, predictions[part == hidden]
+            )
     return CrossFitted(predictions, decisions)
 
 
-def check_rows_to_stack(method: str, key: Labels, part: Ints) -> None:
-    if not _enough_rows(key, part):
-        sizes = np.bincount(part[key.scored], minlength=part.max() + 1)
+def check_rows_to_stack(method: str, labels: Labels, part: Ints) -> None:
+    if not _enough_rows(labels, part):
+        sizes = np.bincount(part[labels.scored], minlength=part.max() + 1)
         raise UserError(
             f"The blend method {method} needs {_FEWEST_PARTS} or more parts of the out-of-fold "
             f"rows, each with {_FEWEST_ROWS} scored rows and two labels. Here are {len(sizes)} "
@@ -105,8 +109,8 @@ class Blender:
 
     def __init__(
         self,
-        panel: PredictionTable,
-        key: Labels,
+        table: PredictionTable,
+        labels: Labels,
         part: Ints,
         weights: Floats,
         metric: Metric,
@@ -116,16 +120,16 @@ class Blender:
         threads: int = 1,
         on_step: Callable[[], None] = lambda: None,
     ) -> None:
-        self.panel, self.key, self.part, self.plan = panel, key, part, plan
+        self.table, self.labels, self.part, self.plan = table, labels, part, plan
         self.metric = for_subsets(metric)
-        self.task, self._studies, self._on_step = key.truth.task, studies, on_step
+        self.task, self._studies, self._on_step = labels.truth.task, studies, on_step
         if plan.method in (*plan.stackers, "greedy-stacked"):
-            check_rows_to_stack(plan.method, key, part)
-        enough = _enough_rows(key, part)
+            check_rows_to_stack(plan.method, labels, part)
+        enough = _enough_rows(labels, part)
         self.stackers = list(plan.stackers) if enough else []
         if plan.method in self.stackers:
             self.stackers = [plan.method]
-        self.methods = methods_for(key.truth, metric, self.stackers, len(panel.names))
+        self.methods = methods_for(labels.truth, metric, self.stackers, len(table.names))
         if plan.method == "auto":
             wanted = self._worth_trying() if enough else ["mean"]
         elif plan.method in self.methods:
@@ -136,8 +140,8 @@ class Blender:
         if not any(method.uses_stackers for method in self.methods.values()):
             self.stackers = []
         self._fits = StackFits(
-            panel,
-            key.truth,
+            table,
+            labels.truth,
             weights,
             part,
             self.stackers,
@@ -157,14 +161,14 @@ class Blender:
             for done, hidden in enumerate(parts, start=1):
                 show(done)
                 blended, rows = self._choose(hidden).blended, self.part == hidden
-                others = _others(self.key, self.part, hidden)
-                decoder = _decoder(self.key, others, blended, self.metric)
+                others = _others(self.labels, self.part, hidden)
+                decoder = _decoder(self.labels, others, blended, self.metric)
                 predictions[rows] = decoder.calibrate(self.task, blended[rows])
                 decisions[rows] = decoder.decide(self.task, blended[rows])
         return self._ensemble(final), CrossFitted(predictions, decisions), final.scores
 
     def _worth_trying(self) -> list[str]:
-        if len(self.panel.names) == 1:
+        if len(self.table.names) == 1:
             stacked = [name for name, method in self.methods.items() if method.uses_stackers]
             return ["mean", *(stacked if self.stackers else ())]
         return [name for name in self.methods if name != "model-mean"]
@@ -172,23 +176,23 @@ class Blender:
     def _choose(self, hidden: int | None) -> _Choice:
         """Tune, compare the methods and fit the winner, all without the labels of `hidden`."""
         options = self._fits.tune(hidden, self.plan.stacker_trials, self._studies)
-        values = np.concatenate([self.panel.values, self._fits.predictions(options, hidden)])
-        rows = _others(self.key, self.part, hidden)
+        values = np.concatenate([self.table.values, self._fits.predictions(options, hidden)])
+        rows = _others(self.labels, self.part, hidden)
         method, scores = next(iter(self.methods)), dict[str, float]()
         if len(self.methods) > 1:
             method, scores = self._simplest_of_best(rows, values)
-        average = self.methods[method].fit(self._ground(rows, values))
+        average = self.methods[method].fit(self._blend_data(rows, values))
         return _Choice(method, average, options, scores, average(self.task, values))
 
     def _simplest_of_best(self, rows: Ints, values: Floats) -> tuple[str, dict[str, float]]:
         """The simplest method within one paired standard error of the best."""
-        key, metric = self.key.take(rows), self.metric
+        labels, metric = self.labels.take(rows), self.metric
         outputs = {
             name: self._validate(method, rows, values) for name, method in self.methods.items()
         }
-        scores = {name: metric(key.truth, output) for name, output in outputs.items()}
+        scores = {name: metric(labels.truth, output) for name, output in outputs.items()}
         merit = {name: np.nan_to_num(metric.sign * s, nan=-1e30) for name, s in scores.items()}
-        best, blocks = max(merit, key=merit.__getitem__), Blocks(key)
+        best, blocks = max(merit, key=merit.__getitem__), Blocks(labels)
         tied = [
             name
             for name in merit
@@ -203,26 +207,26 @@ class Blender:
         output = np.zeros(len(rows) if metric.wants_labels else (len(rows), self.task.width))
         for inner in np.unique(part).tolist():
             self._on_step()
-            ground = self._ground(rows[part != inner], values)
-            average, decoder = method.fit(ground), Decoder()
-            if metric.wants_labels or metric.name == "logloss":
-                decoder = fit_decoder(ground.truth, average(self.task, ground.values), metric)
+            data = self._blend_data(rows[part != inner], values)
+            average, decoder = method.fit(data), Decoder()
+            if metric.wants_labels or metric.wants_probabilities:
+                decoder = fit_decoder(data.truth, average(self.task, data.values), metric)
             blended = average(self.task, values[:, rows[part == inner]])
             output[part == inner] = decoder.output(self.task, metric, blended)
         return output
 
-    def _ground(self, rows: Ints, values: Floats) -> BlendData:
+    def _blend_data(self, rows: Ints, values: Floats) -> BlendData:
         return BlendData(
-            self.key.truth.take(rows),
+            self.labels.truth.take(rows),
             values[:, rows],
-            self.panel.models,
+            self.table.models,
             self.metric,
             self.plan.weight_trials,
             self.plan.seed,
         )
 
     def _ensemble(self, choice: _Choice) -> Ensemble:
-        rows, candidates = np.flatnonzero(self.key.scored), (*self.panel.names, *self.stackers)
+        rows, candidates = np.flatnonzero(self.labels.scored), (*self.table.names, *self.stackers)
         stackers = {
             name: self._fits.model(name, choice.options[name], frozenset())
             for name in self.stackers
@@ -233,20 +237,20 @@ class Blender:
             choice.method,
             candidates,
             choice.average,
-            _decoder(self.key, rows, choice.blended, self.metric),
-            _decoder(self.key, rows, choice.blended, self.metric, prior=self.plan.prior),
+            _decoder(self.labels, rows, choice.blended, self.metric),
+            _decoder(self.labels, rows, choice.blended, self.metric, prior=self.plan.prior),
             stackers,
             self.plan.neighbours,
         )
 
 
-def _others(key: Labels, part: Ints, hidden: int | None) -> Ints:
+def _others(labels: Labels, part: Ints, hidden: int | None) -> Ints:
     """The scored rows outside `hidden`."""
-    return np.flatnonzero(key.scored & (part != hidden))
+    return np.flatnonzero(labels.scored & (part != hidden))
 
 
 def _decoder(
-    key: Labels,
+    labels: Labels,
     rows: Ints,
     predictions: Floats,
     metric: Metric,
@@ -254,12 +258,12 @@ def _decoder(
     calibrate: bool = True,
     prior: float | None = None,
 ) -> Decoder:
-    truth = key.truth.take(rows)
+    truth = labels.truth.take(rows)
     return fit_decoder(truth, predictions[rows], metric, calibrate=calibrate, prior=prior)
 
 
-def _enough_rows(key: Labels, part: Ints) -> bool:
-    parts = [key.truth.targets[key.scored & (part == one)] for one in np.unique(part)]
+def _enough_rows(labels: Labels, part: Ints) -> bool:
+    parts = [labels.truth.targets[labels.scored & (part == one)] for one in np.unique(part)]
     return len(parts) >= _FEWEST_PARTS and all(
         len(targets) >= _FEWEST_ROWS and np.ptp(targets) > 0 for targets in parts
     )

@@ -11,12 +11,11 @@ from pydantic import TypeAdapter
 from ...competition.member import Context, Member
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.files import read_json, write_json
-from ...competition.runtime.options import override
 from ...competition.scoring.decoder import Decoder
 from ...competition.scoring.tasks.task import Task
 from .averages import Average
 from .prediction_table import PredictionTable
-from .stackers import STACKERS, level_two, stacker_inputs
+from .stackers import STACKERS, level_two, make_stacker, stacker_inputs
 
 _FILE = "ensemble.json"
 
@@ -49,14 +48,14 @@ class Ensemble:
         average = Average(tuple(average.weights[n] for n in used), average.scale, quantiles)
         return replace(self, candidates=tuple(self.candidates[n] for n in used), average=average)
 
-    def predict(self, panel: PredictionTable) -> Floats:
+    def predict(self, table: PredictionTable) -> Floats:
         """The blended predictions, before decoding."""
-        values = np.full((len(self.candidates), *panel.values.shape[1:]), np.nan, np.float32)
-        values[: len(panel.names)] = panel.values
+        values = np.full((len(self.candidates), *table.values.shape[1:]), np.nan, np.float32)
+        values[: len(table.names)] = table.values
         if self.stackers:
-            scores = level_two(panel, self.task, neighbours=self.neighbours)
+            scores = level_two(table, self.task, neighbours=self.neighbours)
             for name, model in self.stackers.items():
-                inputs = stacker_inputs(STACKERS[name], panel, scores)
+                inputs = stacker_inputs(STACKERS[name], table, scores)
                 values[self.candidates.index(name)] = model.predict(inputs, Context())
         return self.average(self.task, values)
 
@@ -79,8 +78,7 @@ class Ensemble:
         stored = read_json(folder / _FILE)
         stackers = {}
         for name, options in stored["stackers"].items():
-            entry = STACKERS[name].entry
-            stackers[name] = entry.member(override(entry.options, options, name), task)
+            stackers[name] = make_stacker(name, options, task)
             stackers[name].load(folder / name)
         return cls(
             task,

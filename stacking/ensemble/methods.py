@@ -65,31 +65,31 @@ def _average(weights: Floats, scale: Scale = "probability") -> Average:
     return Average(tuple(weights.tolist()), scale)
 
 
-def _equal(scale: Scale, ground: BlendData) -> Average:
-    return _average(ground.on_members(np.ones(len(ground.models))), scale)
+def _equal(scale: Scale, data: BlendData) -> Average:
+    return _average(data.on_members(np.ones(len(data.models))), scale)
 
 
-def _by_models(ground: BlendData) -> Average:
+def _by_models(data: BlendData) -> Average:
     """The CCKS paper's mean over all fold models, in which a member on few folds counts less."""
-    return _average(ground.on_members(np.array(ground.models, dtype=float)))
+    return _average(data.on_members(np.array(data.models, dtype=float)))
 
 
-def _ranks(ground: BlendData) -> Average:
-    seen = ~np.isnan(ground.values[: len(ground.models), :, 0]).all(axis=1)
-    return rank_average(ground.values, ground.on_members(np.asarray(seen, dtype=float)))
+def _ranks(data: BlendData) -> Average:
+    seen = ~np.isnan(data.values[: len(data.models), :, 0]).all(axis=1)
+    return rank_average(data.values, data.on_members(np.asarray(seen, dtype=float)))
 
 
-def _only(number: int, ground: BlendData) -> Average:
-    return _average(np.eye(len(ground.values))[number])
+def _only(number: int, data: BlendData) -> Average:
+    return _average(np.eye(len(data.values))[number])
 
 
-def _single(ground: BlendData) -> Average:
+def _single(data: BlendData) -> Average:
     """The best member, each judged by its lead over the members' mean on the rows that it has."""
-    task, metric, members = ground.truth.task, ground.metric, ground.values[: len(ground.models)]
+    task, metric, members = data.truth.task, data.metric, data.values[: len(data.models)]
     mean = Average((1.0,) * len(members))(task, members)
 
     def merit(values: Floats, rows: Ints) -> float:
-        truth, own = ground.truth.take(rows), values[rows].astype(np.float64)
+        truth, own = data.truth.take(rows), values[rows].astype(np.float64)
         output = fit_decoder(truth, own, metric).output(task, metric, own)
         return metric.sign * metric(truth, output)
 
@@ -102,19 +102,17 @@ def _single(ground: BlendData) -> Average:
         rival = whole if len(rows) == len(mean) else merit(mean, rows)
         return float(np.nan_to_num(merit(members[number], rows) - rival, nan=-np.inf))
 
-    return _only(max(range(len(members)), key=lead), ground)
+    return _only(max(range(len(members)), key=lead), data)
 
 
-def _greedy_members(ground: BlendData) -> Average:
-    weights = greedy_weights(ground.truth, ground.values[: len(ground.models)])
-    return _average(ground.on_members(weights))
+def _greedy_members(data: BlendData) -> Average:
+    weights = greedy_weights(data.truth, data.values[: len(data.models)])
+    return _average(data.on_members(weights))
 
 
-def _greedy_all(ground: BlendData) -> Average:
-    return _average(greedy_weights(ground.truth, ground.values))
+def _greedy_all(data: BlendData) -> Average:
+    return _average(greedy_weights(data.truth, data.values))
 
 
-def _searched(ground: BlendData) -> Average:
-    return _average(
-        searched_weights(ground.truth, ground.values, ground.metric, ground.trials, ground.seed)
-    )
+def _searched(data: BlendData) -> Average:
+    return _average(searched_weights(data.truth, data.values, data.metric, data.trials, data.seed))

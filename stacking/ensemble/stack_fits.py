@@ -16,11 +16,10 @@ from threadpoolctl import threadpool_limits
 from ...competition.member import Context, Examples, Member
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.digest import digest
-from ...competition.runtime.options import override
 from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import Truth
 from .prediction_table import PredictionTable
-from .stackers import STACKERS, level_two, stacker_inputs
+from .stackers import STACKERS, level_two, make_stacker, stacker_inputs
 from .studies import Options, search
 
 _Fit = tuple[str, Options, frozenset[int]]
@@ -31,7 +30,7 @@ class StackFits:
 
     def __init__(
         self,
-        panel: PredictionTable,
+        table: PredictionTable,
         truth: Truth,
         weights: Floats,
         part: Ints,
@@ -47,9 +46,9 @@ class StackFits:
         self._parts: list[int] = np.unique(part).tolist()
         self._examples: dict[str, Examples] = {}
         if names:  # level two is larger than all of the members' predictions
-            scores = level_two(panel, truth.task, neighbours=neighbours)
+            scores = level_two(table, truth.task, neighbours=neighbours)
             for name in names:
-                inputs = stacker_inputs(STACKERS[name], panel, scores)
+                inputs = stacker_inputs(STACKERS[name], table, scores)
                 self._examples[name] = Examples(inputs, truth.targets, weights)
         self._made: dict[str, Floats] = {}
 
@@ -72,8 +71,7 @@ class StackFits:
 
     def model(self, name: str, options: Options, unseen: frozenset[int]) -> Member[Any]:
         self._on_step()
-        entry = STACKERS[name].entry
-        member = entry.member(override(entry.options, options, name), self._truth.task)
+        member = make_stacker(name, options, self._truth.task)
         rows = np.flatnonzero(~np.isin(self._part, list(unseen)))
         member.fit(self._examples[name].take(rows), Context(self._seed))
         return member
@@ -97,13 +95,13 @@ class StackFits:
     def _tune(self, name: str, hidden: int | None, trials: int, studies: Path) -> Options:
         """By log loss or RMSE, which tell small differences apart better than the metric does."""
         task, entry = self._truth.task, STACKERS[name].entry
-        loss = METRICS["logloss" if task.has_classes else "rmse"]
-        judges = [part for part in self._parts if part != hidden][:2]
+        loss = METRICS[task.loss_metric]
+        scored_parts = [part for part in self._parts if part != hidden][:2]
 
         def evaluate(options: Options) -> Iterator[float]:
-            fits = [(name, options, _unseen(part, hidden)) for part in judges]
+            fits = [(name, options, _unseen(part, hidden)) for part in scored_parts]
             self._make(fits)
-            for part, fit in zip(judges, fits, strict=True):
+            for part, fit in zip(scored_parts, fits, strict=True):
                 rows = np.flatnonzero(self._part == part)
                 yield -loss(self._truth.take(rows), self._made[_key(fit)][rows])
 

@@ -1,13 +1,16 @@
 """Level two: the first-level models again, now over the members' predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...competition.dataset.pairs import Pairs
-from ...competition.member import Entry, FeatureTable, Inputs
+from ...competition.member import Entry, FeatureTable, Inputs, Member
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.options import override
 from ...competition.scoring.tasks.task import Task
 from ..models.boosting import Boosting, BoostingOptions
 from ..models.forest import Forest, ForestOptions
@@ -20,7 +23,7 @@ class BoostingFromMean(Boosting):
 
     draws_curve = False
 
-    def start(self, inputs: Inputs) -> Floats:
+    def initial_margins(self, inputs: Inputs) -> Floats:
         assert inputs.features is not None
         return inputs.features.values[:, : self.task.width].astype(np.float64)
 
@@ -61,49 +64,54 @@ STACKERS = {
 }
 
 
-def level_two(panel: PredictionTable, task: Task, *, neighbours: bool) -> FeatureTable:
+def make_stacker(name: str, changes: Mapping[str, Any], task: Task) -> Member[Any]:
+    entry = STACKERS[name].entry
+    return entry.member(override(entry.options, changes, name), task)
+
+
+def level_two(table: PredictionTable, task: Task, *, neighbours: bool) -> FeatureTable:
     """The members' mean margin first, then each one's; for groups, each score in its context.
 
     Where a member is missing, the mean of the others stands in. `neighbours` allows the columns
-    that need a thread's metadata.
+    that need positions or authors.
     """
-    margins = np.stack([task.to_margins(values) for values in panel.values])
+    margins = np.stack([task.to_margins(values) for values in table.values])
     mean = np.nanmean(margins, axis=0)
-    blocks = dict(zip(panel.names, np.where(np.isnan(margins), mean, margins), strict=True))
+    blocks = dict(zip(table.names, np.where(np.isnan(margins), mean, margins), strict=True))
     blocks = {"mean of members": mean, **blocks}
     columns = {
         f"{name}.{k}": block[:, k] for name, block in blocks.items() for k in range(task.width)
     }
-    if panel.inputs.pairs.group is not None:
+    if table.inputs.pairs.group is not None:
         for name, block in blocks.items():
-            context = _in_context(task.score(block), panel.inputs.pairs, neighbours)
+            context = _in_context(task.score(block), table.inputs.pairs, neighbours)
             columns |= {f"{name}.{what}": values for what, values in context.items()}
     return FeatureTable(list(columns), np.column_stack(list(columns.values())).astype(np.float32))
 
 
-def stacker_inputs(stacker: Stacker, panel: PredictionTable, scores: FeatureTable) -> Inputs:
-    features = panel.inputs.features
+def stacker_inputs(stacker: Stacker, table: PredictionTable, scores: FeatureTable) -> Inputs:
+    features = table.inputs.features
     if stacker.features and features is not None:
         values = np.hstack([scores.values, features.values])
         scores = FeatureTable([*scores.names, *features.names], values)
-    return Inputs(panel.inputs.pairs, scores)
+    return Inputs(table.inputs.pairs, scores)
 
 
 def _in_context(scores: Floats, pairs: Pairs, neighbours: bool) -> dict[str, Floats]:
     rows = pd.DataFrame({"score": scores, "group": pairs.group, "position": pairs.position})
     if neighbours and pairs.position is not None:
         rows = rows.sort_values("position", kind="stable")
-    threads = rows.groupby("group")["score"]
-    mean = threads.transform("mean")
+    groups = rows.groupby("group")["score"]
+    mean = groups.transform("mean")
     context = {
         "group_mean": mean,
-        "below_best": threads.transform("max") - rows["score"],
-        "rank": threads.rank(ascending=False) / threads.transform("size"),
+        "below_best": groups.transform("max") - rows["score"],
+        "rank": groups.rank(ascending=False) / groups.transform("size"),
     }
     if neighbours and pairs.position is not None:
         placed = rows["position"].notna()
-        context["previous"] = threads.shift(1).where(placed).fillna(mean)
-        context["next"] = threads.shift(-1).where(placed).fillna(mean)
+        context["previous"] = groups.shift(1).where(placed).fillna(mean)
+        context["next"] = groups.shift(-1).where(placed).fillna(mean)
     if neighbours and pairs.author is not None:
         author = pd.Series(pairs.author).reindex(rows.index)
         own = rows.groupby([rows["group"], author])["score"].transform("mean")

@@ -88,7 +88,7 @@ def search(
                 on_trial(len(finished()), options, score)
 
     try:
-        _side_by_side(work, at_once)
+        _run_in_threads(work, at_once)
     finally:
         over.set()
     done, best = finished(), study.best_trial
@@ -98,12 +98,12 @@ def search(
 
 
 def _open(journal: Path) -> Any:
-    """A journal that was cut short or damaged is kept up to its last sound line."""
+    """A journal that was cut short or damaged is kept up to its last intact line."""
     optuna = quiet_optuna()
     journal.parent.mkdir(parents=True, exist_ok=True)
     with journal.open("a+b") as file:
         file.seek(0)
-        file.truncate(sum(map(len, takewhile(_is_sound, file))))
+        file.truncate(sum(map(len, takewhile(_is_intact, file))))
     # The work folder is ours alone, so a lock of Optuna's is one that a killed command left.
     journal.with_name(journal.name + ".lock").unlink(missing_ok=True)
     # The default lock is a symbolic link, which Windows and some mounted drives refuse.
@@ -118,14 +118,14 @@ def _open(journal: Path) -> Any:
     )
 
 
-def _is_sound(line: bytes) -> bool:
+def _is_intact(line: bytes) -> bool:
     try:
         return line.endswith(b"\n") and "op_code" in json.loads(line)
     except (ValueError, TypeError):
         return False
 
 
-def _side_by_side(work: Callable[[], None], count: int) -> None:
+def _run_in_threads(work: Callable[[], None], count: int) -> None:
     """The first error is raised at once: Ctrl-C does not wait for the other threads' trials."""
     if count == 1:
         return work()

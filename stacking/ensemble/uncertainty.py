@@ -1,4 +1,4 @@
-"""How far a score can be trusted. Units (threads, communities or rows) are resampled whole."""
+"""How far a score can be trusted. Units (groups, communities or rows) are resampled whole."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -46,9 +46,11 @@ def _warn_of_subsets(name: str) -> None:
     )
 
 
-def estimate(key: Labels, metric: Metric, output: Floats, rival: Floats | None = None) -> Estimate:
+def estimate(
+    labels: Labels, metric: Metric, output: Floats, rival: Floats | None = None
+) -> Estimate:
     """The score of `output` by the percentile bootstrap; with `rival`, the paired difference."""
-    truth, unit = key.truth, np.unique(key.unit, return_inverse=True)[1]
+    truth, unit = labels.truth, np.unique(labels.unit, return_inverse=True)[1]
     outputs = [output] if rival is None else [output, rival]
     random, count = np.random.default_rng(0), int(unit.max(initial=-1)) + 1
     if metric.per_group is not None and truth.groups is not None:
@@ -71,21 +73,21 @@ def estimate(key: Labels, metric: Metric, output: Floats, rival: Floats | None =
         units = random.integers(count, size=count)
         copy = np.repeat(np.arange(count), sizes[units])
         within = np.arange(len(copy)) - (np.cumsum(sizes[units]) - sizes[units])[copy]
-        draws.append(_first_less_second(measure(order[starts[units][copy] + within], copy)))
+        draws.append(_first_minus_second(measure(order[starts[units][copy] + within], copy)))
     defined = [draw for draw in draws if not np.isnan(draw)] or [np.nan]
     low, high = np.quantile(defined, [0.025, 0.975]).tolist()
-    return Estimate(_first_less_second([metric(truth, one) for one in outputs]), low, high)
+    return Estimate(_first_minus_second([metric(truth, one) for one in outputs]), low, high)
 
 
 class Blocks:
     """Rows dealt by unit into a few blocks, whose scores give a paired standard error cheaply."""
 
-    def __init__(self, key: Labels) -> None:
-        unit = np.unique(key.unit, return_inverse=True)[1]
+    def __init__(self, labels: Labels) -> None:
+        unit = np.unique(labels.unit, return_inverse=True)[1]
         count = int(np.clip(len(unit) // 30, 2, _BLOCKS))
         block = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % count
         self._rows = [np.flatnonzero(block == number) for number in np.unique(block)]
-        self._truths = [key.truth.take(rows) for rows in self._rows]
+        self._truths = [labels.truth.take(rows) for rows in self._rows]
 
     def standard_error(self, metric: Metric, output: Floats, rival: Floats) -> float:
         """Of the difference between two outputs' scores; infinite where it cannot be told."""
@@ -105,5 +107,5 @@ class Blocks:
         return float(np.sqrt(spread @ spread * count / (count - 1)))
 
 
-def _first_less_second(scores: list[float]) -> float:
+def _first_minus_second(scores: list[float]) -> float:
     return scores[0] - sum(scores[1:])

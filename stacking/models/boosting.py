@@ -15,6 +15,7 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import Truth
+from ...competition.scoring.tasks.task import Loss
 from .token_matrix import TokenMatrix
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -26,6 +27,14 @@ _ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
 _BYTES_PER_TREE = 4000
 _LONGEST_GROUP = 10_000
 """LightGBM's own limit for ranking."""
+
+_OBJECTIVES: dict[Loss, dict[str, str]] = {
+    # Log loss turns up long before the order of the rows stops improving, and the blend can mend a
+    # scale but not an order.
+    "logistic": {"objective": "binary", "metric": "auc"},
+    "softmax": {"objective": "multiclass"},
+    "squared": {"objective": "regression"},
+}
 
 
 @dataclass(frozen=True)
@@ -77,13 +86,13 @@ class Boosting(Member[BoostingOptions]):
         rounds = self.options.trees or (_TREES_FOR_MANY_ROWS if rows >= _MANY_ROWS else _PATIENCE)
         return self.task.width * (rounds * _BYTES_PER_TREE + rows * 16)
 
-    def start(self, inputs: Inputs) -> Floats | None:
+    def initial_margins(self, inputs: Inputs) -> Floats | None:
         """The margins that the trees correct, if not a constant."""
         return None
 
     def fit(self, examples: Examples, context: Context) -> None:
         ranking = self.options.objective == "ranking"
-        if ranking and (examples.inputs.pairs.group is None or self.task.kind != "binary"):
+        if ranking and (examples.inputs.pairs.group is None or not self.task.has_threshold):
             raise UserError("The ranking objective needs groups and a binary task.")
         self.tokens = TokenMatrix.fit(examples.inputs, self.options.tokens, longest=1)
         self.line = np.array([1.0, 0.0])
@@ -115,7 +124,7 @@ class Boosting(Member[BoostingOptions]):
 
     def _count_trees(self, examples: Examples, context: Context) -> int:
         if len(examples) >= _MANY_ROWS or context.holdout is None:
-            return _TREES_FOR_MANY_ROWS * _care(examples)
+            return _TREES_FOR_MANY_ROWS * _slowdown(examples)
         learn, stop = (examples.take(rows) for rows in context.holdout)
         booster = self._train(learn, stop, _MOST_TREES, context)
         self._stop_losses = self._losses(booster, stop)
@@ -132,9 +141,7 @@ class Boosting(Member[BoostingOptions]):
         for done in range(0, trees, step):
             part = booster.predict(matrix, done, step, raw_score=True, num_threads=1)
             margins += part.reshape(margins.shape)
-            loss = METRICS["logloss" if task.has_classes else "rmse"](
-                truth, task.from_margins(margins)
-            )
+            loss = METRICS[task.loss_metric](truth, task.from_margins(margins))
             losses.append((min(done + step, trees), loss if task.has_classes else loss**2))
         return losses
 
@@ -154,15 +161,13 @@ class Boosting(Member[BoostingOptions]):
 
     def _parameters(self, learn: Examples, context: Context) -> dict[str, Any]:
         options, rows, many = self.options, len(learn), len(learn) >= _MANY_ROWS
-        care = _care(learn) if options.trees is None else 1
+        slowdown = _slowdown(learn) if options.trees is None else 1
         random_splits = many and learn.inputs.pairs.group is None
-        rate = float(np.clip(rows**0.5 / 3000, 0.04, 0.12)) / care
-        leaves = int(np.clip(rows**0.5 / 4, 7, 127)) // care
+        rate = float(np.clip(rows**0.5 / 3000, 0.04, 0.12)) / slowdown
+        leaves = int(np.clip(rows**0.5 / 4, 7, 127)) // slowdown
         return {
-            "objective": "lambdarank" if options.objective == "ranking" else self.task.kind,
-            # Log loss turns up long before the order of the rows stops improving, and the blend
-            # can mend a scale but not an order.
-            **({"metric": "auc"} if self.task.kind == "binary" else {}),
+            **_OBJECTIVES[self.task.loss],
+            **({"objective": "lambdarank"} if options.objective == "ranking" else {}),
             "num_class": self.task.width,
             "learning_rate": options.learning_rate or rate,
             "num_leaves": options.leaves or leaves,
@@ -188,7 +193,7 @@ class Boosting(Member[BoostingOptions]):
             lists = _ranking_lists(groups, examples.targets)
             examples = examples.take(np.argsort(lists, kind="stable"))
             sizes = np.unique(lists, return_counts=True)[1]
-        start = self.start(examples.inputs)
+        start = self.initial_margins(examples.inputs)
         return lightgbm.Dataset(
             self._matrix(examples.inputs),
             label=examples.targets,
@@ -202,7 +207,7 @@ class Boosting(Member[BoostingOptions]):
             self._matrix(inputs), raw_score=True, num_threads=context.threads
         )
         margins: Floats = np.asarray(raw).reshape(len(inputs), self.task.width)
-        start = self.start(inputs)
+        start = self.initial_margins(inputs)
         return margins if start is None else margins + start
 
     def _matrix(self, inputs: Inputs) -> Any:
@@ -224,8 +229,8 @@ def _ranking_lists(groups: Ints, targets: Floats) -> Ints:
     return np.asarray(group * parts.max() + place % parts[group])
 
 
-def _care(examples: Examples) -> int:
-    """Many threads do best with twice the trees, of half the size and at half the rate."""
+def _slowdown(examples: Examples) -> int:
+    """Many rows in groups do best with twice the trees, of half the size and at half the rate."""
     return 2 if len(examples) >= _MANY_ROWS and examples.inputs.pairs.group is not None else 1
 
 

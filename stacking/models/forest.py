@@ -53,9 +53,9 @@ class Forest(Member[ForestOptions]):
 
         assert examples.inputs.features is not None
         options, targets = self.options, examples.targets
-        if self.task.kind == "multiclass":
+        if self.task.column_per_class:
             # Squared error on one-hot targets is the Gini criterion, so one estimator serves all.
-            targets = np.eye(self.task.width)[targets.astype(np.int64)]
+            targets = self.task.ideal(targets)
         forest = RandomForestRegressor(
             n_estimators=options.trees,
             min_samples_leaf=min(options.min_leaf, max(len(examples) // 20, 1)),

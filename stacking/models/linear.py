@@ -14,9 +14,10 @@ from ...competition.runtime.arrays import Floats
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
+from ...competition.scoring.tasks.task import Loss
 from .token_matrix import TokenMatrix
 
-_MARK = 0.35
+_INDICATOR_WEIGHT = 0.35
 """An author or an opening word counts like one word of a text of eight."""
 _MOST_DEVIATIONS = 6
 """Features are clipped here, so that one odd row cannot get an extreme score."""
@@ -56,7 +57,6 @@ class Linear(Member[LinearOptions]):
 
     def fit(self, examples: Examples, context: Context) -> None:
         from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression, Ridge
 
         inputs, options = examples.inputs, self.options
         assert inputs.features is not None
@@ -66,15 +66,12 @@ class Linear(Member[LinearOptions]):
             "mean": inputs.features.values.mean(axis=0, dtype=np.float64).astype(np.float32),
             "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
         }
-        if self.task.has_classes:
-            model = LogisticRegression(C=options.c, max_iter=options.iterations)
-        else:
-            model = Ridge(alpha=4 / options.c, max_iter=options.iterations, solver="lsqr")
+        model = _estimator(self.task.loss, options)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # `iterations` is a budget
             model.fit(self._matrix(inputs), examples.targets, sample_weight=examples.weights)
         weights, bias = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
-        if self.task.kind == "multiclass":
+        if self.task.column_per_class:
             weights, bias = _for_all_classes(weights, bias, model.classes_, self.task.width)
         self.arrays |= {"weights": weights.T.astype(np.float32), "bias": bias.astype(np.float32)}
 
@@ -109,9 +106,17 @@ class Linear(Member[LinearOptions]):
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return dense
-        marks = [_MARK * block for block in self.tokens.marks(inputs.pairs)]
-        columns = [sparse.csr_matrix(dense), *map(_unit_rows, blocks), *marks]
+        indicators = [_INDICATOR_WEIGHT * block for block in self.tokens.indicators(inputs.pairs)]
+        columns = [sparse.csr_matrix(dense), *map(_unit_rows, blocks), *indicators]
         return sparse.hstack(columns, format="csr")
+
+
+def _estimator(loss: Loss, options: LinearOptions) -> Any:
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    logistic = LogisticRegression(C=options.c, max_iter=options.iterations)
+    ridge = Ridge(alpha=4 / options.c, max_iter=options.iterations, solver="lsqr")
+    return {"logistic": logistic, "softmax": logistic, "squared": ridge}[loss]
 
 
 def _unit_rows(block: sparse.csr_matrix) -> sparse.csr_matrix:

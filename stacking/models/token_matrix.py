@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
 from itertools import product
 from pathlib import Path
 
@@ -27,10 +28,7 @@ class TokenMatrix:
 
     @classmethod
     def fit(cls, inputs: Inputs, most: int, *, longest: int) -> "TokenMatrix":
-        """Keep, of each kind, the `most` n-grams that stand in most texts, and in at least two.
-
-        Authors count as thread metadata, which is off wherever the thread features are.
-        """
+        """Keep, of each kind, the `most` n-grams that stand in most texts, and in at least two."""
         pairs = inputs.pairs
         if not most:
             return cls({}, [])
@@ -42,8 +40,7 @@ class TokenMatrix:
             counts = _presence(texts, columns, (len(pairs.texts), len(distinct))).getnnz(axis=0)
             best = np.argsort(-counts, kind="stable")[:most]
             grams[level, order] = np.sort(distinct[best[counts[best] >= 2]])
-        names = [] if inputs.features is None else inputs.features.names
-        if pairs.author is None or not any(name.startswith("thread.") for name in names):
+        if pairs.author is None or not _may_use_authors(inputs):
             return cls(grams, [])
         posts = Counter(pairs.author.tolist()).most_common(most)
         return cls(grams, [author for author, count in posts if author and count >= 2])
@@ -54,9 +51,7 @@ class TokenMatrix:
         for (level, order), kept in self.grams.items():
             texts, codes = _grams(pairs.texts.at(level), used, order)
             has = _among(kept, texts, codes, len(pairs.texts))
-            left, right = has[pairs.left], has[pairs.right]
-            if pairs.body is not None:
-                left = left.maximum(has[pairs.body])
+            left, right = _in_any(has, pairs.left_fields), _in_any(has, pairs.right_fields)
             shared = left.multiply(right).tocsr()
             if symmetric:
                 blocks += [shared, left + right - 2 * shared]
@@ -66,18 +61,18 @@ class TokenMatrix:
                 blocks += [shared, right - shared, left - shared]
         return blocks
 
-    def marks(self, pairs: Pairs) -> list[sparse.csr_matrix]:
+    def indicators(self, pairs: Pairs) -> list[sparse.csr_matrix]:
         """For answers, matrices with at most a 1 per row: the opening word, and the author."""
-        marks, words = [], pairs.texts.word
+        indicators, words = [], pairs.texts.word
         if pairs.group is not None and self.grams:
             rows = np.flatnonzero(words.lengths[pairs.right])
             openings = words.ids[words.offsets[pairs.right[rows]]]
-            marks.append(_among(self.grams["word", 1], rows, openings, len(pairs)))
+            indicators.append(_among(self.grams["word", 1], rows, openings, len(pairs)))
         if pairs.author is not None and self.authors:
             columns = pd.Index(self.authors).get_indexer(pd.Index(pairs.author))
             rows = np.flatnonzero(columns >= 0)
-            marks.append(_presence(rows, columns[rows], (len(pairs), len(self.authors))))
-        return marks
+            indicators.append(_presence(rows, columns[rows], (len(pairs), len(self.authors))))
+        return indicators
 
     def save(self, folder: Path) -> None:
         arrays = {f"{level} {order}": codes for (level, order), codes in self.grams.items()}
@@ -94,6 +89,20 @@ class TokenMatrix:
         return cls(grams, names["authors"])
 
 
+def _may_use_authors(inputs: Inputs) -> bool:
+    """Dropping the family `thread` is how a user turns a forum's metadata off, authors included.
+
+    A member sees no settings, so that family's columns are the sign. They are part of its key too.
+    """
+    names = [] if inputs.features is None else inputs.features.names
+    return any(name.startswith("thread.") for name in names)
+
+
+def _in_any(has: sparse.csr_matrix, fields: tuple[Ints, ...]) -> sparse.csr_matrix:
+    """From a row per text to a row per pair, with the n-grams of all of a side's fields."""
+    return reduce(sparse.csr_matrix.maximum, (has[field] for field in fields))
+
+
 def _among(kept: Ints, rows: Ints, codes: Ints, height: int) -> sparse.csr_matrix:
     """A column for each of the sorted codes `kept`, with a 1 in the rows that have it."""
     found = np.isin(codes, kept)
@@ -101,8 +110,7 @@ def _among(kept: Ints, rows: Ints, codes: Ints, height: int) -> sparse.csr_matri
 
 
 def _used_texts(pairs: Pairs) -> Ints:
-    body = [] if pairs.body is None else [pairs.body]
-    return np.unique(np.concatenate([pairs.left, pairs.right, *body]))
+    return np.unique(np.concatenate(pairs.fields))
 
 
 def _grams(tokens: Tokens, texts: Ints, order: int) -> tuple[Ints, Ints]:

@@ -7,6 +7,7 @@ import torch
 from pairstack.competition.member import Context
 from pairstack.competition.runtime.errors import UserError
 from pairstack.nets.batches.batching import spell_out
+from pairstack.nets.catalogue import NETS
 from tests.nets.architectures import literal_qcn
 from tests.nets.architectures.padding import padded_fields
 from tests.nets.synthetic import BINARY, SYMMETRIC, inputs_of, random_examples, tiny
@@ -68,6 +69,15 @@ def test_resim_attends_both_ways():
     assert (forth.rows, forth.columns) == (SUBJECT + BODY, ANSWER) == (back.columns, back.rows)
     assert forth.matrix.shape == back.matrix.T.shape == (5, 4)
     np.testing.assert_allclose(forth.matrix.sum(axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", NETS)
+def test_the_traits_say_which_nets_have_maps(name):
+    member, examples = tiny(name), random_examples()
+    member.start(examples, Context())
+    with torch.no_grad():
+        maps = member.network.attention(member.read(examples.inputs).batch(np.arange(1)))
+    assert member.traits().has_attention == bool(maps)
 
 
 def test_a_net_without_attention_says_which_have_it():

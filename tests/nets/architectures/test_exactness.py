@@ -120,12 +120,12 @@ def test_recurrent_nets(name, literal, options, task, seed):
 @pytest.mark.parametrize("bidirectional", [False, True])
 def test_the_lstm_of_gpus_equals_that_of_cpus(bidirectional):
     torch.manual_seed(0)
-    lstm, layout = Lstm(5, 7, bidirectional=bidirectional).double(), Spans(np.array([3, 1, 8, 3]))
+    lstm, spans = Lstm(5, 7, bidirectional=bidirectional).double(), Spans(np.array([3, 1, 8, 3]))
     items = torch.randn(15, 5, dtype=torch.float64, requires_grad=True)
     direction = torch.randn(15, lstm.width, dtype=torch.float64)
     results = []
     for run in (lstm.by_steps, lstm.by_library):
-        states = run(items, layout)
+        states = run(items, spans)
         results.append(
             [states, *torch.autograd.grad(states, [items, *lstm.parameters()], direction)]
         )

@@ -1,17 +1,17 @@
-"""Rows, batches and the layers that work on them."""
+"""Rows and batches."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
+from pairstack.competition.member import Inputs
 from pairstack.nets.batches.batching import Rows, prediction_batches, training_batches
-from pairstack.nets.batches.ragged import Spans
-from pairstack.nets.layers.operations import Dropout, pool_max
 from tests.nets.synthetic import inputs_of, random_columns
 
 
-def rows_of(columns, max_tokens=1000, join_body=False):
-    return Rows(inputs_of(columns), "word", max_tokens, join_body=join_body)
+def rows_of(columns, max_tokens=1000, join_fields=False):
+    return Rows(inputs_of(columns), "word", max_tokens, join_fields=join_fields)
 
 
 def epoch(rows, seed=0, chosen=None, **changes):
@@ -21,16 +21,16 @@ def epoch(rows, seed=0, chosen=None, **changes):
 
 
 @pytest.mark.parametrize(
-    ("join_body", "expected"),
+    ("join_fields", "expected"),
     [
         (False, [[["a", "b"], ["f"], ["d", "e"]], [[""], [""], ["d"]]]),
         (True, [[["a", "b", "d", "e"], ["f"]], [["d"], [""]]]),
     ],
 )
-def test_texts_are_cut_joined_and_never_empty(join_body, expected):
+def test_texts_are_cut_joined_and_never_empty(join_fields, expected):
     columns = {"left": ["a b c", ""], "body": ["d e x", "d"], "right": ["f", ""]}
-    batch = rows_of(columns, 2, join_body).batch(np.arange(2))
-    fields = [field for field in (batch.left, batch.right, batch.body) if field is not None]
+    batch = rows_of(columns, 2, join_fields).batch(np.arange(2))
+    fields = [batch.left, batch.right, *batch.left_fields[1:]]
     assert [[batch.spell(field[row]) for field in fields] for row in range(2)] == expected
 
 
@@ -67,18 +67,12 @@ def test_rows_that_share_a_text_are_batched_together():
     assert texts[4] <= 20 and texts[1] > 28
 
 
-def test_max_pooling_shares_the_gradient_among_ties():
-    items = torch.tensor([[1.0, 5], [1, 2], [-3, -4]], requires_grad=True)
-    pooled = pool_max(items, Spans(np.array([2, 1])))
-    pooled.sum().backward()
-    assert pooled.tolist() == [[1, 5], [-3, -4]]
-    assert items.grad.tolist() == [[0.5, 1], [0.5, 0], [1, 1]]
-
-
-def test_dropout_drops_its_share_and_only_in_training():
-    torch.manual_seed(0)
-    dropout, ones = Dropout(0.25), torch.ones(5000, 200)
-    dropped = dropout(ones)
-    assert float((dropped == 0).float().mean()) == pytest.approx(0.25, abs=0.02)
-    assert float(dropped.mean()) == pytest.approx(1, abs=0.03)
-    assert torch.equal(dropout.eval()(ones), ones)
+def test_any_number_of_fields_join_in_order():
+    pairs = inputs_of({"left": ["a", "a", "b"], "right": ["c", "d e", ""]}).pairs
+    (a, _, b), (c, d_e, blank) = pairs.left, pairs.right
+    left = np.array([[a, a, a], [b, b, blank], [c, d_e, c]])
+    right = np.array([[c, blank, a], [a, blank, c]])
+    inputs = Inputs(replace(pairs, left_fields=tuple(left), right_fields=tuple(right)))
+    batch = Rows(inputs, "word", 9, join_fields=True).batch(np.arange(3))
+    assert ["".join(batch.spell(text)) for text in batch.left] == ["abc", "abde", "ac"]
+    assert ["".join(batch.spell(text)) for text in batch.right] == ["ca", "", "ac"]

@@ -15,7 +15,7 @@ from pairstack.competition.runtime.options import override
 from pairstack.nets.architectures.siamese import Siamese
 from pairstack.nets.catalogue import ABLATIONS, NETS, PAPER_FORMS
 from pairstack.nets.layers.token_vectors import RowAdam, TokenVectors
-from pairstack.nets.training.objective import Objective, median_frequency_weights
+from pairstack.nets.training.objective import Imitation, Objective, median_frequency_weights
 from tests.nets.synthetic import (
     BINARY,
     REGRESSION,
@@ -57,6 +57,21 @@ def test_the_ranking_loss_compares_right_and_wrong_answers_of_one_group():
     assert float(objective.ranking_loss(logits, np.arange(7))) == pytest.approx(
         3 * first + 2 * second
     )
+
+
+@pytest.mark.parametrize(
+    ("task", "teacher", "outputs", "expected"),
+    [
+        (BINARY, [[0.25]], [[np.log(3)]], -0.25 * np.log(0.75) - 0.75 * np.log(0.25)),
+        (THREE_CLASSES, [[0.5, 0.5, 0]], [[np.log(2), 0, 0]], 1.5 * np.log(2)),
+        (REGRESSION, [[10], [30]], [[0], [3]], 1 + 4),  # the targets become -1 and 1
+    ],
+)
+def test_the_loss_against_a_teachers_predictions(task, teacher, outputs, expected):
+    inputs = inputs_of({"left": ["a"] * len(teacher), "right": "b"})
+    objective = Imitation(task, examples_of(inputs, teacher))
+    loss = objective.loss(torch.tensor(outputs), np.arange(len(teacher)))
+    assert float(loss) == pytest.approx(expected)
 
 
 def test_sample_weights_count():
@@ -212,7 +227,11 @@ def test_the_catalogue_loads_no_torch_and_the_nets_need_only_torch_and_numpy():
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["pandas", "pydantic", "safetensors", "numba", "scipy"]))
-import pairstack.nets.catalogue
+from pairstack.competition.member import DataSize
+from pairstack.nets.catalogue import ENCODERS, NETS
+for entry in (NETS | ENCODERS).values():
+    member = entry.member(entry.options, None)
+    member.traits(), member.estimate_cost(DataSize(100, 20))
 assert "torch" not in sys.modules
 from pairstack.nets.architectures import qcn, resim, siamese
 import pairstack.nets.training.trainer

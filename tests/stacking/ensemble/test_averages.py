@@ -72,13 +72,13 @@ def test_optuna_weights_follow_the_metric_where_squared_error_misleads():
 def test_intervals_count_units_not_rows(copies):
     random, accuracy = np.random.default_rng(0), get_metric("accuracy")
     targets, said, rival = (np.repeat(1.0 * (random.random(400) < 0.5), copies) for _ in range(3))
-    key = Labels(
+    labels = Labels(
         Truth(BINARY, targets), np.ones(len(said), bool), np.repeat(np.arange(400), copies)
     )
-    found = estimate(key, accuracy, said)
+    found = estimate(labels, accuracy, said)
     assert found.high - found.low == pytest.approx(2 * 1.96 * 0.5 / 20, rel=0.2)
-    assert vars(estimate(key, accuracy, said, said)) == {"value": 0, "low": 0, "high": 0}
-    assert Blocks(key).standard_error(accuracy, said, rival) == pytest.approx(
+    assert vars(estimate(labels, accuracy, said, said)) == {"value": 0, "low": 0, "high": 0}
+    assert Blocks(labels).standard_error(accuracy, said, rival) == pytest.approx(
         0.5**0.5 / 20, rel=0.35
     )
 
@@ -90,6 +90,6 @@ def test_a_member_on_one_fold_gets_no_credit_for_the_others_rows(method, noise, 
     truth = Truth(NUMBER, np.zeros(5000))
     values = stacked(*(random.normal(0, spread, 5000) for spread in (1, 1, 1, noise)))
     values[3, 1000:] = np.nan
-    ground = BlendData(truth, values, (5, 5, 5, 1), metric, 2, 0)
-    weights = methods_for(truth, metric, [], 4)[method].fit(ground).weights
+    data = BlendData(truth, values, (5, 5, 5, 1), metric, 2, 0)
+    weights = methods_for(truth, metric, [], 4)[method].fit(data).weights
     assert (weights[3] > 0.5) == wins

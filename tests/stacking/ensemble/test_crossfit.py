@@ -19,7 +19,7 @@ from pairstack.stacking.ensemble.uncertainty import estimate
 from tests.samples import BINARY
 
 
-def panel_of(margins, features=None, **columns):
+def table_of(margins, features=None, **columns):
     rows = pd.DataFrame({"left": [""] * len(margins[0]), "right": "", **columns})
     features = np.zeros(len(rows)) if features is None else features
     table = FeatureTable(["feature"], features[:, None].astype(np.float32))
@@ -30,15 +30,15 @@ def panel_of(margins, features=None, **columns):
     )
 
 
-def blend(panel, targets, tmp_path, metric="accuracy", **plan):
-    count, groups = len(targets), panel.inputs.pairs.group
+def blend(table, targets, tmp_path, metric="accuracy", **plan):
+    count, groups = len(targets), table.inputs.pairs.group
     unit = np.arange(count) if groups is None else groups
-    key = Labels(Truth(BINARY, targets, groups), np.ones(count, bool), unit)
+    labels = Labels(Truth(BINARY, targets, groups), np.ones(count, bool), unit)
     plan = BlendPlan(**{"weight_trials": 4} | plan)
     blender = Blender(
-        panel, key, unit % 3, np.ones(count), get_metric(metric), plan, studies=tmp_path
+        table, labels, unit % 3, np.ones(count), get_metric(metric), plan, studies=tmp_path
     )
-    return key, *blender.run()
+    return labels, *blender.run()
 
 
 def signal(count, noises, seed=0):
@@ -52,12 +52,14 @@ def test_noise_members_score_at_chance(tmp_path):
     for seed in range(8):
         random = np.random.default_rng(seed)
         targets = random.permutation(np.repeat([0.0, 1], 300))
-        panel = panel_of(random.normal(size=(20, 600)))
-        key, ensemble, fitted, _ = blend(panel, targets, tmp_path, stackers=("stack-linear",))
-        found = estimate(key, accuracy, fitted.decisions)
+        table = table_of(random.normal(size=(20, 600)))
+        labels, ensemble, fitted, _ = blend(table, targets, tmp_path, stackers=("stack-linear",))
+        found = estimate(labels, accuracy, fitted.decisions)
         covered += found.low <= 0.5 <= found.high
         reported.append(found.value)
-        naive.append(accuracy(key.truth, ensemble.decoder.decide(BINARY, ensemble.predict(panel))))
+        naive.append(
+            accuracy(labels.truth, ensemble.decoder.decide(BINARY, ensemble.predict(table)))
+        )
     assert covered >= 7
     assert np.mean(reported) == pytest.approx(0.5, abs=0.015)
     assert np.mean(naive) > 0.53  # what scoring on the fitted rows would have claimed
@@ -69,7 +71,7 @@ def test_a_rows_own_label_changes_nothing_about_its_prediction(tmp_path, metric)
     hidden = np.arange(300) % 3 == 1
     plan = {"stackers": ("stack-linear", "stack-lightgbm"), "stacker_trials": 2}
     first, second = (
-        blend(panel_of(margins), labels, tmp_path, metric, **plan)[2]
+        blend(table_of(margins), labels, tmp_path, metric, **plan)[2]
         for labels in (targets, np.where(hidden, 1 - targets, targets))
     )
     assert np.array_equal(first.predictions[hidden], second.predictions[hidden])
@@ -79,30 +81,30 @@ def test_a_rows_own_label_changes_nothing_about_its_prediction(tmp_path, metric)
 
 def test_the_mean_wins_where_nothing_beats_it_beyond_noise(tmp_path):
     targets, (margins,) = signal(900, [1])
-    _, ensemble, _, scores = blend(panel_of([margins] * 3), targets, tmp_path, "auc")
+    _, ensemble, _, scores = blend(table_of([margins] * 3), targets, tmp_path, "auc")
     assert ensemble.method == "mean"
     assert {"logit-mean", "rank-mean", "single", "greedy", "optuna"} <= set(scores)
 
 
 def test_useless_members_lose_their_weight(tmp_path):
     targets, margins = signal(1500, [1, 1, 30, 30, 30])
-    weights = blend(panel_of(margins), targets, tmp_path)[1].weights
+    weights = blend(table_of(margins), targets, tmp_path)[1].weights
     assert weights["m0"] + weights["m1"] > 0.85
 
 
 def test_a_member_on_one_part_is_weighted_on_its_rows(tmp_path):
     targets, (weak, strong) = signal(900, [3, 0.5])
-    panel = panel_of([weak, strong])
-    panel.values[1, np.arange(900) % 3 != 0] = np.nan
-    assert blend(panel, targets, tmp_path, method="greedy")[1].weights["m1"] > 0.7
-    by_models = blend(replace(panel, models=(10, 2)), targets, tmp_path, method="model-mean")
+    table = table_of([weak, strong])
+    table.values[1, np.arange(900) % 3 != 0] = np.nan
+    assert blend(table, targets, tmp_path, method="greedy")[1].weights["m1"] > 0.7
+    by_models = blend(replace(table, models=(10, 2)), targets, tmp_path, method="model-mean")
     assert by_models[1].weights == pytest.approx({"m0": 10 / 12, "m1": 2 / 12})
 
 
 def test_a_stacker_is_chosen_where_a_feature_knows_more_than_the_members(tmp_path):
     targets, (margins, feature) = signal(1200, [2, 0.6])
-    panel = panel_of([margins / 2], features=feature)
-    _, ensemble, fitted, _ = blend(panel, targets, tmp_path, stackers=("stack-lightgbm-features",))
+    table = table_of([margins / 2], features=feature)
+    _, ensemble, fitted, _ = blend(table, targets, tmp_path, stackers=("stack-lightgbm-features",))
     assert ensemble.method == "stack-lightgbm-features"
     assert np.mean(fitted.decisions == targets) > 0.85
 
@@ -110,28 +112,28 @@ def test_a_stacker_is_chosen_where_a_feature_knows_more_than_the_members(tmp_pat
 @pytest.mark.parametrize("method", [*STACKERS, "rank-mean", "optuna"])
 def test_a_stored_blend_predicts_as_it_did(tmp_path, method):
     targets, margins = signal(240, [1, 2])
-    panel = panel_of(margins, group=np.arange(240) // 4, position=np.arange(240.0) % 4)
+    table = table_of(margins, group=np.arange(240) // 4, position=np.arange(240.0) % 4)
     stackers = (method,) if method in STACKERS else ()
-    key, ensemble, fitted, _ = blend(
-        panel, targets, tmp_path, "map", method=method, stackers=stackers
+    labels, ensemble, fitted, _ = blend(
+        table, targets, tmp_path, "map", method=method, stackers=stackers
     )
-    assert get_metric("map")(key.truth, fitted.predictions) > 0.85
+    assert get_metric("map")(labels.truth, fitted.predictions) > 0.85
     ensemble.save(tmp_path)
-    assert Ensemble.load(tmp_path, BINARY).predict(panel) == pytest.approx(ensemble.predict(panel))
+    assert Ensemble.load(tmp_path, BINARY).predict(table) == pytest.approx(ensemble.predict(table))
 
 
 def test_context_follows_positions_not_the_order_of_rows():
-    panel = panel_of(
+    table = table_of(
         [[3.0, 1, 2, 5]], group=list("aaab"), position=[3.0, 1, 2, 1], author=["x", "x", "", ""]
     )
-    table = level_two(panel, BINARY, neighbours=True)
-    columns = dict(zip(table.names, table.values.T.round(3).tolist(), strict=True))
+    scores = level_two(table, BINARY, neighbours=True)
+    columns = dict(zip(scores.names, scores.values.T.round(3).tolist(), strict=True))
     assert columns["m0.group_mean"] == [2, 2, 2, 5]
     assert columns["m0.below_best"] == [0, 2, 1, 0]
     assert columns["m0.previous"] == [2, 2, 1, 5]
     assert columns["m0.next"] == [2, 2, 3, 5]
     assert columns["m0.author_mean"] == [2, 2, 2, 5]
-    assert "m0.next" not in level_two(panel, BINARY, neighbours=False).names
+    assert "m0.next" not in level_two(table, BINARY, neighbours=False).names
 
 
 @pytest.mark.parametrize(("folds", "parts"), [(1, 5), (2, 4), (3, 3), (10, 5)])
