@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
 
 KEY = "key:"
 """Test rows carry the cells that identify them in a submission as columns `key:HEADER`."""
@@ -15,7 +16,10 @@ class SubmissionForm(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kind: Literal["table", "top-k", "semeval2015", "semeval2016"] = "table"
+    kind: str = "table"
+    """Either "table", "top-k", or a key in the table of official formats."""
+    title: str = Field(default="", exclude=True)
+    """Whose official format it is, for messages. It is not stored."""
     header: tuple[str, ...] = ("id", "prediction")
     outputs: tuple[str, ...] = ("prediction",)
     """The columns of `header` that hold predictions: one, or one per class in the task's order."""
@@ -41,12 +45,17 @@ class SubmissionForm(BaseModel):
 
     @property
     def needs_decisions(self) -> bool:
-        """Whether the file holds labels whatever the metric."""
-        return self.kind in ("semeval2015", "semeval2016")
+        """Whether the file holds labels whatever the metric, as those of official formats do."""
+        return self.kind not in ("table", "top-k")
 
     def describe(self) -> str:
         if self.needs_decisions:
-            return f"the official format of SemEval {'2015' if '2015' in self.kind else '2016/17'}"
+            return f"the official format of {self.title or self.kind}"
         columns = ", ".join(self.header) if self.has_header else "no header"
         what = "each group's best ids" if self.kind == "top-k" else "a row for each test row"
         return f"{what} ({columns})"
+
+
+def key_cells(rows: pd.DataFrame, name: str, otherwise: str = "id") -> list[str]:
+    """What the test rows put in the submission's column `name`."""
+    return rows[KEY + name if KEY + name in rows else otherwise].tolist()

@@ -1,4 +1,4 @@
-"""Files of gold labels: SemEval's XML and text files, labelled rows, or just ids and labels."""
+"""Files of gold labels: a competition's own format, labelled rows, or just ids and labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,23 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
-from ..readers.formats import semeval
 from ..readers.formats.cells import is_number, number, numbers
 from ..readers.formats.detection import read_table
-from ..readers.formats.table import SEMEVAL_2015, SEMEVAL_2016, Table, make_table
+from ..readers.formats.table import Table, make_table
 from ..readers.inference.ids import without_float_ids
-from ..readers.inference.labels import Spelling, kind_for, meaning
+from ..readers.inference.labels import Spelling, meaning
 from ..readers.inference.roles import find_gold_roles
+from ..readers.inference.task import task_for
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
+from ..scoring.tasks.multiclass import Multiclass
+from ..scoring.tasks.regression import Regression
+from ..scoring.tasks.task import Task
 from ..settings.data import DataSettings
-
-RUN_COLUMNS = ("thread", "id", "rank", "score", "label")
-"""Of SemEval 2016/17's predictions and of its .relevancy files."""
+from .catalogue import OFFICIAL_FORMATS
+from .official import OfficialFormat
 
 _TREC_RUN = ("qid", "iteration_id", "docid", "rank", "score", "run_id")
 _TREC_QRELS = ("qid", "iteration_id", "docid", "relevance")
+_UNREAD = ("iteration_id", "run_id")
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,7 @@ class Gold:
     """Which rows have a label. The others need a prediction too, but are not scored."""
     positive: str | None
     metric: str | None
-    edition: str | None
-    """Which of SemEval's scorers applies."""
+    official: OfficialFormat | None
     order: Sequence[str] | None
     """The grades from lowest to highest, if the user gave them."""
 
@@ -51,11 +53,6 @@ class Gold:
     @property
     def groups(self) -> Strings | None:
         return self.table[self.columns["group"]] if "group" in self.columns else None
-
-    @property
-    def general(self) -> Bools | None:
-        """In SemEval 2015's XML, the comments on GENERAL questions."""
-        return self.table["type"] == "GENERAL" if self.table.format == SEMEVAL_2015 else None
 
     @property
     def is_numeric(self) -> bool:
@@ -74,20 +71,10 @@ class Gold:
         return np.array([places[meaning(label)] for label in self.labels], dtype=np.float64)
 
 
-def read_gold(path: Path, run: Table, given: DataSettings, metric: str | None) -> Gold:
-    """The predictions in `run` may tell which of two columns is the label."""
+def read_gold(path: Path, predictions: Table, given: DataSettings, metric: str | None) -> Gold:
+    """The `predictions` may tell which of two columns is the label."""
     table = read_scored_table(path)
-    edition = table.format if table.is_semeval else None
-    if tuple(table.columns) == RUN_COLUMNS:
-        edition, columns = SEMEVAL_2016, {"label": "label", "id": "id", "group": "thread"}
-    elif table.header is None and len(table.columns) == 2 and _has_2015_labels(table):
-        edition, columns = SEMEVAL_2015, {"label": "2", "id": "1"}
-    else:
-        settings = given.model_copy(update={"task": kind_for(metric)})
-        try:
-            columns = find_gold_roles(table, settings)
-        except UserError:
-            columns = find_gold_roles(table, settings.model_copy(update={"task": _kind_of(run)}))
+    official, columns = _format_and_roles(table, predictions, given, metric)
     if given.group is not None:
         columns = columns | {"group": table.require(given.group, "--group")}
     cells, positive = table[columns["label"]], given.positive
@@ -100,31 +87,52 @@ def read_gold(path: Path, run: Table, given: DataSettings, metric: str | None) -
             f"Every row of {path} has the label {labels[usable][0]!r} in the column "
             f"{columns['label']}. Add the rows of the other labels, or name the right --label."
         )
-    if edition is not None and positive is None and semeval.POSITIVE in set(labels):
-        positive = semeval.POSITIVE
+    if official and positive is None and official.convention.positive in set(labels):
+        positive = official.convention.positive
     if not usable.all():
         log.warning("%s has no label in %s. Not scored.", path, table.where(~usable))
     order = given.label_order or None
-    if (
-        order and len(order) > 1 and (np.diff([*map(number, order)]) > 0).all()
-    ):  # numbers keep their values
-        order = None
-    return Gold(table, columns, spelling, labels, usable, positive, metric, edition, order)
+    if order and len(order) > 1 and (np.diff([*map(number, order)]) > 0).all():
+        order = None  # numbers keep their values
+    return Gold(table, columns, spelling, labels, usable, positive, metric, official, order)
+
+
+def _format_and_roles(
+    table: Table, predictions: Table, given: DataSettings, metric: str | None
+) -> tuple[OfficialFormat | None, dict[str, str]]:
+    if table.convention:
+        return OFFICIAL_FORMATS[table.convention.form.kind], dict(table.convention.roles)
+    for official in OFFICIAL_FORMATS.values():
+        if roles := official.gold_roles(table):
+            return official, roles
+
+    def roles_for(task: type[Task] | None) -> dict[str, str]:
+        kind = None if task is None else task.kind
+        return find_gold_roles(table, given.model_copy(update={"task": kind}))
+
+    try:
+        return None, roles_for(task_for(metric))
+    except UserError:
+        return None, roles_for(_task_of(predictions))
+
+
+def _task_of(predictions: Table) -> type[Task] | None:
+    *others, last = predictions.columns.values()
+    if not last.is_numeric or sum(c.is_numeric and not c.is_whole for c in others) > 1:
+        return Multiclass
+    return Regression if not last.is_whole and np.nanmax(numbers(last.cells)) > 1 else None
 
 
 def read_scored_table(path: Path) -> Table:
-    """A sound table. SemEval's and TREC's scorers split lines at any white space, as this does."""
+    """A sound table. Official scorers and TREC's split lines at any white space, as this does."""
     table = read_table(path, DataSettings())
     if table.header is None:
         rows = [" ".join(r).split() for r in zip(*(table[c] for c in table.columns), strict=True)]
-        if all(len(row) == len(RUN_COLUMNS) and row[-1] in ("true", "false") for row in rows):
+        headers = (official.header_for(rows) for official in OFFICIAL_FORMATS.values())
+        if header := next(filter(None, headers), None) or _trec_header(rows):
             columns = list(zip(*rows, strict=True))
-            if all(map(is_number, columns[2])):
-                return make_table(table.name, table.format, RUN_COLUMNS, columns, [*table.lines])
-        if header := _trec_header(rows):
-            columns = list(zip(*rows, strict=True))
-            trec = make_table(table.name, table.format, header, columns, [*table.lines])
-            return replace(trec, columns={n: trec.columns[n] for n in header if "_id" not in n})
+            named = make_table(table.name, table.format, header, columns, [*table.lines])
+            return replace(named, columns={n: named.columns[n] for n in header if n not in _UNREAD})
     if table.broken:
         line = min(table.broken)
         raise UserError(f"{path}, {table.unit} {line}: {table.broken[line]}. Correct that row.")
@@ -140,15 +148,3 @@ def _trec_header(rows: list[list[str]]) -> tuple[str, ...] | None:
         ):
             return header
     return None
-
-
-def _kind_of(run: Table) -> str | None:
-    *others, last = run.columns.values()
-    if not last.is_numeric or sum(c.is_numeric and not c.is_whole for c in others) > 1:
-        return "multiclass"
-    return "regression" if not last.is_whole and np.nanmax(numbers(last.cells)) > 1 else None
-
-
-def _has_2015_labels(table: Table) -> bool:
-    labels = set(table["2"]) if "2" in table.columns else set()
-    return semeval.POSITIVE in labels and labels <= set(semeval.LABELS_2015)

@@ -18,6 +18,7 @@ import pandas as pd
 from ..runtime.errors import UserError
 
 TABLES = (".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+LIST_START, LIST_END = b"[\n", b"\n]\n"
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zip")
 _NOT_WRITTEN = re.compile(
     r"\.(xls[bm]?|ods|numbers|feather|arrow|pq|orc|avro|pkl|pickle|joblib|np[yz]|pt|safetensors"
@@ -60,10 +61,16 @@ def table_bytes(table: pd.DataFrame, out: Path, *, header: bool = True) -> bytes
     if ending == ".xlsx":
         check_length(out, len(rows))
         return _workbook([list(table.columns), *rows] if header else rows, out)
-    records = [json.dumps(dict(zip(table, row, strict=True)), ensure_ascii=False) for row in rows]
-    if ending == ".json":
-        return ("[\n" + ",\n".join(records) + "\n]\n").encode()
-    return "".join(record + "\n" for record in records).encode()
+    records = (dict(zip(table, row, strict=True)) for row in rows)
+    return json_bytes(records, as_list=ending == ".json")
+
+
+def json_bytes(records: Iterable[dict[Any, Any]], *, as_list: bool) -> bytes:
+    """A record on each line, in a JSON list or as JSON Lines."""
+    lines = [json.dumps(record, ensure_ascii=False).encode() for record in records]
+    if as_list:
+        return LIST_START + b",\n".join(lines) + LIST_END
+    return b"".join(line + b"\n" for line in lines)
 
 
 @contextmanager

@@ -4,20 +4,21 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..dataset.form import KEY, PLACE, SubmissionForm
-from ..readers.formats.semeval import LABELS_2015
+from ..dataset.form import KEY, PLACE, SubmissionForm, key_cells
 from ..runtime.arrays import Floats, Ints
-from ..runtime.errors import UserError
+from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.task import Task
+from .catalogue import OFFICIAL_FORMATS
+from .output_formats import LIST_END, LIST_START, json_bytes
 
 Columns = dict[str, list[str]]
 
 _TOLERANCE = 1e-4
-_LIST_START, _LIST_END = b"[\n", b"\n]\n"
 
 
 def render_submission(
@@ -37,14 +38,11 @@ def render_submission(
     top-k form's lists, where the form does not state it. Only a file's first part has a `header`.
     """
     _check_predictions(task, test_rows, predictions)
-    if decisions is None and task.kind == "multiclass" and form.kind == "table" and not form.copied:
+    if decisions is None and task.column_per_class and form.kind == "table" and not form.copied:
         return render_scores(form, task, test_rows, predictions, header=header)
     labels = None if decisions is None else _spell(form, task, test_rows, decisions)
     if form.needs_decisions:
-        if labels is None or task.positive is None:
-            raise UserError("A SemEval file holds labels, so it needs classes and --positive Good.")
-        columns = _semeval(form, task, test_rows, predictions, labels)
-        return "".join("\t".join(row) + "\n" for row in _rows(columns)).encode()
+        return _official(form, task, test_rows, predictions, labels)
     if form.kind == "top-k":
         columns = _top_k(form, task, test_rows, predictions, form.top_k or top_k)
     else:
@@ -66,10 +64,9 @@ def render_scores(
 ) -> bytes:
     """A CSV of the rows' ids and their numbers, in the test file's order."""
     _check_predictions(task, test_rows, predictions)
-    keys = (_keys(form, test_rows) if form.kind == "table" else {}) or {
-        "id": test_rows["id"].tolist()
-    }
-    titles = task.classes if task.kind == "multiclass" else ("prediction",)
+    keys = _keys(form, test_rows) if form.kind == "table" else {}
+    keys = keys or {"id": test_rows["id"].tolist()}
+    titles = task.classes if task.column_per_class else ("prediction",)
     while keys.keys() & titles:  # a class may be called `id`
         titles = tuple(f"prediction_{title}" for title in titles)
     columns = keys | {
@@ -82,12 +79,12 @@ def joined(parts: Iterable[bytes]) -> Iterator[bytes]:
     """The renderings of successive rows as one file. Only those of a JSON list need mending."""
     is_list = False
     for number, part in enumerate(parts):
-        if number == 0 and part.startswith(_LIST_START + b"{") and part.endswith(_LIST_END):
+        if number == 0 and part.startswith(LIST_START + b"{") and part.endswith(LIST_END):
             is_list = True
         elif is_list:
-            part = b",\n" + part.removeprefix(_LIST_START)
-        yield part.removesuffix(_LIST_END) if is_list else part
-    yield _LIST_END if is_list else b""
+            part = b",\n" + part.removeprefix(LIST_START)
+        yield part.removesuffix(LIST_END) if is_list else part
+    yield LIST_END if is_list else b""
 
 
 def _check_predictions(task: Task, rows: pd.DataFrame, predictions: Floats) -> None:
@@ -101,7 +98,7 @@ def _check_predictions(task: Task, rows: pd.DataFrame, predictions: Floats) -> N
     if task.has_classes:
         outside = (np.abs(predictions - 0.5) > 0.5 + _TOLERANCE).any(axis=1)
         _refuse(rows, outside, "has a probability outside 0 to 1")
-    if task.kind == "multiclass":
+    if task.column_per_class:
         off = np.abs(predictions.sum(axis=1) - 1) > _TOLERANCE * task.width
         _refuse(rows, off, "has probabilities that do not add up to 1")
 
@@ -119,22 +116,21 @@ def _spell(
 ) -> list[str]:
     if decisions.shape != (len(rows),):
         raise UserError(f"There are {decisions.size:,} labels for {len(rows):,} test rows.")
-    if not task.has_classes:
+    if task.has_classes:
+        _refuse(rows, ~np.isin(decisions, range(len(task.classes))), "has a label that is no class")
+    else:
         _refuse(rows, ~np.isfinite(decisions), "has a label that is not a number")
-        return [f"{value:.15g}" for value in decisions.tolist()]
-    _refuse(rows, ~np.isin(decisions, range(len(task.classes))), "has a label that is no class")
-    spelled = form.labels or task.classes
-    return [spelled[int(index)] for index in decisions.tolist()]
+    return _as_in_sample(form, task).spell(decisions)
+
+
+def _as_in_sample(form: SubmissionForm, task: Task) -> Task:
+    return replace(task, classes=form.labels or task.classes)
 
 
 def _numbers(task: Task, values: Floats) -> list[str]:
     """Nine digits tell any two float32 values apart, so writing makes no ties."""
     bounded = values.clip(0, 1) if task.has_classes else values
     return [f"{value:.9g}" for value in bounded.tolist()]
-
-
-def _key(rows: pd.DataFrame, name: str, otherwise: str = "id") -> list[str]:
-    return rows[KEY + name if KEY + name in rows else otherwise].tolist()
 
 
 def _keys(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
@@ -144,7 +140,7 @@ def _keys(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
             f"The submission needs the column {lacking[0]}, which the model does not predict. Add "
             "it to the test file or, if it is a class that training lacked, export the model again."
         )
-    return {name: _key(rows, name) for name in form.keys}
+    return {name: key_cells(rows, name) for name in form.keys}
 
 
 def _outputs(
@@ -155,32 +151,30 @@ def _outputs(
         return {name: _numbers(task, p) for name, p in zip(form.outputs, by_class, strict=True)}
     if labels is not None:
         return {form.outputs[0]: labels}
-    if task.kind == "multiclass" and task.positive is None:
+    if task.column_per_class and task.positive is None:
         # The sample has one column, which cannot hold several probabilities.
-        likeliest = predictions.argmax(axis=1).tolist()
-        return {form.outputs[0]: [(form.labels or task.classes)[index] for index in likeliest]}
+        return {form.outputs[0]: _as_in_sample(form, task).spell(predictions.argmax(axis=1))}
     scores = task.score(predictions)
     return {form.outputs[0]: _numbers(task, 1 - scores if form.complement else scores)}
 
 
-def _semeval(
-    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats, labels: list[str]
-) -> Columns:
-    good = [label == task.classes[task.positive or 0] for label in labels]
-    if form.kind == "semeval2015":
-        fine = task.kind == "multiclass"
-        official = [
-            "Good" if is_good else label if fine and label in LABELS_2015 else "Bad"
-            for label, is_good in zip(labels, good, strict=True)
-        ]
-        return {"comment": _key(rows, "id"), "label": official}
-    return {
-        "thread": _key(rows, "thread", "group"),
-        "comment": _key(rows, "id"),
-        "rank": ["0"] * len(rows),
-        "score": _numbers(task, task.score(predictions)),
-        "label": ["true" if is_good else "false" for is_good in good],
-    }
+def _official(
+    form: SubmissionForm,
+    task: Task,
+    rows: pd.DataFrame,
+    predictions: Floats,
+    labels: list[str] | None,
+) -> bytes:
+    if form.kind not in OFFICIAL_FORMATS:
+        raise unknown("form of submission", form.kind, ["table", "top-k", *OFFICIAL_FORMATS])
+    official = OFFICIAL_FORMATS[form.kind]
+    if labels is None or task.positive is None:
+        raise UserError(
+            f"A {official.convention.form.title} file holds labels, so it needs classes and "
+            f"--positive {official.convention.positive}."
+        )
+    columns = official.columns(task, rows, _numbers(task, task.score(predictions)), labels)
+    return "".join("\t".join(row) + "\n" for row in zip(*columns, strict=True)).encode()
 
 
 def _top_k(
@@ -188,7 +182,7 @@ def _top_k(
 ) -> Columns:
     """Without `k`, all of a group's ids are listed."""
     (key,), (output,) = form.keys, form.outputs
-    groups, items = _key(rows, key, "group"), _key(rows, output)
+    groups, items = key_cells(rows, key, "group"), key_cells(rows, output)
     if (spaced := next((item for item in items if len(item.split()) != 1), None)) is not None:
         raise UserError(
             f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
@@ -200,28 +194,20 @@ def _top_k(
     return {key: list(lists), output: [" ".join(list(best)[:k]) for best in lists.values()]}
 
 
-def _rows(columns: Columns) -> "zip[tuple[str, ...]]":
-    return zip(*columns.values(), strict=True)
-
-
 def _write(form: SubmissionForm, columns: Columns, *, header: bool) -> bytes:
+    rows = zip(*columns.values(), strict=True)
     if form.file_format == "delimited":
         text = io.StringIO()
         writer = csv.writer(text, delimiter=form.delimiter, lineterminator="\n")
         if form.has_header and header:
             writer.writerow(columns)
-        writer.writerows(_rows(columns))
+        writer.writerows(rows)
         return text.getvalue().encode()
-    records = [
-        json.dumps(
-            {name: _json_value(form, name, cell) for name, cell in zip(columns, row, strict=True)},
-            ensure_ascii=False,
-        )
-        for row in _rows(columns)
-    ]
-    if form.file_format == "jsonl":
-        return "".join(record + "\n" for record in records).encode()
-    return _LIST_START + ",\n".join(records).encode() + _LIST_END
+    records = (
+        {name: _json_value(form, name, cell) for name, cell in zip(columns, row, strict=True)}
+        for row in rows
+    )
+    return json_bytes(records, as_list=form.file_format == "json")
 
 
 def _json_value(form: SubmissionForm, name: str, cell: str) -> object:

@@ -1,23 +1,24 @@
 """Telling a file's format by its content, whatever its extension."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
 from ...runtime.errors import UserError
 from ...settings.data import DataSettings
+from . import semeval
 from .decoding import Lines, decode
 from .delimited import read_delimited
 from .records import holds_json_lines, json_lines_pieces, looks_like_json, read_json
-from .semeval import read_semeval
 from .table import Table
 from .typed import parquet_pieces, read_parquet
 from .unpacking import is_packed, is_workbook, read_blocks, read_bytes
 from .workbook import read_workbook
 
-_XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|[\w:.-]+(\s[^<>]*)?>\s*<)")
+_OFFICIAL_READERS = {semeval.XML: semeval.read_semeval}
+"""Competitions' own formats, by how a file starts. Their tables carry a `Convention`."""
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "an old Excel file. Save it as xlsx or CSV",
     rb"%PDF-": "a PDF document. Give the data file",
@@ -38,8 +39,8 @@ def read_table(path: Path, settings: DataSettings, expected: Collection[str] = (
     _refuse_others(name, content)
     text, encoding = decode(name, content, settings.encoding)
     del content  # each stage holds the whole file, so only two are alive at a time
-    if _XML.match(text) and not settings.delimiter:
-        table = read_semeval(name, text)
+    if read := _official_reader(text, settings):
+        table = read(name, text)
     elif looks_like_json(text):
         table = read_json(name, text, settings, expected)
     else:
@@ -65,11 +66,17 @@ def read_pieces(
     _refuse_others(name, start)
     lines = Lines(name, lambda: read_blocks(path), settings.encoding)
     head = start.decode(lines.encoding, errors="replace").lstrip("\ufeff")
-    if _XML.match(head) and not settings.delimiter:
+    if _official_reader(head, settings):
         return None
     if looks_like_json(head):
         return json_lines_pieces(name, lines, size) if holds_json_lines(head) else None
     return read_delimited(name, lines, settings, expected, size)
+
+
+def _official_reader(text: str, settings: DataSettings) -> Callable[[str, str], Table] | None:
+    if settings.delimiter:
+        return None
+    return next((read for start, read in _OFFICIAL_READERS.items() if start.match(text)), None)
 
 
 def _refuse_others(name: str, content: bytes) -> None:

@@ -1,14 +1,18 @@
 """The XML of SemEval Task 3: 2015's questions with comments, and 2016/17's threads."""
 
 import re
+from dataclasses import replace
 from xml.parsers import expat
 
+from ...dataset.form import SubmissionForm
 from ...runtime.errors import UserError
 from ...runtime.progress import log
 from . import limits
-from .table import SEMEVAL_2015, SEMEVAL_2016, Table, make_table
+from .table import Convention, Table, make_table
 
-ROLES = {
+XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|[\w:.-]+(\s[^<>]*)?>\s*<)")
+
+_ROLES = {
     "id": "id",
     "group": "thread",
     "left": "subject",
@@ -19,11 +23,22 @@ ROLES = {
     "author": "author",
     "asker": "asker",
 }
-POSITIVE = "Good"
-NEGATIVE = "Bad"
-LABELS_2015 = ("Good", "Potential", "Bad", "Dialogue", "Not English", "Other")
+SEMEVAL_2015 = Convention(
+    _ROLES,
+    labels=("Good", "Potential", "Bad", "Dialogue", "Not English", "Other"),
+    positive="Good",
+    negative="Bad",
+    metric="f1",
+    form=SubmissionForm(kind="semeval2015", title="SemEval 2015", suffix=".txt"),
+    keys=("thread", "id"),
+)
+SEMEVAL_2016 = replace(
+    SEMEVAL_2015,
+    metric="semeval-map",
+    form=SubmissionForm(kind="semeval2016", title="SemEval 2016/17", suffix=".txt"),
+)
 
-_COLUMNS = (*ROLES.values(), "category", "type", "year")
+_COLUMNS = (*_ROLES.values(), "category", "type", "year")
 _QUESTIONS = {"Question": SEMEVAL_2015, "RelQuestion": SEMEVAL_2016}
 _COMMENTS = ("Comment", "RelComment")
 _TEXTS = {
@@ -59,7 +74,8 @@ def read_semeval(name: str, text: str) -> Table:
         skipped = limits.counted(reader.repeats, "thread")
         log.info("%s: skipped %s that the file marks as repeated.", name, skipped)
     columns = list(zip(*reader.rows, strict=True))
-    return make_table(name, reader.format, _COLUMNS, columns, reader.lines)
+    table = make_table(name, f"{reader.convention.form.title} XML", _COLUMNS, columns, reader.lines)
+    return replace(table, convention=reader.convention)
 
 
 class _Reader:
@@ -67,7 +83,7 @@ class _Reader:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.format = SEMEVAL_2016
+        self.convention = SEMEVAL_2016
         self.rows: list[list[str]] = []
         self.lines: list[int] = []
         self.lines_above = self.repeats = 0
@@ -105,7 +121,7 @@ class _Reader:
             self.repeats += self._is_repeat
             self._question = {}
         elif tag in _QUESTIONS:
-            self.format = _QUESTIONS[tag]
+            self.convention = _QUESTIONS[tag]
             thread = self._identifier(tag, attributes, "QID", "RELQ_ID")
             self._position = 0
             self._question = {

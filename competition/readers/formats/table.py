@@ -6,15 +6,30 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...dataset.form import SubmissionForm
 from ...runtime.arrays import Bools, Ints, Strings
 from ...runtime.errors import UserError, unknown
 from . import limits, names
 from .cells import Column
 
-SEMEVAL_2015 = "SemEval 2015 XML"
-SEMEVAL_2016 = "SemEval 2016/17 XML"
-
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Convention:
+    """What a competition's own format fixes, and so need not be inferred."""
+
+    roles: Mapping[str, str]
+    """For each role, the column."""
+    labels: tuple[str, ...]
+    """Those that a file of predictions may use, whether or not the gold file does."""
+    positive: str
+    negative: str
+    """The name for all other labels together."""
+    metric: str
+    form: SubmissionForm
+    keys: tuple[str, ...]
+    """The columns that identify a row in that form."""
 
 
 @dataclass(frozen=True)
@@ -36,16 +51,13 @@ class Table:
     """In a table of two columns, the lines that hold only the separator. They gave no row."""
     broken: Mapping[int, str] = field(default_factory=dict)
     """For the line of each row that had to be forced into the columns, what was wrong."""
+    convention: Convention | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, column: str) -> Strings:
         return self.columns[column].cells
-
-    @property
-    def is_semeval(self) -> bool:
-        return self.format in (SEMEVAL_2015, SEMEVAL_2016)
 
     def find(self, name: str) -> str | None:
         """The column called `name`, whatever its case and spaces."""
@@ -61,6 +73,11 @@ class Table:
         if name.isdecimal() and len(name) < 6 and 1 <= int(name) <= len(self.columns):
             return list(self.columns)[int(name) - 1]
         raise unknown(f"column of {self.name} for {flag}:", name, self.columns)
+
+    def holding(self, cells: Strings) -> list[str]:
+        """The columns that have all of these cells and no others, in any order."""
+        wanted = set(cells)
+        return [n for n in self.columns if self[n][0] in wanted and set(self[n]) == wanted]
 
     def where(self, rows: Bools) -> str:
         return limits.listed(self.unit, self.lines[rows].tolist())
@@ -80,6 +97,10 @@ def end_to_end(tables: Sequence[Table]) -> Table:
 
 def strings(cells: Iterable[str]) -> Strings:
     return np.fromiter(cells, dtype=object)
+
+
+def row_numbers(start: int, count: int) -> Strings:
+    return strings(map(str, range(start, start + count)))
 
 
 def storable(cell: str) -> str:

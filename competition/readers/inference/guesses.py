@@ -5,18 +5,18 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from ...dataset.form import SubmissionForm
+from ...dataset.schema import Schema
 from ...scoring.tasks.task import Task
 from ..formats import names
-from ..formats.cells import number
-from .labels import MOST_GRADES, Wanted
+from .sample import SubmissionPlan
 
 _INFERENCE = re.compile("entail|contradict|neutral", re.IGNORECASE)
 
 
 def is_symmetric(task: Task, rows: pd.DataFrame, columns: Mapping[str, str]) -> bool:
     """Both texts are of one kind, by name and by length, and the label is no inference."""
-    if task.kind == "multiclass" or "group" in rows or "body" in rows:
+    schema = Schema.of(rows)
+    if task.column_per_class or schema.grouped or len(schema.left) != len(schema.right):
         return False
     if _INFERENCE.search(" ".join([*task.classes, columns["label"]])):
         return False
@@ -27,25 +27,11 @@ def is_symmetric(task: Task, rows: pd.DataFrame, columns: Mapping[str, str]) -> 
     return min(lengths) >= 0.75 * max(lengths)
 
 
-def guess_metric(
-    task: Task, rows: pd.DataFrame, left: str, form: SubmissionForm, wants: Wanted | None
-) -> str:
+def guess_metric(task: Task, rows: pd.DataFrame, left: str, plan: SubmissionPlan) -> str:
     """`left` is that text's column: a question2 is compared with its question1, not ranked."""
-    if form.needs_decisions and task.positive is not None:
-        return "f1" if form.kind == "semeval2015" else "semeval-map"
-    if form.kind == "top-k":
-        return ("ndcg" if task.positive is None else "map") + (
-            f"@{form.top_k}" if form.top_k else ""
-        )
-    if task.kind == "regression":
-        values = [number(label) for label in rows["label"].unique()[: MOST_GRADES + 1]]
-        grades = len(values) <= MOST_GRADES and all(value.is_integer() for value in values)
-        return "qwk" if grades and wants != "numbers" else "pearson"
-    if wants == "numbers":
-        return "logloss"
-    if task.positive is None:
-        return "accuracy"
-    if "group" in rows and wants != "labels" and not names.side(left):
-        return "map"
-    rare = (rows["label"] == task.classes[task.positive]).mean() < 0.25
-    return "f1" if rare and task.kind == "binary" else "accuracy"
+    if plan.metric is not None and task.positive is not None:
+        return plan.metric
+    if plan.form.kind == "top-k":
+        return task.top_k_metric(plan.form.top_k)
+    ranked = "group" in rows and not names.side(left)
+    return task.default_metric(rows["label"].tolist(), ranked=ranked, submitted=plan.wants)

@@ -11,31 +11,31 @@ from ...runtime.arrays import Bools, Ints, Strings
 from ...runtime.errors import UserError
 from ..formats import limits, names
 from ..formats.cells import Column
-from ..formats.table import Table, strings
+from ..formats.table import Table, row_numbers, strings
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d?")
 
 
 def match_rows(
-    answers: Table,
+    submission: Table,
     keys: list[str],
     test: Table,
     id_column: str | None,
     *,
     must_agree: list[Strings] | None = None,
 ) -> Ints | None:
-    """For each test row, its row in `answers`; None if the files have no ids in common.
+    """For each test row, its row in `submission`; None if the files have no ids in common.
 
-    `keys` are the columns of `answers` that identify a row. Any row without a partner is an error.
+    `keys` are the submission's columns that identify a row. Any row without a partner is an error.
     So is a repeated key, unless both files are in one order or, where `must_agree` is given, unless
     the test rows that share it agree in those columns, so that every pairing gives the same.
     """
-    found = _shared_keys(without_float_ids(answers), keys, without_float_ids(test), id_column)
+    found = _shared_keys(without_float_ids(submission), keys, without_float_ids(test), id_column)
     if found is None:
         return None
     what, wanted, present = found
     place = _partners(wanted, present)
-    spare = np.setdiff1d(np.arange(len(answers)), place)
+    spare = np.setdiff1d(np.arange(len(submission)), place)
     unread = np.isin(test.lines, list(test.broken)) & (place < 0)
     if len(spare) == unread.sum():  # a broken row's id is the one that is left over
         place[unread], spare = spare, spare[:0]
@@ -48,11 +48,11 @@ def match_rows(
     if len(spare):
         problems.append(
             f"it has {limits.counted(len(spare), 'unknown or repeated id')} (the first: "
-            f"{wanted[-1][spare[0]]!r}, in {answers.unit} {answers.lines[spare[0]]})"
+            f"{wanted[-1][spare[0]]!r}, in {submission.unit} {submission.lines[spare[0]]})"
         )
     if problems:
         raise UserError(
-            f"{answers.name} does not match {what} of {test.name}: {' and '.join(problems)}. "
+            f"{submission.name} does not match {what} of {test.name}: {' and '.join(problems)}. "
             "Check that the two files belong together."
         )
     if must_agree is not None:
@@ -61,7 +61,7 @@ def match_rows(
         unclear = repeated(present) & (place != np.arange(len(place))).any()
     if unclear.any():
         raise UserError(
-            f"The rows of {answers.name} cannot be paired with those of {test.name}: "
+            f"The rows of {submission.name} cannot be paired with those of {test.name}: "
             f"{present[-1][unclear][0]!r} occurs more than once in {what} "
             f"(again in {test.unit} {test.lines[unclear][0]} of {test.name}). Give both files a "
             "column of unique ids, or the same names for the columns that together identify a row."
@@ -85,35 +85,35 @@ def _as_whole(column: Column) -> Column:
     return Column(strings(whole)[codes])
 
 
-def in_order(answers: Table, test: Table) -> Ints:
-    if len(answers) != len(test):
+def in_order(submission: Table, test: Table) -> Ints:
+    if len(submission) != len(test):
         raise UserError(
-            f"{answers.name} has {len(answers):,} rows, but {test.name} has {len(test):,}. "
+            f"{submission.name} has {len(submission):,} rows, but {test.name} has {len(test):,}. "
             "Check that the two files belong together."
         )
     return np.arange(len(test))
 
 
-def group_column(answers: Table, key: str, test: Table, group: str | None) -> str | None:
-    """If `answers` has a row for each group and not for each row, the test column that it names."""
-    if group is None or not len(answers) == test.columns[group].distinct < len(test):
+def group_column(submission: Table, key: str, test: Table, group: str | None) -> str | None:
+    """If `submission` has a row for each group, not for each row: the test column that it names."""
+    if group is None or not len(submission) == test.columns[group].distinct < len(test):
         return None
-    named = set(answers[key])
-    return next((name for name in (group, *test.columns) if set(test[name]) == named), None)
+    same = test.holding(submission[key])
+    return group if group in same else next(iter(same), None)
 
 
 def _shared_keys(
-    answers: Table, keys: list[str], test: Table, id_column: str | None
+    submission: Table, keys: list[str], test: Table, id_column: str | None
 ) -> tuple[str, list[Strings], list[Strings]] | None:
     if not keys:
         return None
-    named = {key: test.find(key) for key in keys if answers.header and test.header}
+    named = {key: test.find(key) for key in keys if submission.header and test.header}
     pairs = {key: name for key, name in named.items() if name is not None}
     for key in reversed([key for key in keys if key not in pairs]):
         if pairs and not repeated([test[name] for name in pairs.values()]).any():
             break
         free = [name for name in test.columns if name not in pairs.values()]
-        column = _renamed(answers, key, test, free, id_column)
+        column = _renamed(submission, key, test, free, id_column)
         if column is None and pairs and key in names.GROUP:  # the error then names the group
             column = next((name for name in free if name in names.GROUP), None)
         if column is not None:
@@ -122,28 +122,26 @@ def _shared_keys(
         pairs = {keys[-1]: id_column}
     if pairs:
         what = f"the column {' and '.join(pairs.values())}"
-        return what, [answers[key] for key in pairs], [test[name] for name in pairs.values()]
-    ids = set(answers[keys[-1]])
+        return what, [submission[key] for key in pairs], [test[name] for name in pairs.values()]
+    ids = set(submission[keys[-1]])
     if all(cell.isdecimal() for cell in ids) and ids & {"0", "1"}:
-        start = 0 if "0" in ids else 1
-        numbers = strings(map(str, range(start, start + len(test))))
-        return "the row numbers", [answers[keys[-1]]], [numbers]
+        numbers = row_numbers(0 if "0" in ids else 1, len(test))
+        return "the row numbers", [submission[keys[-1]]], [numbers]
     return None
 
 
 def _renamed(
-    answers: Table, key: str, test: Table, free: list[str], id_column: str | None
+    submission: Table, key: str, test: Table, free: list[str], id_column: str | None
 ) -> str | None:
     """The one among the `free` columns of `test` that holds the same ids as `key`."""
-    ids = set(answers[key])
-    same = [name for name in free if test[name][0] in ids and set(test[name]) == ids]
+    same = [name for name in test.holding(submission[key]) if name in free]
     if id_column in same:
         return id_column
     if key in names.ANY_ID or key in names.GROUP:
         same = [name for name in same if (name in names.GROUP) == (key in names.GROUP)] or same
     if any((test[name] != test[same[0]]).any() for name in same[1:]):
         raise UserError(
-            f"The column {key} of {answers.name} could be {' or '.join(same)} of {test.name}, "
+            f"The column {key} of {submission.name} could be {' or '.join(same)} of {test.name}, "
             "which hold the same ids. Give it the same name in both files."
         )
     return next(iter(same), None)

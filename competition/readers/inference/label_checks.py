@@ -7,10 +7,11 @@ import pandas as pd
 
 from ...runtime.errors import UserError
 from ...runtime.progress import log
+from ...scoring.tasks.regression import MOST_GRADES
 from ...scoring.tasks.task import Task
 from ..formats.cells import is_gap, is_number
 from ..formats.table import Table
-from .labels import MOST_GRADES, Spelling, meaning
+from .labels import Spelling, meaning
 
 
 def warn_of_words(cells: Iterable[str], column: str, spelling: Spelling) -> None:
@@ -40,12 +41,11 @@ def warn_of_words(cells: Iterable[str], column: str, spelling: Spelling) -> None
 
 def check_valid_labels(table: Table, valid: pd.DataFrame, train: pd.DataFrame, task: Task) -> None:
     known = train["label"].unique().tolist()
-    if not task.classes or (
-        task.kind == "binary" and len(known) > 2
-    ):  # any label is one of "the rest"
+    is_one_against_rest = task.has_threshold and len(known) > 2
+    if not task.classes or is_one_against_rest or table.convention:
         return
     strangers = ~valid["label"].isin(known).to_numpy()
-    if strangers.any() and not table.is_semeval:
+    if strangers.any():
         raise UserError(
             f"{table.name} has the label {valid['label'][strangers].iloc[0]!r} "
             f"({table.where(strangers)}), but the training labels are {', '.join(task.classes)}. "

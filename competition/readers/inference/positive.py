@@ -14,7 +14,7 @@ _FEWEST_ROWS = 5
 
 def warn_if_inverted(train: pd.DataFrame, task: Task) -> None:
     """Judged on identical texts or, where there are few, on the most similar pairs."""
-    if task.kind != "binary" or "group" in train:
+    if not task.has_threshold or "group" in train:
         return
     rows = train[spread(len(train), 20_000)]
     left, right = ([text[:300].casefold() for text in rows[side]] for side in ("left", "right"))

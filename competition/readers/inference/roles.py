@@ -1,13 +1,15 @@
 """Which column is which: by the user's word, by names, by values and by what the test lacks."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from ...dataset.reading import Outline
 from ...runtime.errors import UserError
+from ...scoring.tasks.catalogue import TASKS
 from ...settings.data import NONE, DataSettings, flag
-from ..formats import names, semeval
+from ..formats import names
 from ..formats.cells import Column
 from ..formats.table import Table
 from .extras import is_identifier, lacks, reasons_against
@@ -34,7 +36,7 @@ def find_roles(
 ) -> Roles:
     """The `sample` submission often names the label's column."""
     given = _given(train, test, settings)
-    defaults = semeval.ROLES if train.is_semeval else {}
+    defaults = train.convention.roles if train.convention else {}
     roles: dict[str, str | None] = {**defaults, **given}
     asked = [name for name in settings.extra or [] if name != NONE]
     extra = [train.require(name, "--extra") for name in asked]
@@ -43,7 +45,7 @@ def find_roles(
         return [name for name in train.columns if name not in (*roles.values(), *extra)]
 
     unused: dict[str, str] = {}
-    if not train.is_semeval:
+    if train.convention is None:
         if "left" not in given or "right" not in given:
             check_pairs(train, [*free(), *filter(None, map(given.get, ("left", "right")))])
         roles |= find_texts(train, test, free(), given)
@@ -67,8 +69,6 @@ def find_roles(
 
 def find_gold_roles(table: Table, settings: DataSettings) -> dict[str, str]:
     """Of a file that is only scored against, and so need not hold the texts."""
-    if table.is_semeval:
-        return semeval.ROLES
     roles = _given(table, None, settings)
     with suppress(UserError):
         roles |= find_texts(table, None, [n for n in table.columns if n != roles.get("label")], {})
@@ -83,6 +83,21 @@ def find_gold_roles(table: Table, settings: DataSettings) -> dict[str, str]:
     else:
         roles["group"] = next((name for name in free() if name in names.GROUP), None)
     return {role: name for role, name in roles.items() if name is not None}
+
+
+def with_own_id(roles: Roles, test: Table, data: DataSettings, trained: Outline) -> Roles:
+    """A test file often has an id where the training file has none, or calls it otherwise."""
+    columns = {role: name for role, name in roles.columns.items() if role != "id"}
+    if data.id == NONE:
+        return roles
+    own = next(filter(None, (test.find(n) for n in (roles.columns.get("id"), data.id) if n)), None)
+    free = [name for name in test.columns if name not in (*columns.values(), *roles.extra)]
+    # In a few rows any column may be unique by chance.
+    free = [
+        name for name in free if trained.kinds.get(name, "serial") == "serial" or len(test) > 20
+    ]
+    own = own or find_id(test, free)
+    return replace(roles, columns=columns if own is None else {**columns, "id": own})
 
 
 def _given(train: Table, test: Table | None, settings: DataSettings) -> dict[str, str | None]:
@@ -181,9 +196,11 @@ def _is_all_zero(test: Table, name: str) -> bool:
 def _suits(column: Column, settings: DataSettings) -> bool:
     if settings.positive is not None:
         return settings.positive.casefold() in {cell.casefold() for cell in column.sample}
-    if settings.task == "regression":
-        return column.is_numeric
-    return settings.task is not None and (column.is_whole or not column.is_numeric)
+    if settings.task is None:
+        return False
+    if TASKS[settings.task].has_classes:
+        return column.is_whole or not column.is_numeric
+    return column.is_numeric
 
 
 def find_id(table: Table, free: list[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""The submission's form: from a sample, from SemEval's rules, or the default."""
+"""The submission's form: from a sample, from the test file's format, or the default."""
 
 import re
 from collections.abc import Mapping
@@ -11,14 +11,14 @@ from ...dataset.form import KEY, PLACE, SubmissionForm
 from ...runtime.arrays import Ints, Strings
 from ...runtime.errors import UserError
 from ...runtime.progress import log
-from ...scoring.tasks.task import Task
+from ...scoring.tasks.task import Submitted, Task
 from ...settings.data import DataSettings
 from ..formats import names
 from ..formats.cells import is_number, number
 from ..formats.records import JSON, JSON_LINES
-from ..formats.table import SEMEVAL_2015, Table, strings
+from ..formats.table import Table, row_numbers
 from .ids import group_column, in_order, match_rows
-from .labels import Wanted, meaning
+from .labels import meaning
 from .sample_columns import absent_classes, check_keys, check_output
 
 
@@ -27,15 +27,16 @@ class SubmissionPlan:
     form: SubmissionForm
     columns: Mapping[str, Strings | Ints] = field(default_factory=dict)
     """What the test rows must carry to be written in this form."""
-    wants: Wanted | None = None
+    wants: Submitted | None = None
+    metric: str | None = None
+    """That of an official format."""
 
 
 def default_plan(table: Table, roles: dict[str, str], settings: DataSettings) -> SubmissionPlan:
     """`table` is the test file or, without one, the training file."""
-    if table.is_semeval and settings.top_k is None:
-        old = table.format == SEMEVAL_2015
-        form = SubmissionForm(kind="semeval2015" if old else "semeval2016", suffix=".txt")
-        return SubmissionPlan(form, {KEY + name: table[name] for name in ("thread", "id")})
+    if (fixed := table.convention) and settings.top_k is None:
+        keys = {KEY + name: table[name] for name in fixed.keys}
+        return SubmissionPlan(fixed.form, keys, metric=fixed.metric)
     top_k = settings.top_k is not None
     if top_k and "group" not in roles:
         raise UserError("--top-k lists the best rows of each group. Name --group too.")
@@ -119,7 +120,7 @@ def key_sources(plan: SubmissionPlan, test: Table) -> dict[str, str | int]:
             options: dict[str | int, Strings] = {n: c.cells for n, c in test.columns.items()}
             if cells[0] in ("0", "1"):
                 start = int(cells[0])
-                options[start] = strings(map(str, range(start, start + len(test))))
+                options[start] = row_numbers(start, len(test))
             equal = [o for o, own in options.items() if own[0] == cells[0] and (own == cells).all()]
             if equal:
                 named = test.find(name.removeprefix(KEY))
@@ -144,7 +145,7 @@ def output_columns(sample: Table, test: Table | None, label: str, task: Task) ->
     ]
     if len(others) > 1 and (sample.header is None or sample.columns[others[0]].is_unique):
         others = others[1:]
-    if task.kind == "multiclass" and len(others) == task.width:
+    if task.column_per_class and len(others) == task.width:
         pairs = ", ".join(f"{n} = {label}" for n, label in zip(others, task.classes, strict=True))
         if not all(map(is_number, task.classes)):
             raise UserError(
@@ -181,7 +182,7 @@ def class_column(columns: list[str], label: str) -> str | None:
     return min(matches, key=len, default=None)
 
 
-def _wanted(task: Task, values: set[str]) -> Wanted | None:
+def _wanted(task: Task, values: set[str]) -> Submitted | None:
     """A sample of 0.0 for the labels 0 and 1 asks for numbers, just as one of 0.5 does."""
     if any(is_number(value) and re.search("[.,]", value) for value in values - set(task.classes)):
         return "numbers"

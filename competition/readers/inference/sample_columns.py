@@ -20,7 +20,7 @@ def absent_classes(sample: Table, outputs: list[str], task: Task) -> list[str]:
 
     A binary task may have merged the missing class into its negative one, so there it is unknown.
     """
-    if task.kind != "multiclass" or len(outputs) == 1:
+    if not task.column_per_class or len(outputs) == 1:
         return []
     others = [n for n, column in sample.columns.items() if n not in outputs and _is_share(column)]
     others = [name for name in others if name not in names.ANY_ID and name not in names.ROW_NUMBER]
@@ -59,7 +59,7 @@ def check_keys(sample: Table, keys: list[str], test: Table | None, task: Task) -
     """These columns are copied into the submission as they are."""
     if unfilled := [name for name in keys if not _is_key(sample, name, name == keys[0], test)]:
         hint = ""
-        if task.kind == "binary":
+        if task.has_threshold:
             hint = (
                 f" If it is a class: the task has only {' and '.join(task.classes)}, so check the "
                 "training labels, --task and --positive."
@@ -87,7 +87,7 @@ def _is_key(sample: Table, name: str, is_first: bool, test: Table | None) -> boo
     is_fraction = column.is_numeric and not column.is_whole
     if varies and not is_fraction and (is_first or name in names.ANY_ID):
         return True
-    return (varies or is_first or not column.is_numeric) and bool(_copies(column, test))
+    return (varies or is_first or not column.is_numeric) and bool(test.holding(column.cells))
 
 
 def _holds_ids(sample: Table, name: str, test: Table | None, label: str, task: Task) -> bool:
@@ -100,11 +100,5 @@ def _holds_ids(sample: Table, name: str, test: Table | None, label: str, task: T
         return False
     if is_alone and column.is_serial:
         return True
-    copied = set() if test is None else _copies(column, test) - {label}
+    copied = set() if test is None else {*test.holding(column.cells)} - {label}
     return bool(copied) and (column.is_unique or name in names.ANY_ID or name in copied)
-
-
-def _copies(column: Column, test: Table) -> set[str]:
-    """The test columns that hold the same cells."""
-    cells = set(column.cells)
-    return {n for n in test.columns if test[n][0] in cells and set(test[n]) == cells}

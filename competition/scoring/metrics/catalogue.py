@@ -31,16 +31,23 @@ METRICS = {
 }
 
 
+def built_in_metric(name: str | None) -> Metric | None:
+    """A metric of the table, or one cut as in `map@10`. No user's code is loaded."""
+    if match := re.fullmatch(r"(.+)@([1-9]\d*)", name or ""):
+        whole = METRICS.get(match[1])
+        if whole and whole.at_cut:
+            return whole.at_cut(int(match[2]))
+    return METRICS.get(name or "")
+
+
 def get_metric(name: str) -> Metric:
-    """A metric of the table, one cut as in `map@10`, or a user's own as "file.py:function"."""
+    """A built-in metric, or a user's own as "file.py:function"."""
     if ".py:" in name:
         return custom_metric(name)
-    if name in METRICS:
-        return METRICS[name]
-    cuttable = {key: metric.at_cut for key, metric in METRICS.items() if metric.at_cut}
-    if (match := re.fullmatch(r"(.+)@([1-9]\d*)", name)) and match[1] in cuttable:
-        return cuttable[match[1]](int(match[2]))
-    raise unknown("metric", name, [*METRICS, *(f"{n}@K" for n in cuttable), "file.py:function"])
+    if metric := built_in_metric(name):
+        return metric
+    cuttable = [f"{metric.name}@K" for metric in METRICS.values() if metric.at_cut]
+    raise unknown("metric", name, [*METRICS, *cuttable, "file.py:function"])
 
 
 def metric_for(name: str, task: Task, *, grouped: bool) -> Metric:

@@ -90,6 +90,20 @@ class Metric:
         """Times a score, higher is better."""
         return 1 if self.higher_is_better else -1
 
+    @property
+    def wants_values(self) -> bool:
+        """Whether it compares numbers, so that labels such as 1 to 4 make a regression."""
+        return Need.NUMBER in self.needs
+
+    @property
+    def wants_classes(self) -> bool:
+        return Need.CLASSES in self.needs or Need.POSITIVE in self.needs
+
+    @property
+    def ranks_by_grade(self) -> bool:
+        """Whether each row of a group is worth its grade, as in NDCG."""
+        return self.graded and self.per_group is not None
+
     def lacks(self, task: Task, *, grouped: bool) -> str | None:
         """What the data would need for this metric to apply."""
         met = {

@@ -27,8 +27,11 @@ class Regression(Task):
     def default_metric(
         self, labels: Sequence[str], *, ranked: bool, submitted: Submitted | None
     ) -> str:
-        values = self.encode(list(dict.fromkeys(labels)))
-        graded = len(values) <= MOST_GRADES and (values == values.round()).all()
+        try:
+            values = [float(label) for label in set(labels)]
+        except ValueError:  # named grades, which qwk takes only as classes
+            return "pearson"
+        graded = len(values) <= MOST_GRADES and all(value.is_integer() for value in values)
         return "qwk" if graded and submitted != "numbers" else "pearson"
 
     def encode(self, labels: Sequence[str]) -> Floats:

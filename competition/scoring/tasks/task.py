@@ -62,6 +62,10 @@ class Task(ABC):
     ) -> str:
         """For a user who names none. With `ranked`, the rows of a group compete."""
 
+    def top_k_metric(self, k: int | None) -> str:
+        """The default metric for lists of each group's best rows."""
+        return ("ndcg" if self.positive is None else "map") + (f"@{k}" if k else "")
+
     def encode(self, labels: Sequence[str]) -> Floats:
         """Labels to targets."""
         index = {name: number for number, name in enumerate(self.classes)}

@@ -51,6 +51,12 @@ def test_the_2015_sample():
     assert from_xml["accuracy"] * 1447 == pytest.approx(708)  # of the comments on GENERAL questions
 
 
+def test_2015_counts_every_other_label_as_bad(tmp_path):
+    gold = "Q1_C1\tGood\nQ1_C2\tPotential\nQ1_C3\tDialogue\nQ1_C4\tBad\n"
+    said = "Q1_C1\tGood\nQ1_C2\tGood\nQ1_C3\tBad\nQ1_C4\tOther\n"
+    assert score(tmp_path, gold, said) == {"macro-f1": pytest.approx((2 / 3 + 0 + 1) / 3)}
+
+
 def test_semeval_runs_may_be_split_by_any_white_space(tmp_path):
     run = "Q0_R1 Q0_R1_C1  0 0.1 false\nQ0_R1\tQ0_R1_C2 0\t0.9\tfalse\n"
     assert score(tmp_path, thread_xml(1), run)["semeval-map"] == 0.5

@@ -195,3 +195,10 @@ def test_semeval_lines_and_the_scores_beside_them(tmp_path):
     old = SubmissionForm(kind="semeval2015")
     assert render_submission(old, *arguments, DECISIONS[:2]) == b"Q0_R1_C1\tGood\nQ0_R1_C2\tBad\n"
     assert render_scores(old, *arguments) == b"id,prediction\nQ0_R1_C1,0.75\nQ0_R1_C2,0.25\n"
+
+
+def test_a_stored_form_of_an_unknown_kind_is_refused(tmp_path):
+    dataset = read(tmp_path, table(TRAIN), test=table(TEST))
+    form = SubmissionForm(kind="semeval2061")
+    with pytest.raises(UserError, match="Did you mean 'semeval2016'"):
+        render_submission(form, dataset.task, dataset.test, BINARY, DECISIONS)

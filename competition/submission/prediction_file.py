@@ -1,80 +1,38 @@
 """Files of predictions, in any form that a submission takes, lined up with the gold rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..readers.formats import limits, names, semeval
+from ..readers.formats import limits, names
 from ..readers.formats.cells import numbers
 from ..readers.formats.table import Table, strings
 from ..readers.inference.ids import group_column, in_order, match_rows, repeated
-from ..readers.inference.labels import find_task
 from ..readers.inference.sample import item_column
-from ..runtime.arrays import Bools, Floats, Ints, Strings
+from ..readers.inference.task import find_task
+from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
-from ..scoring.metrics.metric import Metric
 from ..scoring.tasks.multiclass import Multiclass
 from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
-from .gold_file import RUN_COLUMNS, Gold
-from .run_columns import RunColumns, find_run_columns
-
-FOR_RANKS = ("auc", "spearman")
-"""The metrics, beside those of groups, that read only the order of the predictions."""
-
-
-@dataclass(frozen=True)
-class Answers:
-    """One row for each gold row."""
-
-    task: Task
-    predictions: Floats
-    decisions: Floats | None = None
-    labels: Strings | None = None
-    """The file's own labels, if it holds no numbers."""
-    top_k: int | None = None
-    repeats: tuple[tuple[str, float], ...] = ()
-    """The group and the score of each place in a list that a repeated id uses up."""
-    is_rank: bool = False
-    """Whether the predictions are ranks, negated."""
-
-    @property
-    def are_probabilities(self) -> bool:
-        return self.task.has_classes and not self.is_rank and _are_shares(self.predictions)
-
-    def output_for(self, metric: Metric) -> Floats:
-        if self.top_k is not None and metric.cut is None:
-            raise UserError(f"Lists of ids are scored by map@K or ndcg@K, not by {metric.name}.")
-        if self.is_rank and not (metric.per_group or metric.name in FOR_RANKS or metric.source):
-            raise UserError(f"{metric.name} cannot score ranks. Name another --metric.")
-        if metric.name == "logloss" and not self.are_probabilities:
-            raise UserError("logloss needs probabilities, but some predictions are outside 0 to 1.")
-        if not metric.wants_labels:
-            return self.predictions
-        if self.decisions is None:
-            raise UserError(f"{metric.name} needs labels or probabilities. Name another --metric.")
-        return self.decisions
-
-    def take(self, rows: Bools) -> "Answers":
-        return replace(
-            self,
-            predictions=self.predictions[rows],
-            decisions=None if self.decisions is None else self.decisions[rows],
-            labels=None if self.labels is None else self.labels[rows],
-        )
+from .catalogue import OFFICIAL_FORMATS
+from .gold_file import Gold
+from .predicted import Predicted, are_shares
+from .prediction_columns import PredictionColumns, find_prediction_columns
 
 
-def read_answers(table: Table, gold: Gold, column: str | None) -> Answers:
+def read_predictions(table: Table, gold: Gold, column: str | None) -> Predicted:
     """`column` is the prediction's, if the user named it."""
-    if table.is_semeval:
+    if table.convention:
         raise UserError(f"{table.name} is no file of predictions. Give the gold file first.")
     task = _task(gold)
-    if tuple(table.columns) == RUN_COLUMNS and column is None:
-        rows = _rows(table, ["thread", "id"], gold)
-        scores = _numbers(table, "score")[rows, None]
-        return Answers(task, scores, (table["label"] == "true")[rows].astype(np.float64))
-    found = find_run_columns(table, gold, task, column)
+    for official in OFFICIAL_FORMATS.values():
+        if column is None and (lines := official.scored_lines(table)):
+            rows = _rows(table, lines.keys, gold)
+            scores = _numbers(table, lines.score)[rows, None]
+            return Predicted(task, scores, lines.is_positive[rows].astype(np.float64))
+    found = find_prediction_columns(table, gold, task, column)
     keys, outputs = found.keys, found.outputs
     if lists := _lists(table, found, gold):
         return _from_lists(table, *lists, outputs[0], gold, task)
@@ -88,28 +46,33 @@ def read_answers(table: Table, gold: Gold, column: str | None) -> Answers:
         if found.other_classes:
             task = Multiclass((*task.classes, *found.other_classes), task.positive)
         shares = np.column_stack([_numbers(table, name) for name in outputs])[rows]
-        return Answers(task, task.from_probabilities(shares), shares.argmax(axis=1).astype(float))
+        return Predicted(task, task.from_probabilities(shares), shares.argmax(axis=1).astype(float))
     if found.is_rank:
         ranks = _numbers(table, outputs[0])[rows, None]
-        return Answers(_of_scores(gold, task), -ranks, is_rank=True)
+        return Predicted(_of_scores(gold, task), -ranks, is_rank=True)
     if table.header is None and column is None:
         _refuse_unnamed_ranks(table, outputs[0], rows, gold)
-    labels = gold.spelling.apply(table[outputs[0]])[0]
-    known = {*gold.labels[gold.usable], *(semeval.LABELS_2015 if gold.edition else ())}
-    known |= set(task.classes)
+    return _from_column(table, outputs[0], rows, gold, task)
+
+
+def _from_column(table: Table, column: str, rows: Ints, gold: Gold, task: Task) -> Predicted:
+    """One column, of labels or of numbers."""
+    labels = gold.spelling.apply(table[column])[0]
+    official = gold.official.convention.labels if gold.official else ()
+    known = {*gold.labels[gold.usable], *official, *task.classes}
     if task.has_classes and set(labels) <= known:
         decisions = task.encode(labels[rows].tolist())
         certain = np.eye(len(task.classes))[decisions.astype(np.int64)]
-        return Answers(task, task.from_probabilities(certain), decisions, labels[rows])
-    takes_numbers = task.kind != "multiclass" or gold.is_graded
-    if task.has_classes and not (takes_numbers and table.columns[outputs[0]].is_numeric):
+        return Predicted(task, task.from_probabilities(certain), decisions, labels[rows])
+    takes_numbers = not task.column_per_class or gold.is_graded
+    if task.has_classes and not (takes_numbers and table.columns[column].is_numeric):
         strangers = np.array([label not in known for label in labels])
         raise UserError(
             f"{table.name} has {labels[strangers][0]!r} ({table.where(strangers)}), "
             f"but the gold labels are {', '.join(sorted(known)[:10])}. "
             "Spell them alike or, for scores, give --positive or --label-order."
         )
-    return _from_numbers(_numbers(table, outputs[0])[rows], gold, task)
+    return _from_numbers(_numbers(table, column)[rows], gold, task)
 
 
 def _task(gold: Gold) -> Task:
@@ -127,7 +90,7 @@ def _task(gold: Gold) -> Task:
 
 def _of_scores(gold: Gold, task: Task) -> Task:
     """The task as one number for each row can answer it."""
-    if task.kind == "binary":
+    if task.has_threshold:
         return task
     if not gold.is_graded:
         raise UserError(
@@ -174,23 +137,19 @@ def _refuse_unnamed_ranks(table: Table, column: str, rows: Ints, gold: Gold) -> 
         )
 
 
-def _are_shares(values: Floats) -> bool:
-    return bool(values.min() >= 0 and values.max() <= 1)
-
-
-def _from_numbers(values: Floats, gold: Gold, task: Task) -> Answers:
-    if task.kind == "binary":
-        decisions = (values >= 0.5).astype(np.float64) if _are_shares(values) else None
-        return Answers(task, values[:, None], decisions)
+def _from_numbers(values: Floats, gold: Gold, task: Task) -> Predicted:
+    if task.has_threshold:
+        decisions = (values >= 0.5).astype(np.float64) if are_shares(values) else None
+        return Predicted(task, values[:, None], decisions)
     if gold.order is not None:
-        return Answers(Regression(), values[:, None])
+        return Predicted(Regression(), values[:, None])
     targets = numbers(gold.labels[gold.usable])
     graded = bool(np.all(targets == targets.round()))
     rounded = values.round().clip(targets.min(), targets.max()) if graded else None
-    return Answers(Regression(), values[:, None], rounded)
+    return Predicted(Regression(), values[:, None], rounded)
 
 
-def _lists(table: Table, found: RunColumns, gold: Gold) -> tuple[str, str] | None:
+def _lists(table: Table, found: PredictionColumns, gold: Gold) -> tuple[str, str] | None:
     """If each row lists a group's best ids: its column of groups, and the gold file's."""
     keys = [key for key in found.keys if key not in names.ROW_NUMBER] or found.keys
     if not keys or gold.groups is None or len(found.outputs) > 1:
@@ -207,7 +166,7 @@ def _lists(table: Table, found: RunColumns, gold: Gold) -> tuple[str, str] | Non
     return None
 
 
-def _from_lists(table: Table, key: str, by: str, output: str, gold: Gold, task: Task) -> Answers:
+def _from_lists(table: Table, key: str, by: str, output: str, gold: Gold, task: Task) -> Predicted:
     """Listed ids score from 1 upwards, the best the most, and the others 0."""
     lists = {group: ids.split() for group, ids in zip(table[key], table[output], strict=True)}
     scores: dict[tuple[str, str], int] = {}
@@ -233,7 +192,7 @@ def _from_lists(table: Table, key: str, by: str, output: str, gold: Gold, task: 
         )
     values = np.array([scores.get(row, 0) for row in rows], dtype=np.float64)
     groups = dict(zip(gold.table[by], gold.table[gold.columns["group"]], strict=True))
-    return Answers(
+    return Predicted(
         _of_scores(gold, task),
         values[:, None],
         top_k=max(1, *map(len, lists.values())),
