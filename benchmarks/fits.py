@@ -9,9 +9,12 @@ from pairstack.competition.settings.loading import load_settings
 from pairstack.competition.work.folder import WorkFolder
 
 
-def open_competition(name, data, work):
-    settings = load_settings(name, data, {})
-    return Competition(settings, read_dataset(settings.data), WorkFolder(work / settings.name))
+def open_competition(name, data, work, train=None, metric=None):
+    """A recipe or a TOML file, or else the file `train`. It gets a folder of its own in `work`."""
+    changes = {"data": {"train": [train]}} if train else {}
+    settings = load_settings(name, data, changes | ({"metric": metric} if metric else {}))
+    dataset = read_dataset(settings.data, metric=settings.metric)
+    return Competition(settings, dataset, WorkFolder(work / settings.name))
 
 
 def examples_of(competition, features=None):
