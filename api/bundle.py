@@ -112,22 +112,16 @@ class Bundle:
             frames = self._rows_of(pairs)
         parts_scores = [np.zeros((0, self._task.width)), *map(self._scorer.scores, frames)]
         scores = np.concatenate(parts_scores)
-        return scores if self._task.kind == "multiclass" else scores[:, 0]
+        return scores if self._task.column_per_class else scores[:, 0]
 
     def decide(self, scores: ArrayLike) -> list[str]:
         """The labels for what `predict` gave, by the threshold or the cuts that the run chose."""
         task, values = self._task, np.asarray(scores, np.float64)
         if not task.has_classes and not self._scorer.ensemble.test_decoder.levels:
             raise UserError("This bundle predicts numbers, so its scores are the answer.")
-        if (
-            values.shape[1:] != ((task.width,) if task.kind == "multiclass" else ())
-            or not values.ndim
-        ):
+        if not values.ndim or values.shape[1:] != (task.width,) * task.column_per_class:
             raise UserError(f"decide takes what predict returns, not the shape {values.shape}.")
-        decisions = self._scorer.decisions(values.reshape(len(values), task.width))
-        if not task.has_classes:
-            return [f"{value:.15g}" for value in decisions.tolist()]
-        return task.spell(decisions.astype(np.int64))
+        return task.spell(self._scorer.decisions(values.reshape(len(values), task.width)))
 
     def predict_file(
         self, file: str | Path, out: str | Path, *, scores: bool = False, **data: Any

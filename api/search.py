@@ -100,7 +100,7 @@ class Index:
         task, decoder = self._scorer.about.task, self._scorer.ensemble.test_decoder
         if not task.has_classes:
             raise UserError("Above which score are two texts duplicates? Say it with --threshold.")
-        if task.kind != "binary":
+        if not task.has_threshold:
             return 0.5
         return decoder.cuts[0] if self._positive == 1 else 1 - decoder.cuts[0]
 

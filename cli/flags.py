@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
+from ..competition.recipes import RECIPES
 from ..competition.runtime.errors import UserError
 from ..competition.settings.data import DataSettings
 
@@ -96,7 +97,7 @@ def with_competition(command: Callable[..., None]) -> Callable[..., None]:
             name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
         )
 
-    about = "A TOML file, or a recipe: demo, demo-forum, bq, semeval2015, semeval2017, quora."
+    about = f"A TOML file, or a recipe: {', '.join(RECIPES)}."
     own = list(inspect.signature(command).parameters.values())[1:]
     parameters = [parameter("competition", str, typer.Argument(metavar="[COMP]", help=about))]
     parameters += [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in own]

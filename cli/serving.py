@@ -186,7 +186,7 @@ def _print_loss(loss: "Loss") -> None:
     print(
         printable(f"{loss.metric} on {loss.rows:,} rows of {loss.measured_on}, ")
         + f"which neither learnt from: blend {loss.blend:.4f}, student {loss.student:.4f}.\n"
-        f"Student less blend: {loss.student - loss.blend:+.4f}, "
+        f"Student minus blend: {loss.student - loss.blend:+.4f}, "
         f"95% interval [{low:+.4f}, {high:+.4f}]."
     )
     if loss.agreement is not None:

@@ -42,7 +42,7 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         ]
         notes += [
             f"Blend: {blend['method']} ({weights}).",
-            f"Blend less {gain['member']}: {', '.join(gains)}.",
+            f"Blend minus {gain['member']}: {', '.join(gains)}.",
         ]
         if blend["marks"]:
             notes.append(f"The blend draws on members that are {' or '.join(blend['marks'])}.")
