@@ -9,7 +9,7 @@ import pandas as pd
 from .dataset.dataset import Dataset
 from .dataset.splits import Split
 from .folds import schemes as folding
-from .folds.overlap import TextGraph, key_of_version, repeats_thread
+from .folds.overlap import TextGraph, key_of_version, repeats_group
 from .folds.schemes import Folds, make_folds, units_of
 from .runtime.arrays import Bools, Floats, Ints
 from .runtime.digest import digest
@@ -27,7 +27,8 @@ _EARLIER_RULES = (
     "Tokens: by the rules that this work folder was made with, which take 100000 for 1000. "
     "A new --work folder gets the corrected ones."
 )
-_FOLDED_BY = ("left", "right", "body", "label", "group", "fold", "scored")
+_FOLDED_BY = ("label", "group", "fold", "scored")
+"""With the fields, the columns that the fold table depends on."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,10 @@ class Competition:
         self.settings, self.dataset, self.work, self.task = settings, dataset, work, dataset.task
         self._text_version = work.text_version
         self._text_key = key_of_version(self._text_version)
-        self.metric = metric_for(
-            settings.metric or dataset.metric, self.task, grouped="group" in dataset.train
-        )
-        if settings.blend.prior is not None and self.task.kind != "binary":
+        self.schema = schema = dataset.schema
+        metric = settings.metric or dataset.metric
+        self.metric = metric_for(metric, self.task, grouped=schema.grouped)
+        if settings.blend.prior is not None and not self.task.has_threshold:
             raise UserError("A prior is the share of positives, so it needs a binary task.")
         rows, valid = dataset.train, dataset.valid
         on_a_scale = self.metric.wants_labels and not self.task.has_classes
@@ -67,12 +68,13 @@ class Competition:
         if settings.train_on_valid:
             rows, valid = _joined(rows, valid), None
         self._seed = settings.seed if settings.folds.seed is None else settings.folds.seed
+        folded_by = [*(field.column for field in schema.fields), *_FOLDED_BY]
         self._pin = work.artifact(
             "folds",
             "table",
             version=folding.VERSION,
             depends=[
-                {name: rows[name].to_numpy() for name in _FOLDED_BY if name in rows},
+                {name: rows[name].to_numpy() for name in folded_by if name in rows},
                 [self.task.kind, self.task.classes, settings.data.drop_repeats],
                 [settings.folds.count, settings.folds.scheme, self._seed],
             ],
@@ -96,7 +98,7 @@ class Competition:
     @cached_property
     def weights(self) -> Floats:
         """The training rows' weights, with mean 1 so that penalties keep their strength."""
-        if "weight" not in self.train.rows:
+        if not self.schema.weighted:
             return np.ones(len(self.train))
         weights = self.train.rows["weight"].to_numpy(dtype=np.float64)
         return np.asarray(weights / weights.mean())
@@ -112,8 +114,8 @@ class Competition:
             return None
         rows = self.valid.rows
         truth = self._truth(rows)
-        scheme = "group" if "group" in rows else self.folds.scheme
-        unit = units_of(scheme, rows, truth.targets, self.task, 0, self._text_key)
+        scheme = "group" if self.schema.grouped else self.folds.scheme
+        unit = units_of(scheme, rows, self.task.matches(truth.targets), 0, self._text_key)
         return Labels(truth, _scored(rows), unit)
 
     def describe(self) -> list[str]:
@@ -157,7 +159,7 @@ class Competition:
             return None
         arrays = read_arrays(pin.path / "folds.safetensors")
         kept, choice = arrays["kept"], read_json(pin.path / "choice.json")
-        repeats = repeats_thread(rows, self.dataset.test, self._text_key)
+        repeats = repeats_group(rows, self.dataset.test, self._text_key)
         _report_repeats(rows[~kept], "test", dropped=True)
         fix = "Only a new work folder drops them" if self.settings.data.drop_repeats else None
         _report_repeats(rows[kept & repeats], "test", dropped=False, fix=fix)
@@ -180,15 +182,15 @@ class Competition:
         )
 
     def _to_drop(self, rows: pd.DataFrame, other: pd.DataFrame | None, name: str) -> Bools:
-        repeats = repeats_thread(rows, other, self._text_key)
+        repeats = repeats_group(rows, other, self._text_key)
         drop = self.settings.data.drop_repeats
         if drop and repeats.all():
-            raise UserError(f"Every training thread repeats a {name} thread. Check the files.")
+            raise UserError(f"Every training group repeats a {name} group. Check the files.")
         _report_repeats(rows[repeats], name, dropped=drop)
         return repeats & drop
 
     def _truth(self, rows: pd.DataFrame) -> Truth:
-        groups = pd.factorize(rows["group"])[0] if "group" in rows else None
+        groups = pd.factorize(rows["group"])[0] if self.schema.grouped else None
         return Truth(self.task, self.task.encode(rows["label"].tolist()), groups)
 
 
@@ -218,8 +220,8 @@ def _report_repeats(
 ) -> None:
     if rows.empty:
         return
-    threads = rows["group"].nunique()
-    found = f"{threads:,} training threads ({len(rows):,} rows) repeat a {split} thread"
+    groups = rows["group"].nunique()
+    found = f"{groups:,} training groups ({len(rows):,} rows) repeat a {split} group"
     if dropped:
         log.info("%s, and are left out.", found)
     else:

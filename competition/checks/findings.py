@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.dataset import Dataset
-from ..folds.overlap import TextGraph, repeats_thread
+from ..dataset.schema import SIDES
+from ..folds.overlap import TextGraph, repeats_group
 from ..readers.formats.cells import spread
 from ..runtime.arrays import Ints
 from .leaks import GraphRules, RowOrder, graph_rules, row_order, train_against_test
 
-_TEXTS = ("left", "body", "right")
 _MOST_LABELS = 20
 _TELLING_AUC = 0.65
 
@@ -35,6 +35,7 @@ class Overlap:
     texts: float
     pairs: int
     threads: int | None
+    """The groups whose left side a training group has too."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +84,19 @@ class Findings:
 
     def _length_lines(self) -> Iterator[str]:
         yield f"Lengths in {self.length_unit} (median / 99th percentile / longest):"
-        for split, sides in self.lengths.items():
+        for split, fields in self.lengths.items():
             yield f"  {split}: " + "; ".join(
-                f"{side} {n.median:,} / {n.percentile_99:,} / {n.longest:,}"
+                f"{name} {n.median:,} / {n.percentile_99:,} / {n.longest:,}"
                 + (f", {n.empty:,} empty" if n.empty else "")
-                for side, n in sides.items()
+                for name, n in fields.items()
             )
 
     def _overlap_lines(self) -> Iterator[str]:
         for split, shared in self.overlap.items():
-            threads = "" if shared.threads is None else f"; questions {shared.threads:,}"
+            groups = "" if shared.threads is None else f"; questions {shared.threads:,}"
             yield (
                 f"Of {split}, also in train: texts {shared.texts:.1%}; "
-                f"whole pairs {shared.pairs:,}{threads}."
+                f"whole pairs {shared.pairs:,}{groups}."
             )
 
     def _shift_lines(self) -> Iterator[str]:
@@ -109,7 +110,7 @@ class Findings:
 
 
 def examine(dataset: Dataset) -> Findings:
-    train, task = dataset.train, dataset.task
+    train, task, schema = dataset.train, dataset.task, dataset.schema
     targets = task.encode(train["label"].tolist())
     counts = train["label"].value_counts()
     countable = task.has_classes or len(counts) <= _MOST_LABELS
@@ -121,7 +122,7 @@ def examine(dataset: Dataset) -> Findings:
         labels={str(label): int(count) for label, count in counts.items()} if countable else {},
         values=None if task.has_classes else {str(name): float(value) for name, value in summary},
         lengths={
-            split: {side: _lengths(rows[side], dataset) for side in _TEXTS if side in rows}
+            split: {field.name: _lengths(rows[field.column], dataset) for field in schema.fields}
             for split, rows in dataset.splits.items()
         },
         length_unit="tokens" if dataset.anonymised else "characters",
@@ -132,7 +133,7 @@ def examine(dataset: Dataset) -> Findings:
             split: Overlap(
                 texts=graph.seen(rows),
                 pairs=int(np.isin(pairs[split], pairs["train"]).sum()),
-                threads=_repeated_threads(rows, train),
+                threads=_repeated_groups(rows, train) if schema.grouped else None,
             )
             for split, rows in dataset.splits.items()
             if split != "train"
@@ -154,14 +155,14 @@ def _lengths(texts: "pd.Series[str]", dataset: Dataset) -> Lengths:
 
 def _pair_numbers(dataset: Dataset) -> dict[str, Ints]:
     """For each split, a number for each row, equal where the rows hold the same texts."""
-    splits = dataset.splits
-    lefts = [r["left"] + "\n" + r["body"] if "body" in r else r["left"] for r in splits.values()]
-    codes, distinct = pd.factorize(pd.concat([*lefts, *(r["right"] for r in splits.values())]))
+    splits, schema = dataset.splits, dataset.schema
+    texts = [schema.text(rows, side, "\n") for side in SIDES for rows in splits.values()]
+    codes, distinct = pd.factorize(pd.concat(texts))
     sides = codes.astype(np.int64).reshape(2, -1)
     first, second = np.sort(sides, axis=0) if dataset.task.symmetric else sides
     ends = np.cumsum([len(rows) for rows in splits.values()])
     return dict(zip(splits, np.split(first * len(distinct) + second, ends[:-1]), strict=True))
 
 
-def _repeated_threads(rows: pd.DataFrame, train: pd.DataFrame) -> int | None:
-    return rows["group"][repeats_thread(rows, train)].nunique() if "group" in rows else None
+def _repeated_groups(rows: pd.DataFrame, train: pd.DataFrame) -> int:
+    return rows["group"][repeats_group(rows, train)].nunique()

@@ -9,9 +9,8 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..folds.overlap import TextGraph
 from ..runtime.arrays import Bools, Floats, Ints
-from ..scoring.metrics.catalogue import METRICS
-from ..scoring.metrics.metric import Truth, mean_ranks
-from ..scoring.tasks.regression import Regression
+from ..scoring.metrics.metric import mean_ranks
+from ..scoring.metrics.regression import correlation
 
 _FEWEST_ROWS = 50
 _SAMPLE = 3000
@@ -68,15 +67,16 @@ class RowOrder:
 
 def graph_rules(dataset: Dataset, graph: TextGraph, targets: Floats) -> GraphRules | None:
     """For pairs that match or do not. Between questions and answers, chains mean nothing."""
-    if dataset.task.kind != "binary" or "group" in dataset.train or len(targets) < _FEWEST_ROWS:
+    task = dataset.task
+    if not task.has_threshold or dataset.schema.grouped or len(targets) < _FEWEST_ROWS:
         return None
-    positive = targets == 1
+    positive = task.matches(targets)
     held_out = np.random.default_rng(0).permutation(len(targets)) < len(targets) // 5
     on_valid = None
     if (valid := dataset.valid) is not None:
         both = TextGraph.of(pd.concat([dataset.train[positive], valid]))
         is_valid = np.arange(len(both.left)) >= positive.sum()
-        truth = dataset.task.encode(valid["label"].tolist()) == 1
+        truth = task.matches(task.encode(valid["label"].tolist()))
         on_valid = float(np.mean(_linked(both, ~is_valid)[is_valid] == truth))
     return GraphRules(
         majority=float(max(positive.mean(), 1 - positive.mean())),
@@ -90,13 +90,8 @@ def graph_rules(dataset: Dataset, graph: TextGraph, targets: Floats) -> GraphRul
 
 def _linked(graph: TextGraph, edges: Bools) -> Bools:
     """For each row, whether a chain of the rows in `edges` joins its texts."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    ends = (graph.left[edges], graph.right[edges])
-    matrix = coo_array((np.ones(len(ends[0])), ends), shape=(graph.size, graph.size))
-    component = connected_components(matrix, directed=False)[1]
-    return np.asarray(component[graph.left] == component[graph.right])
+    cluster = graph.clusters(edges)
+    return np.asarray(cluster[graph.left] == cluster[graph.right])
 
 
 def _shared_neighbour_accuracy(graph: TextGraph, positive: Bools) -> float:
@@ -114,31 +109,25 @@ def _shared_neighbour_accuracy(graph: TextGraph, positive: Bools) -> float:
 
 
 def row_order(dataset: Dataset, targets: Floats) -> RowOrder:
-    train = dataset.train
+    train, schema = dataset.train, dataset.schema
     labels = mean_ranks(dataset.task.relevance(targets))
     apart = np.ones(len(labels) - 1, dtype=bool)
     within = None
-    if "group" in train:
+    if schema.grouped:
         groups = pd.Series(pd.factorize(train["group"])[0])
         apart = np.diff(groups) != 0
         places = groups.groupby(groups).cumcount()
-        within = _correlation(
+        within = correlation(
             *(
                 (v - v.groupby(groups).transform("mean")).to_numpy()
                 for v in (places, pd.Series(labels))
             )
         )
-    trend = _correlation(np.arange(len(labels), dtype=np.float64), labels)
-    neighbours = _correlation(labels[:-1][apart], labels[1:][apart])
-    evidence = [(trend, len(labels)), (neighbours, apart.sum()), (within or 0, len(labels))]
-    telling = any(abs(r) > max(0.1, _SIGMAS / np.sqrt(max(1, rows))) for r, rows in evidence)
-    return RowOrder(trend, neighbours, within, "position" in train, telling)
-
-
-def _correlation(first: Floats, second: Floats) -> float:
-    if len(first) < 2:
-        return 0.0
-    return METRICS["pearson"](Truth(Regression(), first), second[:, None])
+    trend = correlation(np.arange(len(labels), dtype=np.float64), labels)
+    neighbours = correlation(labels[:-1][apart], labels[1:][apart])
+    correlations = [(trend, len(labels)), (neighbours, apart.sum()), (within or 0, len(labels))]
+    telling = any(abs(r) > max(0.1, _SIGMAS / np.sqrt(max(1, n))) for r, n in correlations)
+    return RowOrder(trend, neighbours, within, "position" in schema.metadata, telling)
 
 
 def train_against_test(train: pd.DataFrame, test: pd.DataFrame) -> float | None:

@@ -10,8 +10,6 @@ from .form import SubmissionForm
 from .reading import Reading
 from .schema import Schema
 
-_CLASSES_SHOWN = 8
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -24,13 +22,13 @@ class Dataset:
     | `label` | str | train and valid, never test; spelled as in `task.classes` |
     | `body`, `left_chars`, `right_chars` | str | the last two hold anonymised character ids |
     | `group`, `author`, `asker` | str | a group's name is unique within a split; "" is nobody |
-    | `position` | float64 | a real place in the thread, NaN where unknown |
+    | `position` | float64 | a real place in the group, NaN where unknown |
     | `fold`, `weight` | str, float64 | train only |
     | `scored` | bool | train and valid: the rows that reported scores count, if not all |
     | `extra:NAME` | float64 or str | the user's own columns |
     | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
 
-    The text, thread and extra columns are in every split or in none. Where one label stands
+    The fields, metadata and extra columns are in every split or in none. Where one label stands
     against the rest, the other rows keep their own labels.
     """
 
@@ -82,21 +80,17 @@ class Dataset:
         if self.test is None:
             return lines
         numbers = ""
-        if self.task.kind == "binary" and self.form.kind == "table" and len(self.form.outputs) == 1:
+        if self.task.has_threshold and self.form.kind == "table" and len(self.form.outputs) == 1:
             label = self.task.classes[0 if self.form.complement else 1]
             numbers = f"; any numbers are scores for the label {label}"
         return [*lines, f"Submission: {self.form.describe()}{numbers}."]
 
     def _describe_task(self) -> str:
-        task, parts = self.task, [str(self.task.kind)]
-        if task.kind == "multiclass":
-            more = ", …" if len(task.classes) > _CLASSES_SHOWN else ""
-            shown = ", ".join(task.classes[:_CLASSES_SHOWN])
-            parts = [f"{len(task.classes)} classes ({shown}{more})"]
-        elif task.kind == "regression" and task.classes:
+        task, parts = self.task, [self.task.describe()]
+        if task.classes and not task.has_classes:
             parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
         if task.positive is not None:
             parts.append(f"positive class {task.classes[task.positive]}")
-        if "group" in self.train:
+        if self.schema.grouped:
             parts.append(f"{self.train['group'].nunique():,} groups in train")
         return ", ".join([*parts, "symmetric" if task.symmetric else "not symmetric"])

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from ..settings.sections import Section
+from .schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
 
 FILE_FORMAT = ("encoding", "delimiter", "header", "quoting", "sheet")
 LASTING = (*FILE_FORMAT, "id", "submission_header", "top_k")
@@ -35,3 +36,15 @@ class Reading(Section):
     anonymised: bool = False
     keys: dict[str, str | int] = Field(default_factory=dict)
     """For each id of a sample submission: the column that gives it, or the first row's number."""
+
+    @property
+    def numeric(self) -> set[str]:
+        """Those of `extra` that hold numbers."""
+        return {name for name, is_numeric in self.extra.items() if is_numeric}
+
+    def input_schema(self) -> Schema:
+        """Of rows that are given as bare texts: without targets, weights and character ids."""
+        inputs = (*TEXT_COLUMNS["left"], *TEXT_COLUMNS["right"], *METADATA)
+        columns = [role for role in inputs if role in self.columns]
+        columns += [CONTEXT + name for name in self.extra]
+        return Schema.with_columns(columns, [CONTEXT + name for name in self.numeric])

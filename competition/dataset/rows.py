@@ -1,33 +1,42 @@
 """The one way to a table of rows, whether its cells come from a file, a DataFrame or a call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..runtime.arrays import Strings
 from .schema import Schema
 
 
-def build_rows(schema: Schema, cells: Mapping[str, Any]) -> pd.DataFrame:
+def build_rows(schema: Schema, cells: Mapping[str, Any], *, compact: bool = False) -> pd.DataFrame:
     """A table with the columns of `schema`, indexed from 0. Cells are taken as they are.
 
     `cells` maps our column names to lists, arrays or Series of one length. A column that it lacks
     is unknown in every row: NaN for numbers, and otherwise the empty string. Without a given
     group, the rows with one left side are one group.
+
+    With `compact`, strings get pandas' own type. It needs far less memory than objects, but is
+    slower for a few rows and cannot hold half of a surrogate pair.
     """
     count = len(cells[schema.left[0].column])
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, dtype in schema.dtypes.items():
         if name in cells:
             columns[name] = np.asarray(cells[name], dtype)
         elif name == "group":
-            columns[name] = group_names(schema, columns)
+            columns[name] = group_names([columns[field.column] for field in schema.left])
         else:
             columns[name] = np.full(count, "" if dtype is object else np.nan, dtype)
-    return pd.DataFrame({name: pd.Series(c, dtype=c.dtype) for name, c in columns.items()})
+    strings = {name: column for name, column in columns.items() if column.dtype == object}
+    rows = pd.DataFrame(strings, dtype=None if compact else object)
+    for at, (name, column) in enumerate(columns.items()):
+        if name not in strings:
+            rows.insert(at, name, column)
+    return rows
 
 
-def group_names(schema: Schema, cells: Mapping[str, Any]) -> Any:
+def group_names(left_fields: Sequence[Strings]) -> Strings:
     """For each row, a name that it shares with the rows that have the same left side."""
-    return schema.text(cells, "left", "\n")
+    return np.fromiter(map("\n".join, zip(*left_fields, strict=True)), object)

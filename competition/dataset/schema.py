@@ -1,12 +1,12 @@
 """What a row is: the fields of its two sides, its context, and its place among the other rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
-FieldKind = Literal["text", "category", "code", "number", "date"]
+FieldKind = Literal["text", "category", "number"]
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")
 
@@ -100,8 +100,8 @@ class Schema:
     def side(self, side: Side) -> tuple[Field, ...]:
         return self.left if side == "left" else self.right
 
-    def text(self, rows: pd.DataFrame | Mapping[str, Any], side: Side, separator: str = " ") -> Any:
-        """One text per row: the side's fields, joined. As a Series, or for arrays an array."""
+    def text(self, rows: pd.DataFrame, side: Side, separator: str = " ") -> "pd.Series[str]":
+        """One text per row: the side's fields, joined."""
         first, *rest = (rows[field.column] for field in self.side(side))
         for more in rest:
             first = first + separator + more

@@ -13,7 +13,6 @@ from ..work.folder import Artifact, WorkFolder
 from .pairs import Pairs
 from .schema import Schema
 from .tokenising import (
-    EXTRA,
     distinct_texts,
     encode_texts,
     load_texts,
@@ -21,8 +20,6 @@ from .tokenising import (
     save_texts,
     vocabularies_of,
 )
-
-_METADATA = ("group", "position", "author", "asker")
 
 
 @dataclass(frozen=True)
@@ -57,8 +54,8 @@ class Split:
 
     @cached_property
     def metadata_key(self) -> str:
-        """A hash of what `pairs` holds besides texts: groups, positions, people, extra columns."""
-        names = [name for name in self.rows if name in _METADATA or str(name).startswith(EXTRA)]
+        """A hash of what `pairs` holds besides texts: groups, positions, people and context."""
+        names = [*self.schema.metadata, *(field.column for field in self.schema.context)]
         return digest({name: self.rows[name].to_numpy() for name in names})
 
     @cached_property

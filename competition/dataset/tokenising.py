@@ -19,25 +19,22 @@ from .schema import Schema
 
 Vocabularies = Mapping[Level, Sequence[str]]
 
-EXTRA = "extra:"
-"""The prefix of the user's own columns in a table of rows."""
-
-_FIELDS = ("left", "right", "body")
 _CHARS_FOLLOW = "\x00\x1f"
 """Joins a text to its separately given character tokens, so that the two are one distinct text."""
 
 
 def distinct_texts(rows: pd.DataFrame) -> tuple[list[str], dict[str, Ints]]:
-    """The distinct texts in order of appearance, and for each text column its indices into them."""
+    """The distinct texts in order of appearance, and for each field its indices into them."""
     numbers: defaultdict[str, int] = defaultdict()
     numbers.default_factory = numbers.__len__
     indices: dict[str, Ints] = {}
-    for name in _FIELDS:
-        if name in rows:
-            column = rows[name].tolist()
-            if f"{name}_chars" in rows:
-                column = [*map(_CHARS_FOLLOW.join, zip(column, rows[f"{name}_chars"], strict=True))]
-            indices[name] = np.fromiter(map(numbers.__getitem__, column), np.int32, len(column))
+    schema = Schema.of(rows)
+    # This order numbers the texts, and so is part of every stored key.
+    for field in (schema.left[0], schema.right[0], *schema.left[1:], *schema.right[1:]):
+        texts = rows[field.column].tolist()
+        if field.characters:
+            texts = [*map(_CHARS_FOLLOW.join, zip(texts, rows[field.characters], strict=True))]
+        indices[field.column] = np.fromiter(map(numbers.__getitem__, texts), np.int32, len(texts))
     return list(numbers), indices
 
 
@@ -70,23 +67,21 @@ def vocabularies_of(texts: Texts) -> Vocabularies:
 
 
 def make_pairs(rows: pd.DataFrame, texts: Texts, indices: Mapping[str, Ints]) -> Pairs:
-    def column(name: str, dtype: Any) -> Any:
-        return rows[name].to_numpy(dtype=dtype) if name in rows else None
-
     schema = Schema.of(rows)
+    dtypes = schema.dtypes
+
+    def column(name: str) -> Any:
+        return rows[name].to_numpy(dtype=dtypes[name]) if name in dtypes else None
+
     return Pairs(
         texts,
         tuple(indices[field.column] for field in schema.left),
         tuple(indices[field.column] for field in schema.right),
-        group=pd.factorize(rows["group"])[0] if "group" in rows else None,
-        position=column("position", np.float64),
-        author=column("author", object),
-        asker=column("asker", object),
-        extra={
-            name.removeprefix(EXTRA): column(name, np.float64 if dtype.kind == "f" else object)
-            for name, dtype in zip(rows.columns, rows.dtypes, strict=True)
-            if name.startswith(EXTRA)
-        },
+        group=pd.factorize(rows["group"])[0] if schema.grouped else None,
+        position=column("position"),
+        author=column("author"),
+        asker=column("asker"),
+        extra={field.name: column(field.column) for field in schema.context},
     )
 
 

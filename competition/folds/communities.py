@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..runtime.arrays import Bools, Ints
-from .overlap import TextGraph
+from .overlap import TextGraph, components
 
 _HUGE_CLUSTER = 100
 _SMALL = 0.01
@@ -17,9 +17,9 @@ def communities(graph: TextGraph, matches: Bools, seed: int, resolution: float =
     split. Louvain then runs on the weighted graph that the other rows form. A higher
     `resolution` gives smaller communities.
     """
-    cluster = _components(graph.left[matches], graph.right[matches], graph.size)
+    cluster = graph.clusters(matches)
     left, right = cluster[graph.left], cluster[graph.right]
-    community = _components(left, right, int(cluster.max()) + 1)
+    community = components(left, right, int(cluster.max()) + 1)
     part = community[left]
     large = (np.bincount(part)[part] > _SMALL * len(left)) & (left != right)
     if large.any():
@@ -36,14 +36,6 @@ def communities(graph: TextGraph, matches: Bools, seed: int, resolution: float =
 
 
 def in_small_clusters(graph: TextGraph, matches: Bools) -> Bools:
-    """The matches, less those of huge clusters: chains of paraphrases that loose labels joined."""
-    cluster = _components(graph.left[matches], graph.right[matches], graph.size)[graph.left]
+    """The matches, minus those of huge clusters: chains of paraphrases that loose labels joined."""
+    cluster = graph.clusters(matches)[graph.left]
     return np.asarray(matches & (np.bincount(cluster, matches)[cluster] <= _HUGE_CLUSTER))
-
-
-def _components(first: Ints, second: Ints, size: int) -> Ints:
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
-
-    edges = coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(size, size))
-    return np.asarray(connected_components(edges, directed=False)[1])

@@ -1,4 +1,4 @@
-"""Which texts and threads recur, within the training rows and between splits."""
+"""Which texts and groups recur, within the training rows and between splits."""
 
 import re
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import regex
 
+from ..dataset.schema import Schema
 from ..runtime.arrays import Bools, Ints
 
 TextKey = Callable[[str], str]
@@ -75,27 +76,38 @@ class TextGraph:
         marked[self.left[rows]] = marked[self.right[rows]] = True
         return np.asarray(marked[self.left] | marked[self.right])
 
-
-def thread_keys(rows: pd.DataFrame, key: TextKey) -> "pd.Series[str]":
-    """For each row, its thread's subject and body; empty if the thread has no single question."""
-    questions = rows["left"] + " " + rows["body"] if "body" in rows else rows["left"]
-    keys = questions.map({question: key(question) for question in questions.unique()})
-    return keys.where(keys.groupby(rows["group"]).transform("nunique") == 1, "")
+    def clusters(self, rows: Bools) -> Ints:
+        """A number for each text, shared by those that a chain of `rows` joins."""
+        return components(self.left[rows], self.right[rows], self.size)
 
 
-def thread_units(rows: pd.DataFrame, key: TextKey) -> Ints:
-    """A number per thread, shared by the threads that repeat one question under other ids."""
-    keys = thread_keys(rows, key)
+def components(first: Ints, second: Ints, size: int) -> Ints:
+    """The connected component of each of `size` nodes, given the two ends of each edge."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    edges = coo_matrix((np.ones(len(first), dtype=bool), (first, second)), shape=(size, size))
+    return np.asarray(connected_components(edges, directed=False)[1])
+
+
+def group_units(rows: pd.DataFrame, key: TextKey) -> Ints:
+    """A number per group, shared by the groups that repeat one left side under other ids."""
+    keys = _group_keys(rows, key)
     return pd.factorize(("question " + keys).where(keys != "", "group " + rows["group"]))[0]
 
 
-def repeats_thread(
-    rows: pd.DataFrame, other: pd.DataFrame | None, key: TextKey = text_key
-) -> Bools:
-    """Which rows belong to a thread whose question stands in `other` too."""
-    if other is None or "group" not in rows:
+def repeats_group(rows: pd.DataFrame, other: pd.DataFrame | None, key: TextKey = text_key) -> Bools:
+    """Which rows belong to a group whose left side is that of a group in `other` too."""
+    if other is None or not Schema.of(rows).grouped:
         return np.zeros(len(rows), dtype=bool)
-    return thread_keys(rows, key).isin(set(thread_keys(other, key)) - {""}).to_numpy()
+    return _group_keys(rows, key).isin(set(_group_keys(other, key)) - {""}).to_numpy()
+
+
+def _group_keys(rows: pd.DataFrame, key: TextKey) -> "pd.Series[str]":
+    """For each row, the key of its group's left side; empty if the group has several."""
+    questions = Schema.of(rows).text(rows, "left")
+    keys = questions.map({question: key(question) for question in questions.unique()})
+    return keys.where(keys.groupby(rows["group"]).transform("nunique") == 1, "")
 
 
 def _number_keys(texts: list[str], key: TextKey) -> tuple[Ints, list[str]]:

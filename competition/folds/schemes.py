@@ -1,17 +1,18 @@
-"""Folds whose held-out rows are as new to a model as the test rows will be."""
+"""The fold table, and the schemes that make it: by column, group, graph, label or chance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ..dataset.schema import Schema
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task
 from ..settings.sections import FoldSettings
 from .communities import communities, in_small_clusters
-from .overlap import TextGraph, TextKey, text_key, thread_units
+from .overlap import TextGraph, TextKey, group_units, text_key
 
 VERSION = 1
 
@@ -36,7 +37,7 @@ class Folds:
     reason: str
     fold: Ints
     unit: Ints
-    """Rows of one unit (a thread, a community of texts or a single row) stay together."""
+    """Rows of one unit (a group, a community of texts or a single row) stay together."""
     graph: TextGraph | None = None
     """If given, rows that share a text with held-out rows are not trained on."""
 
@@ -82,16 +83,22 @@ def make_folds(
     reason = "as asked"
     if scheme == "auto":
         scheme, reason = _choose(rows, unseen, key)
+    count, strata = settings.count, task.strata(targets)
+    if "scored" in rows:
+        strata = 2 * strata + rows["scored"].to_numpy(dtype=np.int64)
     if scheme == "graph":
-        folds = _by_graph(reason, rows, unseen, targets, task, settings.count, seed, key)
+        graph, matches = TextGraph.of(rows, key), task.matches(targets)
+        if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
+            matches = in_small_clusters(graph, matches)
+        folds = _by_graph(reason, graph, matches, strata, count, seed)
     else:
-        folds = _assign(scheme, reason, rows, targets, task, settings.count, seed, key)
+        folds = _assign(scheme, reason, rows, strata, count, seed, key)
     if folds is None:
         problem = "the texts are so linked that no split keeps them apart"
         if settings.scheme == "graph":
             raise UserError(f"Graph folds cannot be made: {problem}. Use --fold-scheme stratified.")
         log.warning("Cross-validation may be too hopeful: %s, and %s.", reason, problem)
-        folds = _assign("stratified", problem, rows, targets, task, settings.count, seed, key)
+        folds = _assign("stratified", problem, rows, strata, count, seed, key)
     for fold in range(folds.count):
         if len(np.unique(targets[folds.training(fold)])) < 2:
             raise UserError(
@@ -101,22 +108,23 @@ def make_folds(
     return folds
 
 
-def units_of(
-    scheme: str, rows: pd.DataFrame, targets: Floats, task: Task, seed: int, key: TextKey
-) -> Ints:
+def units_of(scheme: str, rows: pd.DataFrame, matches: Bools, seed: int, key: TextKey) -> Ints:
     """The sets of rows that depend on each other, under a fold scheme."""
     if scheme == "graph":
-        return communities(TextGraph.of(rows, key), _matches(targets, task), seed)
-    if scheme in ("group", "column") and "group" in rows:
-        return thread_units(rows, key)
-    return np.arange(len(rows))
+        return communities(TextGraph.of(rows, key), matches, seed)
+    return _groups_or_rows(scheme, rows, key)
+
+
+def _groups_or_rows(scheme: str, rows: pd.DataFrame, key: TextKey) -> Ints:
+    by_group = scheme in ("group", "column") and Schema.of(rows).grouped
+    return group_units(rows, key) if by_group else np.arange(len(rows))
 
 
 def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tuple[str, str]:
     if "fold" in rows:
         return "column", "the training file has a fold column"
-    if "group" in rows:
-        return "group", "the rows of a thread must stay together"
+    if Schema.of(rows).grouped:
+        return "group", "the rows of a group must stay together"
     graph = TextGraph.of(rows, key)
     recurring = graph.recurring()
     if recurring < _RECURRING:
@@ -131,20 +139,13 @@ def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tu
 
 
 def _assign(
-    scheme: str,
-    reason: str,
-    rows: pd.DataFrame,
-    targets: Floats,
-    task: Task,
-    count: int,
-    seed: int,
-    key: TextKey,
+    scheme: str, reason: str, rows: pd.DataFrame, strata: Ints, count: int, seed: int, key: TextKey
 ) -> Folds:
     needed = {"group": "group", "column": "fold"}.get(scheme)
     if needed and needed not in rows:
         flag = "--group" if scheme == "group" else "--fold-column"
         raise UserError(f"Folds by {scheme} need a {needed} column. Name it with {flag}.")
-    unit = units_of(scheme, rows, targets, task, seed, key)
+    unit = _groups_or_rows(scheme, rows, key)
     if scheme == "column":
         return Folds(scheme, reason, _from_column(rows), unit)
     if (units := int(unit.max()) + 1) < count:
@@ -152,7 +153,6 @@ def _assign(
         fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
         raise UserError(f"There are fewer {what} ({units}) than folds ({count}). {fix}.")
     random = np.random.default_rng(seed)
-    strata = _strata(rows, targets, task)
     if scheme == "group":
         return Folds(scheme, reason, _pack(unit, strata, count, random)[unit], unit)
     order = random.permutation(len(rows))
@@ -162,20 +162,9 @@ def _assign(
 
 
 def _by_graph(
-    reason: str,
-    rows: pd.DataFrame,
-    unseen: pd.DataFrame | None,
-    targets: Floats,
-    task: Task,
-    count: int,
-    seed: int,
-    key: TextKey,
+    reason: str, graph: TextGraph, matches: Bools, strata: Ints, count: int, seed: int
 ) -> Folds | None:
     """None if no partition keeps enough rows to train on."""
-    graph, strata = TextGraph.of(rows, key), _strata(rows, targets, task)
-    matches = _matches(targets, task)
-    if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
-        matches = in_small_clusters(graph, matches)
     for resolution, most_left_out in _RESOLUTIONS:
         unit = communities(graph, matches, seed, resolution)
         if unit.max() + 1 < count:
@@ -183,30 +172,18 @@ def _by_graph(
         fold = _pack(unit, strata, count, np.random.default_rng(seed))[unit]
         folds = Folds("graph", reason, fold, unit, graph)
         fewest = min(len(folds.training(number)) for number in range(count))
-        if fewest >= (1 - most_left_out) * len(rows) * (1 - 1 / count):
+        if fewest >= (1 - most_left_out) * len(fold) * (1 - 1 / count):
             return folds
     return None
-
-
-def _matches(targets: Floats, task: Task) -> Bools:
-    return np.asarray((targets == 1) & (task.kind == "binary"))
 
 
 def _from_column(rows: pd.DataFrame) -> Ints:
     names = sorted(rows["fold"].unique(), key=lambda name: (len(name), name))
     if len(names) < 2:
         raise UserError(f"The fold column holds only {names[0]!r}. It needs two values or more.")
-    if "group" in rows and (split := (rows.groupby("group")["fold"].nunique() > 1).sum()):
+    if Schema.of(rows).grouped and (split := (rows.groupby("group")["fold"].nunique() > 1).sum()):
         log.warning("The fold column splits %d groups, so cross-validation may leak.", split)
     return rows["fold"].map({name: n for n, name in enumerate(names)}).to_numpy(dtype=np.int64)
-
-
-def _strata(rows: pd.DataFrame, targets: Floats, task: Task) -> Ints:
-    if task.has_classes:
-        strata = targets.astype(np.int64)
-    else:
-        strata = np.searchsorted(np.quantile(targets, np.linspace(0, 1, 11)[1:-1]), targets)
-    return 2 * strata + rows["scored"].to_numpy(dtype=np.int64) if "scored" in rows else strata
 
 
 def _pack(unit: Ints, strata: Ints, count: int, random: np.random.Generator) -> Ints:

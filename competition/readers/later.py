@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..dataset.form import KEY, SubmissionForm
 from ..dataset.reading import Reading
+from ..dataset.schema import METADATA
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import NONE, DataSettings, flag
@@ -29,7 +30,7 @@ from .inference.sample import default_plan
 from .rows import keep_damage, make_rows, without_damage
 
 ROWS_PER_PART = 20_000
-INPUTS = (*TEXTS, "group", "position", "author", "asker")
+INPUTS = (*TEXTS, *METADATA)
 """The roles that a model may read."""
 
 
@@ -124,8 +125,7 @@ class LaterRows:
         return named
 
     def _rows(self, table: Table, roles: Roles) -> pd.DataFrame:
-        numeric = {name for name, is_numeric in self._reading.extra.items() if is_numeric}
-        rows = make_rows("test", [table], roles, numeric, None)
+        rows = make_rows("test", [table], roles, self._reading.numeric, None)
         return with_spaced_tokens(rows) if self._reading.anonymised else rows
 
     def _stops(self, roles: Roles, tables: Iterator[Table]) -> list[int]:

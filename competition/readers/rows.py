@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from ..dataset.rows import build_rows, group_names
+from ..dataset.schema import CONTEXT, SIDES, Schema
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -21,7 +23,6 @@ from .inference.labels import Spelling
 from .inference.roles import FILE_ORDER, TEXTS, Roles
 
 _MOST_UNLABELLED = 0.2
-_BODIES = {"left": "body", "right": "right_body"}
 
 
 def _check_damage(table: Table) -> None:
@@ -96,12 +97,15 @@ def make_rows(
 ) -> pd.DataFrame:
     """The columns that `Dataset` describes. `numeric` names the extra columns of numbers."""
     parts = [_part(split, table, roles, numeric, scored) for table in tables]
-    _spell_alike(parts, [f"extra:{name}" for name in roles.extra if name not in numeric])
+    _spell_alike(parts, [CONTEXT + name for name in roles.extra if name not in numeric])
     if "group" in roles.columns:
         _separate_groups(parts)
-    rows = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+    cells = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    schema = Schema.with_columns(cells, [CONTEXT + name for name in numeric])
+    rows = build_rows(schema, cells, compact=True)
+    rows = rows.assign(**{name: cells[name] for name in ("fold", "scored") if name in cells})
     if roles.columns.get("position") == FILE_ORDER:
-        if "group" not in rows:
+        if not schema.grouped:
             raise UserError(f"--position {FILE_ORDER} counts within groups. Name --group too.")
         rows["position"] = rows.groupby("group").cumcount() + 1.0
     rows.insert(0, "id", _ids(split, tables, roles.columns.get("id")))
@@ -119,22 +123,20 @@ def _part(
         for role in (*TEXTS, "group", "author", "asker")
         if role in columns
     }
-    for role in ("left", "right"):
-        if len(table) > 1 and not any(part[role]) and not any(part.get(_BODIES[role], ())):
-            log.warning("%s has no text at all in the column %s.", table.name, columns[role])
     if "right_body" in part:
         part["right"] = strings(map(str.strip, part["right"] + "\n" + part.pop("right_body")))
+    schema = Schema.with_columns(part)
+    for side in SIDES:
+        if len(table) > 1 and not any(any(part[field.column]) for field in schema.side(side)):
+            log.warning("%s has no text at all in the column %s.", table.name, columns[side])
     if "group" in part:
         unnamed = (part["group"] == "") | (columns["group"] == columns["left"])
-        questions = part["left"][unnamed]
-        part["group"][unnamed] = (
-            questions + "\n" + part["body"][unnamed] if "body" in part else questions
-        )
+        part["group"][unnamed] = group_names([part[field.column][unnamed] for field in schema.left])
     if columns.get("position", FILE_ORDER) != FILE_ORDER:
         part["position"] = _numbers(table, columns["position"], "position")
     for name in roles.extra:
         read = _numbers if name in numeric else column_of
-        part[f"extra:{name}"] = read(table, name, "extra")
+        part[CONTEXT + name] = read(table, name, "extra")
     if split == "train" and "fold_column" in columns:
         part["fold"] = column_of(table, columns["fold_column"], "fold_column")
         _refuse(table, part["fold"] == "", f"no fold in the column {columns['fold_column']}")

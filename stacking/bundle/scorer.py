@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...competition.dataset.pairs import Level, Pairs
-from ...competition.dataset.tokenising import EXTRA, encode_rows
+from ...competition.dataset.rows import build_rows
+from ...competition.dataset.tokenising import encode_rows
 from ...competition.member import Inputs, Member
 from ...competition.readers.formats.cells import token_text
 from ...competition.readers.formats.table import storable
@@ -57,8 +58,8 @@ class Scorer:
         inputs, about = Inputs(pairs), self.about
         if self.families:
             symmetric = about.task.symmetric and not about.layout.body
-            tabulator = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
-            tables = [tabulator.table(name, *both, pairs) for name, both in self.families.items()]
+            builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
+            tables = [builder.table(name, *both, pairs) for name, both in self.families.items()]
             inputs = Inputs(pairs, side_by_side(tables))
         values = []
         for models in self.members.values():
@@ -74,7 +75,7 @@ class Scorer:
         for number, part in enumerate(parts):
             form, values, header = part.form, self.scores(part.rows), number == 0
             with_labels = self.about.wants_labels or form.needs_decisions
-            too_narrow = task.kind == "multiclass" and len(form.outputs) == 1
+            too_narrow = task.column_per_class and len(form.outputs) == 1
             if scores and (with_labels or too_narrow or form.kind == "top-k"):
                 yield part, render_scores(form, task, part.rows, values, header=header)
             else:
@@ -83,36 +84,25 @@ class Scorer:
                 yield part, render_submission(*given, top_k=top_k, header=header)
 
     def rows_of(self, pairs: Sequence[Sequence[str]]) -> pd.DataFrame:
-        """Rows for (left, right) or (left, body, right). All else about them is unknown.
+        """Rows for tuples of the left side's fields, then the right text. All else is unknown.
 
-        As in a file without a group column, the rows with one question are one group.
+        Fields after the first may be left out. As in a file without a group column, the rows with
+        one left side are one group.
         """
         reading = self.about.reading
+        schema = reading.input_schema()
 
         def tidied(texts: Iterator[str]) -> list[str]:
             tidy = [composed(text.strip() if text.isascii() else storable(text)) for text in texts]
             return [*map(token_text, tidy)] if reading.anonymised else tidy
 
-        rows: dict[str, Any] = {
-            "left": tidied(pair[0] for pair in pairs),
-            "right": tidied(pair[-1] for pair in pairs),
-        }
-        bodies = [""] * len(pairs)
-        if self.about.layout.body:
-            rows["body"] = bodies = tidied(pair[1] if len(pair) > 2 else "" for pair in pairs)
-        if "group" in reading.columns:
-            rows["group"] = [*map("\n".join, zip(rows["left"], bodies, strict=True))]
-        rows |= {role: [""] * len(pairs) for role in ("author", "asker") if role in reading.columns}
-        frame = pd.DataFrame(np.array([*rows.values()], object).T, columns=[*rows], dtype=object)
-        if "position" in reading.columns:
-            frame["position"] = np.nan
-        for name, is_numeric in reading.extra.items():
-            frame[EXTRA + name] = np.nan if is_numeric else ""
-        return frame
+        cells = {"right": tidied(pair[-1] for pair in pairs)}
+        for at, field in enumerate(schema.left):
+            cells[field.column] = tidied(pair[at] if at < len(pair) - 1 else "" for pair in pairs)
+        return build_rows(schema, cells)
 
     def beyond_texts(self) -> list[str]:
         """The columns that the model reads besides a pair's texts and its group."""
         reading = self.about.reading
-        roles = ("position", "author", "asker")
-        named = {role: reading.columns[role] for role in roles if role in reading.columns}
+        named = {r: reading.columns[r] for r in reading.input_schema().metadata if r != "group"}
         return [*(role if n == FILE_ORDER else n for role, n in named.items()), *reading.extra]

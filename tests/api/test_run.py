@@ -74,7 +74,7 @@ def test_threads_are_ranked_and_repeats_dropped(caplog):
     train, valid = thread_rows(80), thread_rows(30, seed=1)
     train.loc[:4, "question"] = valid["question"][0].upper() + "?"
     started = run(train=train, valid=valid, test=None, metric="map", data={"drop_repeats": True})
-    assert "1 training threads (5 rows) repeat a valid thread" in caplog.text
+    assert "1 training groups (5 rows) repeat a valid group" in caplog.text
     assert len(started.features()) == 395
     result = started.blend()
     assert result.submission is None

@@ -41,6 +41,18 @@ def test_counts(tmp_path):
     assert json.loads(json.dumps(found.to_json(), allow_nan=False))["graph"] is None
 
 
+def test_every_field_counts(tmp_path):
+    head = "g,subject,body,answer"
+    train = f"{head},label\n1,Help,my card,call them,1\n1,Help,my card,lol,0\n2,Help,a loan,lol,1"
+    test = f"{head}\n7,Help,my card,lol\n8,Help,other,lol"
+    roles = {"group": "g", "left": "subject", "body": "body", "right": "answer"}
+    found = examine(read(tmp_path, train, test=test, **roles))
+    longest = {name: lengths.longest for name, lengths in found.lengths["train"].items()}
+    assert longest == {"left": 4, "body": 7, "right": 9}
+    assert (found.duplicate_pairs, found.contradictory_pairs) == (0, 0)
+    assert (found.overlap["test"].pairs, found.overlap["test"].threads) == (1, 1)
+
+
 def test_clean_data_raises_no_alarm(tmp_path):
     test = table({"a": sentences(N, 3), "b": sentences(N, 4)})
     found = examine(read(tmp_path, table(CLEAN), test=test))
@@ -66,7 +78,7 @@ def test_right_answers_that_come_first(tmp_path):
         "label": "1000" * (N // 4),
     }
     found = examine(read(tmp_path, table(columns)))
-    assert found.row_order.within_groups < -0.7
+    assert found.row_order.within_groups == pytest.approx(-(0.6**0.5))
     assert "no member sees it" in "\n".join(found.lines())
 
 

@@ -36,7 +36,7 @@ def texts(rows, positions):
     return {*rows["left"].iloc[positions], *rows["right"].iloc[positions]}
 
 
-def threads(count):
+def groups(count):
     group = np.repeat(np.arange(count), 4).astype(str)
     answers = np.arange(4 * count).astype(str)
     return pd.DataFrame(
@@ -91,13 +91,25 @@ def test_a_graph_that_cannot_be_cut_falls_back_with_a_warning(caplog):
         folds_of(rows, NUMBER, scheme="graph")
 
 
-def test_threads_stay_whole_and_with_their_repeats():
-    rows = threads(40)
+def test_groups_stay_whole_and_with_their_repeats():
+    rows = groups(40)
     rows.loc[rows["group"].isin(["1", "2", "3", "4"]), "left"] = "Q0!"
     folds = folds_of(rows)
     assert folds.scheme == "group"
     assert (pd.Series(folds.fold).groupby(rows["group"]).nunique() == 1).all()
     assert len(set(folds.fold[:20])) == 1
+
+
+def test_groups_with_one_subject_and_other_bodies_are_no_repeats():
+    rows = groups(6).assign(left="Help", body=np.repeat(["a", "b", "c", "A!", "d", "e"], 4))
+    assert folds_of(rows).unit[::4].tolist() == [0, 1, 2, 0, 3, 4]
+
+
+def test_each_fold_gets_its_share_of_a_regressions_values_and_of_the_scored_rows():
+    rows = clustered(100).assign(label=np.arange(100.0), scored=[True, False] * 50)
+    fold = folds_of(rows, NUMBER, scheme="stratified").fold
+    for tenth in fold.reshape(10, 10):
+        assert sorted(tenth[::2]) == sorted(tenth[1::2]) == [0, 1, 2, 3, 4]
 
 
 def test_a_fold_column_is_followed_in_numeric_order():
@@ -116,9 +128,9 @@ def test_random_folds_follow_the_seed():
 
 def test_impossible_folds_are_refused():
     with pytest.raises(UserError, match=r"fewer groups \(3\) than folds \(5\)"):
-        folds_of(threads(3))
+        folds_of(groups(3))
     with pytest.raises(UserError, match="single label"):
-        folds_of(threads(10).assign(label=[1] + [0] * 39))
+        folds_of(groups(10).assign(label=[1] + [0] * 39))
     with pytest.raises(UserError, match="--group"):
         folds_of(clustered(), scheme="group")
 
