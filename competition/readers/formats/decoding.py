@@ -23,6 +23,8 @@ _CHUNK = 64
 _SAMPLE_START = 1024
 _SAMPLE_NON_ASCII = 256
 """Enough to tell the candidates apart. Few, because one bad byte among them rules UTF-8 out."""
+_TEXT_CONTROLS = bytes.maketrans(b"\x01\x1a\x1b\x1c\x1d\x1e\x1f", b" " * 7)
+"""Separators, DOS's end mark and colour codes, for which chardet would call a file binary."""
 _LOST = "\ufffd"
 _END_MARKS = "\x1a\x00"
 _LONGEST_LINE = 64 * limits.FIELD_CHARACTERS
@@ -102,7 +104,7 @@ def _sample(blocks: Iterable[bytes]) -> bytes:
             non_ascii += sum(byte > 127 for byte in chunk)
             if non_ascii > _SAMPLE_NON_ASCII:
                 break
-    return sample.rstrip(b"\0") or b"\n"
+    return sample.rstrip(b"\0").translate(_TEXT_CONTROLS) or b"\n"
 
 
 def _chunks(blocks: Iterable[bytes]) -> Iterator[bytes]:

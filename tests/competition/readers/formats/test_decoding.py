@@ -67,8 +67,8 @@ def test_the_given_encoding_overrules_a_guess_but_not_a_byte_order_mark():
         decode("file", b"text", "klingon")
 
 
-@pytest.mark.parametrize("text", ["", "a,b\n"])
-@pytest.mark.parametrize("end", [b"", bytes(5000)], ids=["plain", "padded"])
+@pytest.mark.parametrize("text", ["", "a,b\n", "a\x01b\n", "\x1b[31mred\x1b[0m,b\n"])
+@pytest.mark.parametrize("end", [b"", b"\x1a", bytes(5000)], ids=["plain", "dos", "padded"])
 def test_ascii_is_utf8_and_padding_is_dropped(text, end):
     assert decode("file", text.encode() + end, None) == (text, "utf-8")
 
