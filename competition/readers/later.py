@@ -18,14 +18,14 @@ from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import NONE, DataSettings, flag
 from ..text.respelling import plain_ids
-from .assemble import with_own_id, with_spaced_tokens
+from .assemble import with_spaced_tokens
 from .formats.cells import Column
 from .formats.detection import read_pieces, read_table
-from .formats.table import Table, end_to_end, strings
+from .formats.table import Table, end_to_end, row_numbers, strings
 from .formats.typed import read_frame
 from .inference.matching import renamed, shared_names
 from .inference.references import look_up
-from .inference.roles import FILE_ORDER, TEXTS, Roles
+from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
 from .rows import keep_damage, make_rows, without_damage
 
@@ -75,7 +75,7 @@ class LaterRows:
         for table in _cut_at(tables, stops):
             rows = self._rows(table, roles)
             if "id" not in roles.columns:
-                rows["id"] = _numbers(done, len(rows))
+                rows["id"] = row_numbers(done, len(rows))
             form, keys = self._keys(table, roles, done)
             yield Part(rows.assign(**keys), form, stops[-1])
             done += len(rows)
@@ -149,7 +149,7 @@ class LaterRows:
             if column := source if source in table.columns else table.find(name):
                 keys[KEY + name] = table[str(column)]
             elif isinstance(source, int):
-                keys[KEY + name] = _numbers(source + done, len(table))
+                keys[KEY + name] = row_numbers(source + done, len(table))
         return form, keys
 
 
@@ -202,10 +202,6 @@ def _cut_at(tables: Iterator[Table], stops: Sequence[int]) -> Iterator[Table]:
         yield whole.take(inside)
     for _ in tables:  # a reader gives its last warnings at the end
         pass
-
-
-def _numbers(start: int, count: int) -> np.ndarray:
-    return strings(map(str, range(start, start + count)))
 
 
 @contextmanager

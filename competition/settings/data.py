@@ -75,7 +75,7 @@ class DataSettings(BaseModel):
     )
     anonymised: bool | None = Field(default=None, description="Whether the texts are token ids.")
     drop_repeats: bool = Field(
-        default=False, description="Drop training threads that repeat a valid or test thread."
+        default=False, description="Drop training groups that repeat a valid or test group."
     )
     submission_header: str | None = Field(
         default=None, description="ID,PREDICTION: the submission's header where there is no sample."

@@ -21,8 +21,8 @@ from .prediction_file import read_predictions
 
 
 def score_files(
-    gold: Path,
-    predictions: Path,
+    gold: str | Path,
+    predictions: str | Path,
     *,
     metric: str | None = None,
     label: str | None = None,
@@ -37,11 +37,11 @@ def score_files(
     `label_order` lists grades from lowest to highest. Where the file holds probabilities, the
     metrics of labels take the likeliest class. Groups that a metric skips are counted in a warning.
     """
-    table = read_scored_table(predictions)
+    table = read_scored_table(Path(predictions))
     given = DataSettings.model_validate(
         {"label": label, "positive": positive, "group": group, "label_order": label_order}
     )
-    every_row = read_gold(gold, table, given, metric)
+    every_row = read_gold(Path(gold), table, given, metric)
     predicted = read_predictions(table, every_row, prediction).take(every_row.usable)
     return _scores(every_row.labelled, predicted, metric)
 

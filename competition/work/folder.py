@@ -19,10 +19,7 @@ from ..runtime.files import read_json, read_model, write_json
 from ..runtime.progress import log
 from ..text import tokenizer as text
 from .lock import locked, unwritable
-from .manifest import MANIFEST as MANIFEST
-from .manifest import Manifest, read_manifest
-from .manifest import is_whole as is_whole
-from .manifest import seconds_of as seconds_of
+from .manifest import MANIFEST, Manifest, is_whole, read_manifest
 
 FORMAT = 2
 """The version of the folder's layout and of its files' formats. A folder keeps the one it has."""

@@ -10,7 +10,8 @@ from pathlib import Path
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.errors import MemberError, UserError
 from ...competition.runtime.progress import log
-from ...competition.work.folder import MANIFEST, Artifact
+from ...competition.work.folder import Artifact
+from ...competition.work.manifest import MANIFEST
 from .jobs import Job, Report
 
 Files = dict[str, bytes]

@@ -11,7 +11,8 @@ from ...competition.competition import Competition
 from ...competition.dataset.splits import Split
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.digest import digest_strings
-from ...competition.work.folder import Artifact, seconds_of
+from ...competition.work.folder import Artifact
+from ...competition.work.manifest import seconds_of
 from ...features.store import FeatureStore
 from ..models.specs import MemberSpec
 

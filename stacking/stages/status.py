@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...competition.runtime.files import read_json
-from ...competition.work.folder import MANIFEST, WorkFolder, is_whole, seconds_of, size_of
+from ...competition.work.folder import WorkFolder, size_of
 from ...competition.work.lock import holder
+from ...competition.work.manifest import MANIFEST, is_whole, seconds_of
 from ...competition.work.stale import Stale, without_version
 from ...competition.work.uses import ArtifactPaths
 from ..execution.dispatch import RUNNING
