@@ -155,16 +155,16 @@ def _distinct(fields: list[tuple[Ints, ...]], empty: int) -> tuple[Ints, Ints]:
 
     It is `np.unique(axis=0)`, which is many times slower.
     """
-    parts = np.full((len(fields), len(fields[0][0]), max(map(len, fields))), empty)
-    for own, field in zip(parts, fields, strict=True):
-        own[:, : len(field)] = np.column_stack(field)
-    texts = np.concatenate(parts)
-    numbers = np.zeros(len(texts), np.int64)
-    for column in texts.T:
-        numbers = np.unique(numbers * (empty + 1) + column, return_inverse=True)[1]
-    distinct = np.empty((numbers.max(initial=-1) + 1, texts.shape[1]), np.int64)
-    distinct[numbers] = texts
-    return distinct, numbers
+    rows = len(fields[0][0])
+    parts = np.full((max(2, *map(len, fields)), len(fields) * rows), empty, np.int64)
+    for place, field in enumerate(fields):
+        parts[: len(field), place * rows : (place + 1) * rows] = field
+    numbers = parts[0]
+    for part in parts[1:]:
+        keys, numbers = np.unique(numbers * (empty + 1) + part, return_inverse=True)
+    one_of_each = np.empty(len(keys), np.int64)
+    one_of_each[numbers] = np.arange(len(numbers))
+    return parts.T[one_of_each], numbers
 
 
 def _join(tokens: Tokens, parts: Ints, max_tokens: int) -> Ragged:
