@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pairstack.api import Run
 from pairstack.stacking.ensemble.uncertainty import estimate
-from pairstack.stacking.stages.blending import fit_blend, panel_of
+from pairstack.stacking.stages.blending import apply_blend, fit_blend
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -37,18 +37,18 @@ VARIANTS = {
 GREEDY_ROUNDS = 25
 
 
-def plain_average(train, valid, key, metric):
+def plain_average(train, valid, labels, metric):
     return valid.mean(axis=1)
 
 
-def logistic_stacker(train, valid, key, metric):
-    return LogisticRegression().fit(train, key.truth.targets).predict_proba(valid)[:, 1]
+def logistic_stacker(train, valid, labels, metric):
+    return LogisticRegression().fit(train, labels.truth.targets).predict_proba(valid)[:, 1]
 
 
-def greedy_selection(train, valid, key, metric):
+def greedy_selection(train, valid, labels, metric):
     """Caruana's selection with replacement, on the metric itself."""
-    scored = np.flatnonzero(key.scored)
-    truth, train = key.truth.take(scored), train[scored]
+    scored = np.flatnonzero(labels.scored)
+    truth, train = labels.truth.take(scored), train[scored]
     chosen, total = [], np.zeros(len(train))
     for size in range(1, GREEDY_ROUNDS + 1):
         scores = [metric(truth, output((total + one) / size, metric)) for one in train.T]
@@ -62,19 +62,20 @@ def output(probabilities, metric):
 
 
 def compare(run):
-    competition, members = run._competition, run._predictions(renew=True)
-    task, metric, key = competition.task, competition.metric, competition.valid_labels
+    competition, features = run._competition, run._features
+    members = run._train(renew=True)[0].predictions
+    task, metric, labels = competition.task, competition.metric, competition.valid_labels
     train, valid = (np.hstack([m.values[split] for m in members]) for split in ("train", "valid"))
     train = np.where(np.isnan(train), np.nanmean(train, axis=1, keepdims=True), train)
 
     shutil.rmtree(run.work / "blends", ignore_errors=True)  # a stored blend would take no time
     start = time.perf_counter()
-    ensemble = fit_blend(run._oof, members, run._plan, run._threads).ensemble
-    panel = panel_of(run._oof, members, competition.valid, list(ensemble.stackers))
-    ours = ensemble.decoder.output(task, metric, ensemble.predict(panel))
+    ensemble = fit_blend(competition, features, members, run._plan, run._hardware.threads).ensemble
+    blended = apply_blend(features, members, ensemble, competition.valid)
+    ours = ensemble.decoder.output(task, metric, blended)
     seconds = time.perf_counter() - start
 
-    score = metric(key.truth, ours)
+    score = metric(labels.truth, ours)
     results = {"pairstack": {"valid": score, "seconds": seconds}}
     print(
         f"{competition.settings.name}: {len(train):,} rows, {len(members)} members, {metric.name}"
@@ -83,12 +84,12 @@ def compare(run):
     for method in (plain_average, logistic_stacker, greedy_selection):
         start = time.perf_counter()
         theirs = output(method(train, valid, competition.train_labels, metric), metric)
-        seconds, score = time.perf_counter() - start, metric(key.truth, theirs)
-        lead = estimate(key, metric, ours, theirs)
+        seconds, score = time.perf_counter() - start, metric(labels.truth, theirs)
+        lead = estimate(labels, metric, ours, theirs)
         results[method.__name__] = {"valid": score, "seconds": seconds}
         print(
             f"  {method.__name__:<18}{score:.4f} {seconds:6.2f} s  "
-            f"ours less this: {lead.value:+.4f} [{lead.low:+.4f}, {lead.high:+.4f}]"
+            f"ours minus this: {lead.value:+.4f} [{lead.low:+.4f}, {lead.high:+.4f}]"
         )
     return results
 

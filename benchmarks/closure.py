@@ -19,10 +19,10 @@ def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:
     """
     pairs, random = examples.inputs.pairs, np.random.default_rng(seed)
     cluster, matches = match_clusters(examples), examples.targets == 1
-    by_cluster, layout = np.argsort(cluster, kind="stable"), Spans(np.bincount(cluster))
+    by_cluster, spans = np.argsort(cluster, kind="stable"), Spans(np.bincount(cluster))
     source = np.resize(random.permutation(len(examples)), round(multiple * len(examples)))
     clusters = cluster[np.stack([pairs.left[source], pairs.right[source]])]
-    left, right = by_cluster[layout.starts[clusters] + random.integers(layout.lengths[clusters])]
+    left, right = by_cluster[spans.starts[clusters] + random.integers(spans.lengths[clusters])]
     # A non-match within a cluster contradicts the matches, and is not multiplied.
     sound = (left != right) & (matches[source] | (clusters[0] != clusters[1]))
     grown = examples.take(np.concatenate([np.arange(len(examples)), source[sound]]))

@@ -60,15 +60,15 @@ def main():
     folds, random = competition.folds, np.random.default_rng(0)
     learn = np.sort(random.permutation(folds.training(0))[: args.rows])
     scored = np.sort(random.permutation(folds.held_out(0))[: args.scored])
-    key, auc, first = competition.train_labels.take(scored), get_metric("auc"), None
+    labels, auc, first = competition.train_labels.take(scored), get_metric("auc"), None
     print("| encoder | accuracy | AUC | against the first | pairs a second |")
     print("| --- " * 5 + "|")
     for name in args.only or CANDIDATES:
         values, seconds = fitted(competition, EncoderOptions(**CANDIDATES[name]), learn, scored)
         first = values if first is None else first
-        gain = estimate(key, auc, values, first)
-        accuracy = get_metric("accuracy")(key.truth, values[:, 0].round())
-        cells = [name, f"{accuracy:.4f}", f"{auc(key.truth, values):.4f}"]
+        gain = estimate(labels, auc, values, first)
+        accuracy = get_metric("accuracy")(labels.truth, values[:, 0].round())
+        cells = [name, f"{accuracy:.4f}", f"{auc(labels.truth, values):.4f}"]
         cells += [f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]"]
         print(f"| {' | '.join(cells)} | {len(learn) / seconds:.1f} |", flush=True)
 

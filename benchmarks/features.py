@@ -11,13 +11,11 @@ import argparse
 import json
 import multiprocessing
 import os
-import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +33,7 @@ from pairstack.features.store import FeatureStore
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
+from benchmarks.measuring import in_own_process, peak_gigabytes
 
 SAMPLE = 6_000
 REPEATS = 3
@@ -65,8 +64,7 @@ def check_agreement(ours: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, float
 
 
 def compare(rows: pd.DataFrame, threads: int) -> dict:
-    import row_by_row
-
+    from benchmarks import row_by_row
     from pairstack.features.transformer import PairFeatures
 
     options = row_by_row.OPTIONS
@@ -111,16 +109,13 @@ def whole_stage(sentences: list[str], pairs: int, threads: int) -> dict:
         seconds, _ = timed(
             lambda: FeatureStore(settings, task, train, threads=threads).table(train)
         )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return {"pairs": pairs, "seconds": round(seconds, 1), "peak_gb": round(gigabytes, 2)}
+    return {"pairs": pairs, "seconds": round(seconds, 1), "peak_gb": round(peak_gigabytes(), 2)}
 
 
 def scaling(rows: pd.DataFrame, pairs: int, threads: int) -> dict:
     sentences, runs = pd.unique(rows.to_numpy().ravel()).tolist(), []
     for size in (2_000, pairs // 10, pairs):  # the first run only compiles
-        with ProcessPoolExecutor(1, SPAWN) as process:
-            runs.append(process.submit(whole_stage, sentences, size, threads).result())
+        runs.append(in_own_process(whole_stage, sentences, size, threads))
     _, small, large = runs
     for run in (small, large):
         print(f"{run['pairs']:,} pairs: {run['seconds']} s, at most {run['peak_gb']} GB")

@@ -9,7 +9,6 @@ threads. Each runs in a process of its own, so that the peak memory is its own.
 import argparse
 import json
 import multiprocessing
-import resource
 import sys
 import tempfile
 import time
@@ -31,6 +30,7 @@ from pairstack.nets.catalogue import NETS, PAPER_FORMS
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
+from benchmarks.measuring import peak_gigabytes
 from tests.nets.architectures.literal_qcn import literal_qcn
 from tests.nets.architectures.literal_resim import literal_bilstm, literal_resim
 from tests.nets.architectures.padding import padded_fields
@@ -86,8 +86,7 @@ def measure(
     with running_on(device, threads=args.threads, seed=0):
         trainer = entry.member(entry.options, task).start(examples, context)
         result = (time_ours if side == "ours" else time_baseline)(case, trainer)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    result["peak_gb"] = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    result["peak_gb"] = peak_gigabytes()
     if device.type == "cuda":
         result["peak_gpu_gb"] = torch.cuda.max_memory_allocated(device) / 1e9
     return result
@@ -142,7 +141,8 @@ def seconds_for(step: Callable, count: int, device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def in_own_process(function: Callable, *arguments):
+def in_forked_process(function: Callable, *arguments):
+    """Its peak memory is its own, and torch is imported only once for all."""
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["torch", "torch._dynamo"])
     with ProcessPoolExecutor(1, processes) as pool:
@@ -175,7 +175,7 @@ def main() -> None:
     if not data:
         parser.error("no data. Name the folder that holds bq/ or semeval2017/ with --data.")
 
-    rate = in_own_process(matmul_rate, args)
+    rate = in_forked_process(matmul_rate, args)
     print(f"{args.device}, {args.threads} thread(s), matrix products at {rate:.0f} GFLOP/s")
     print("case           pairs/s   baseline   speed-up   peak GB   baseline   share of rate")
     results = {}
@@ -183,7 +183,7 @@ def main() -> None:
         if (case := CASES[name]).data not in data:
             continue
         ours, baseline = (
-            in_own_process(measure, case, side, *data[case.data], args)
+            in_forked_process(measure, case, side, *data[case.data], args)
             for side in ("ours", "baseline")
         )
         speedup, share = ours["pairs_per_s"] / baseline["pairs_per_s"], ours["gflops"] / rate

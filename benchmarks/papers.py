@@ -13,8 +13,8 @@ from pathlib import Path
 from pairstack.api import Run
 from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.nets.catalogue import ABLATIONS
-from pairstack.stacking.stages.blending import apply_blend, fit_blend
-from pairstack.stacking.stages.scoreboard import blend_entrants
+from pairstack.stacking.stages.blending import apply_blend
+from pairstack.stacking.stages.scoreboard import blend_outputs
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -69,12 +69,11 @@ def cell(estimate):
 def measure(run, out):
     """The table's cells: the blend by its own metric, then its F1 and accuracy on validation."""
     scores = run.blend(out, renew=True).scores
-    trained, competition = run._trained(), run._competition
-    blend = fit_blend(trained.oof, trained.members, trained.plan, trained.threads)
-    valid = apply_blend(trained.oof, trained.members, blend.ensemble, competition.valid)
-    entrants = blend_entrants(competition, blend, valid)
-    cells = [cell(entrants[split].estimate(competition.metric)) for split in ("cv", "valid")]
-    cells += [f"{entrants['valid'].score(get_metric(name)):.4f}" for name in ("f1", "accuracy")]
+    competition, (trained, blend, _) = run._competition, run._blend()
+    valid = apply_blend(run._features, trained.predictions, blend.ensemble, competition.valid)
+    scored = blend_outputs(competition, blend, valid)
+    cells = [cell(scored[split].estimate(competition.metric)) for split in ("cv", "valid")]
+    cells += [f"{scored['valid'].score(get_metric(name)):.4f}" for name in ("f1", "accuracy")]
     for name, line in scores["members"].items():
         figures = f"cross-validation {line['cv']:.4f}, validation {line['valid']:.4f}"
         print(f"  {name}: {figures}, {line['seconds']:.0f} s")

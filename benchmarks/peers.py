@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run
+from pairstack.competition.dataset.schema import SIDES
 from pairstack.stacking.ensemble.uncertainty import Estimate, estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -45,12 +46,14 @@ def python_with(needs, folder):
     return python
 
 
-def table_of(rows):
-    """The texts and, for threads, the metadata that our own features read."""
-    table = rows[["left", "right"]].copy()
-    if "body" in rows:
-        table["left"] += " " + rows["body"]
-        table["position"], table["by_asker"] = rows["position"], rows["author"] == rows["asker"]
+def table_of(split):
+    """A text for each side, and the metadata that our own features read."""
+    rows = split.rows
+    table = pd.DataFrame({side: split.schema.text(rows, side) for side in SIDES})
+    if "position" in rows:
+        table["position"] = rows["position"]
+    if "author" in rows and "asker" in rows:
+        table["by_asker"] = rows["author"] == rows["asker"]
     return table
 
 
@@ -68,10 +71,10 @@ def run_peer(peer, name, competition, seconds, work):
     python, folder = python_with(PEERS[peer], work / peer), work / f"{name}-{peer}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    train = table_of(competition.train.rows)
+    train = table_of(competition.train)
     train["label"] = competition.train_labels.truth.targets.astype(int)
     train.to_json(folder / "train.json", orient="records")
-    table_of(competition.valid.rows).to_json(folder / "valid.json", orient="records")
+    table_of(competition.valid).to_json(folder / "valid.json", orient="records")
     (folder / "order.json").write_text(json.dumps({"seconds": seconds, "model": MODELS[name]}))
     script = Path(__file__).resolve().parent / "rivals" / f"{peer}.py"
     subprocess.run([python.absolute(), script], cwd=folder, stdout=sys.stderr, check=True)

@@ -14,6 +14,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from pairstack.competition.scoring.decoder import fit_decoder
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
+from benchmarks.measuring import gigabytes_with_children
 
 
 @dataclass(frozen=True)
@@ -69,29 +71,29 @@ def timed(command):
     with psutil.Popen(command, stdout=sys.stderr) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
-                memories = [p.memory_full_info() for p in (process, *process.children(True))]
-                peak = max(peak, sum(getattr(memory, "pss", memory.rss) for memory in memories))
+                peak = max(peak, gigabytes_with_children(process))
             time.sleep(2)
     if process.returncode:
         sys.exit(process.returncode)
-    return time.perf_counter() - start, peak / 1e9
+    return time.perf_counter() - start, peak
 
 
 def cosine_baseline(competition):
     """A line fitted to the cosine of word TF-IDF, scored on valid or else on train."""
     task, metric, train = competition.task, competition.metric, competition.train.pairs
 
-    def words(pairs, side):
-        body = [pairs.body] if side is pairs.left and pairs.body is not None else []
+    def sides(pairs):
+        """For each side, the words of each row."""
         spell = pairs.texts.word.spell
         return [
-            [word for text in row for word in spell(text)] for row in zip(side, *body, strict=True)
+            [[word for text in row for word in spell(text)] for row in zip(*fields, strict=True)]
+            for fields in (pairs.left_fields, pairs.right_fields)
         ]
 
-    tfidf = TfidfVectorizer(analyzer=list).fit(words(train, train.left) + words(train, train.right))
+    tfidf = TfidfVectorizer(analyzer=list).fit(chain(*sides(train)))
 
     def cosine(pairs):
-        left, right = (tfidf.transform(words(pairs, side)) for side in (pairs.left, pairs.right))
+        left, right = map(tfidf.transform, sides(pairs))
         return np.asarray(left.multiply(right).sum(axis=1))
 
     truth = competition.train_labels.truth
@@ -104,13 +106,11 @@ def cosine_baseline(competition):
         return model.predict(cosine(pairs))[:, None]
 
     # Three parameters cannot overfit thousands of rows, so train stands in for cross-validation.
-    split, key = (
-        competition.valid or competition.train,
-        competition.valid_labels or competition.train_labels,
-    )
+    split = competition.valid or competition.train
+    labels = competition.valid_labels or competition.train_labels
     output = fit_decoder(truth, predict(train), metric).output(task, metric, predict(split.pairs))
-    scored = np.flatnonzero(key.scored)
-    return metric(key.truth.take(scored), output[scored])
+    scored = np.flatnonzero(labels.scored)
+    return metric(labels.truth.take(scored), output[scored])
 
 
 def measure(case, home, work):

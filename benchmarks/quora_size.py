@@ -23,6 +23,9 @@ import numpy as np
 import pandas as pd
 import psutil
 
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.measuring import gigabytes_with_children
+
 TRAIN, TEST = 400_000, 2_300_000
 OPENINGS = ["What is", "How do I", "Why do", "What are the", "How can I", "Is", "Which is", "Can"]
 REUSED = 0.2
@@ -127,8 +130,7 @@ def measure(home):
         def sample():
             while process.returncode is None:
                 with suppress(psutil.Error):
-                    memories = [p.memory_full_info() for p in (process, *process.children(True))]
-                    samples.append(sum(getattr(memory, "pss", memory.rss) for memory in memories))
+                    samples.append(gigabytes_with_children(process))
                 time.sleep(1)
 
         threading.Thread(target=sample, daemon=True).start()
@@ -136,7 +138,7 @@ def measure(home):
             figures = {
                 "seconds": round(mark["clock"] - last["clock"], 1),
                 "cpu_seconds": round(mark["cpu"] - last["cpu"], 1),
-                "peak_gb": round(max(samples, default=0) / 1e9, 2),
+                "peak_gb": round(max(samples, default=0), 2),
             }
             stages.setdefault(mark["stage"], figures)
             record.write_text(json.dumps(stages))

@@ -7,15 +7,11 @@ Each file is read at a quarter of the size too, to show whether the time grows l
 
 import argparse
 import json
-import multiprocessing
-import resource
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,7 +19,8 @@ import pandas as pd
 from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
 
-ResultT = TypeVar("ResultT")
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from benchmarks.measuring import in_own_process, peak_gigabytes
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
@@ -58,15 +55,8 @@ def measure(path: Path) -> dict[str, float]:
     start = time.process_time()
     dataset = read_dataset(DataSettings(train=[path]))
     seconds = time.process_time() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    gigabytes = peak_gigabytes()
     return {"rows": len(dataset.train), "seconds": round(seconds, 2), "gb": round(gigabytes, 2)}
-
-
-def alone(function: Callable[..., ResultT], *arguments: object) -> ResultT:
-    """In a fresh process, so that its peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def main() -> None:
@@ -79,10 +69,10 @@ def main() -> None:
     formats = arguments.formats.split(",")
     results = {}
     with tempfile.TemporaryDirectory() as folder:
-        alone(write_files, Path(folder), arguments.rows, formats)
+        in_own_process(write_files, Path(folder), arguments.rows, formats)
         for format in formats:
             whole, quarter = (
-                alone(measure, Path(folder, f"{n}.{format}")) for n in ("whole", "quarter")
+                in_own_process(measure, Path(folder, f"{n}.{format}")) for n in ("whole", "quarter")
             )
             results[format] = whole | {"seconds_for_a_quarter": quarter["seconds"]}
             print(

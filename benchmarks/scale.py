@@ -9,13 +9,11 @@ that holds tokens and vectors. Starting the workers is timed. The predictions mu
 
 import argparse
 import json
-import multiprocessing
 import os
 import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +25,7 @@ from pairstack.competition.settings.sections import Settings
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
+from benchmarks.measuring import in_own_process
 
 ROWS, NET = 24_000, "bilstm-char"
 
@@ -71,12 +70,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         ready = Path(folder, "ready")
         run = open_run(rows, ready, epochs, 1)
-        for spec in run._recruits[NET].make(run._competition.task).needs().vectors:
-            run._oof.features.vectors(spec)
+        for spec in run._specs[NET].make().needs().vectors:
+            run._features.vectors(spec)
         for count in (1, 2):
             work = shutil.copytree(ready, Path(folder, str(count)))
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                sides.append(process.submit(timed, rows, work, epochs, cores[:count]).result())
+            sides.append(in_own_process(timed, rows, work, epochs, cores[:count]))
     (one, first), (two, second) = sides
     if not first.equals(second):
         sys.exit("One worker and two gave different predictions.")

@@ -46,12 +46,12 @@ def main() -> None:
     competition = open_competition(args.competition, args.data, args.work)
     entry, task = NETS[args.net], competition.task
     member = entry.member(override(entry.options, changes, args.net), task)
-    stage = FeatureStore(competition.settings, task, competition.train, threads=args.threads)
+    store = FeatureStore(competition.settings, task, competition.train, threads=args.threads)
 
     def inputs_of(split):
-        return Inputs(split.pairs, stage.table(split) if member.needs().features else None)
+        return Inputs(split.pairs, store.table(split) if member.needs().features else None)
 
-    key = competition.train_labels
+    labels = competition.train_labels
     examples = examples_of(competition, inputs_of(competition.train).features)
     if args.fold is None:
         training = np.arange(len(examples))
@@ -61,10 +61,10 @@ def main() -> None:
             competition.folds.training(args.fold),
             competition.folds.held_out(args.fold),
         )
-        held_out = held_out[key.scored[held_out]]
-        inputs, truth = examples.inputs.take(held_out), key.truth.take(held_out)
+        held_out = held_out[labels.scored[held_out]]
+        inputs, truth = examples.inputs.take(held_out), labels.truth.take(held_out)
 
-    vectors = {spec: stage.vectors(spec) for spec in member.needs().vectors}
+    vectors = {spec: store.vectors(spec) for spec in member.needs().vectors}
     holdout = competition.folds.holdout(training, args.seed) if member.options.patience else None
     with progress(f"Training {args.net}", 1) as report:
         context = Context(args.seed, args.threads, args.device, vectors, holdout, report=report)

@@ -98,8 +98,8 @@ def predicted(competition, options, fit, args):
     elif fit.trick == "one-order":
         task = replace(task, symmetric=False)
     member = NETS[fit.net].member(options, task)
-    stage = FeatureStore(competition.settings, task, competition.train, threads=1)
-    vectors = {spec: stage.vectors(spec) for spec in member.needs().vectors}
+    store = FeatureStore(competition.settings, task, competition.train, threads=1)
+    vectors = {spec: store.vectors(spec) for spec in member.needs().vectors}
     context = Context(fit.fold, device=args.device, vectors=vectors)
     if fit.trick == "adversarial":
         fit_adversarially(member, examples, context)
@@ -148,14 +148,16 @@ def main():
     def outputs(net):
         return np.concatenate([predictions_of(fit, args) for fit in fits(*net)])
 
-    key = competition.train_labels.take(np.concatenate([*map(competition.folds.held_out, folds)]))
+    labels = competition.train_labels.take(
+        np.concatenate([*map(competition.folds.held_out, folds)])
+    )
     accuracy, auc, rival = get_metric("accuracy"), get_metric("auc"), outputs(({}, ""))
     print("| trick | accuracy | against plain | AUC | against plain |\n" + "| --- " * 5 + "|")
     for name, nets in table.items():
         ours, cells = np.mean([outputs(net) for net in nets], axis=0), [name]
         for metric, pair in (accuracy, np.round([ours, rival])[..., 0]), (auc, (ours, rival)):
-            gain = estimate(key, metric, *pair)
-            cells.append(f"{metric(key.truth, pair[0]):.4f}")
+            gain = estimate(labels, metric, *pair)
+            cells.append(f"{metric(labels.truth, pair[0]):.4f}")
             cells.append(f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]")
         print(f"| {' | '.join(cells)} |")
 

@@ -1,14 +1,159 @@
+"""The benchmarks reach into the package, so each one's work is run here on a few rows."""
+
+import json
+import runpy
 import subprocess
 import sys
+from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+
+from benchmarks import (
+    blend,
+    feature_ablation,
+    features,
+    nets,
+    papers,
+    peers,
+    predict,
+    quick,
+    reading,
+    single_net,
+    tricks,
+)
+from benchmarks.fits import open_competition
+from pairstack.api import Run, load
+from pairstack.features.families.catalogue import FAMILIES
+from tests.samples import CHEAP, pair_rows
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
 SCRIPTS = sorted(path.name for path in FOLDER.glob("*.py") if "argparse" in path.read_text())
+TINY_NET = {"epochs": 1, "hidden": 8, "vector_size": 8}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """A folder in which the recipe bq finds made-up pairs."""
+    folder = tmp_path_factory.mktemp("data")
+    (folder / "bq").mkdir()
+    for seed, (name, count) in enumerate({"train": 200, "dev": 80, "test": 20}.items()):
+        rows = pair_rows(count, seed)[["question1", "question2", "label"]]
+        rows.to_csv(folder / "bq" / f"{name}.tsv", sep="\t", header=False, index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def run(data):
+    members = {"members": ["linear", "lightgbm"], "member": {"lightgbm": {"trees": 10}}}
+    settings = CHEAP | members | {"folds": {"count": 3}, "blend": {"method": "mean"}}
+    return Run("bq", data_dir=data, work=data / "run", **settings)
+
+
+@pytest.fixture
+def printed(monkeypatch, capsys):
+    def lines(script, *flags):
+        monkeypatch.setattr(sys, "argv", [script.__name__, *map(str, flags)])
+        script.main()
+        return capsys.readouterr().out.splitlines()
+
+    return lines
 
 
 @pytest.mark.parametrize("name", SCRIPTS)
-def test_a_benchmark_starts(name):
-    done = subprocess.run([sys.executable, FOLDER / name, "--help"], capture_output=True, text=True)
-    assert done.stdout.startswith("usage:"), done.stderr
+def test_a_benchmark_explains_itself(name, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, "--help"])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(FOLDER / name), run_name="__main__")
+    assert capsys.readouterr().out.startswith("usage:")
+    if "from benchmarks" in (FOLDER / name).read_text():
+        assert sys.path[0] == str(FOLDER.parent), "outside pytest, it would not find the others"
+
+
+def test_a_benchmark_starts_from_another_folder(tmp_path):
+    command = [sys.executable, FOLDER / "quora_size.py", "--help"]
+    assert subprocess.check_output(command, cwd=tmp_path).startswith(b"usage:")
+
+
+def test_the_ablation_leaves_out_pretrained_families_and_resumes(data, printed, monkeypatch):
+    few = {name: FAMILIES[name] for name in ("overlap", "sentence", "surface", "graph")}
+    monkeypatch.setattr(feature_ablation, "FAMILIES", few)
+    flags = "--data", data, "--only", "bq", "--work", data / "work", "--threads", 1
+    table = printed(feature_ablation, *flags)
+    assert table[0] == "| families | BQ accuracy |"
+    assert [line.split(" | ")[0][2:] for line in table[2:]] == [
+        *("all but graph", "another seed", "without overlap", "without surface"),
+        *("with graph", "the defaults"),
+    ]
+    assert table[4].startswith("| without overlap | **-")
+    monkeypatch.delattr(feature_ablation.Ablation, "predict")
+    assert printed(feature_ablation, *flags) == table
+
+
+def test_the_ablations_cells_are_in_points_and_bold_beyond_two_errors():
+    cells = [feature_ablation.cell(change, 0.002) for change in (-0.0004, 0.004, -0.0047)]
+    assert cells == ["0.0 ± 0.2", "+0.4 ± 0.2", "**-0.5 ± 0.2**"]
+    table = feature_ablation.markdown({"a": {"with graph": "1"}, "b": {"another seed": "2"}})
+    assert table.splitlines()[2:] == ["| another seed |  | 2 |", "| with graph | 1 |  |"]
+
+
+def test_the_benchmarks_of_the_blend_give_the_runs_own_score(run, tmp_path):
+    score = run.blend(tmp_path / "plain.csv").scores["blend"]["valid"]
+    assert blend.compare(run)["pairstack"]["valid"] == pytest.approx(score)
+    _, valid, _, accuracy, method = papers.measure(run, tmp_path / "papers.csv")
+    assert [valid.split()[0], accuracy, method] == [f"{score:.4f}", f"{score:.4f}", "mean"]
+
+
+def test_a_bundle_is_timed(run, tmp_path):
+    run.export(tmp_path / "bundle")
+    valid = run._competition.valid.rows[:10]
+    result = predict.measure(load(tmp_path / "bundle"), valid, valid["right"].tolist(), 1)
+    assert result["accuracy"] > 0.5
+
+
+def test_the_baselines_read_every_field(tmp_path):
+    forum = open_competition("demo-forum", None, tmp_path)
+    table, first = peers.table_of(forum.valid), forum.valid.rows.iloc[0]
+    assert list(table) == ["left", "right", "position", "by_asker"]
+    assert table["left"][0] == f"{first['left']} {first['body']}"
+    assert quick.cosine_baseline(forum) == pytest.approx(0.6117, abs=1e-4)
+
+
+def test_one_net_is_scored(data, printed):
+    options = [f"{name}={value}" for name, value in TINY_NET.items()]
+    flags = "--data", data, "--work", data / "work", "--fold", 0, "--device", "cpu"
+    result = json.loads(printed(single_net, "bq", "bilstm-char", *flags, "--set", *options)[-1])
+    assert result["changes"] == TINY_NET
+    assert result["logloss"] == pytest.approx(np.log(2), abs=0.1)
+
+
+def test_each_trick_changes_the_predictions(data):
+    flags = Namespace(data=data, work=data / "work", device="cpu")
+    names = ["", "one-order", "adversarial", "closure", "hard-negatives"]
+    fits = [tricks.Fit("bq", "bilstm-char", 0, TINY_NET, trick) for trick in names]
+    assert len({tricks.predictions_of(fit, flags).tobytes() for fit in fits}) == len(names)
+
+
+@pytest.mark.parametrize("name", ["qcn", "resim", "bilstm"])
+def test_a_net_and_its_baseline_take_steps(name, data):
+    options = TINY_NET | {"epochs": 2, "batch_size": 8, "vectors": "random"}
+    case = replace(nets.CASES[name], baseline_batch=4, baseline_steps=1, steps=6, options=options)
+    examples, flags = nets.load("bq", data), Namespace(device="cpu", threads=1)
+    for side in ("ours", "baseline"):
+        assert nets.measure(case, side, *examples, flags)["pairs_per_s"] > 0
+
+
+def test_the_script_and_pairstack_must_agree_on_the_features():
+    ours = pd.DataFrame({"edit": np.arange(100.0)})
+    assert features.check_agreement(ours, ours + 1e-6) == {"edit": 1}
+    with pytest.raises(SystemExit, match=r"only 99\.0%"):
+        features.check_agreement(ours, ours.clip(upper=98))
+
+
+def test_the_synthetic_files_are_read_whole(tmp_path):
+    reading.write_files(tmp_path, 200, list(reading.WRITERS))
+    assert [reading.measure(path)["rows"] for path in tmp_path.glob("whole.*")] == [200] * 4
