@@ -19,7 +19,7 @@ def quantile_bins(values: Floats, bins: int) -> Ints:
     return np.searchsorted(np.quantile(values, np.linspace(0, 1, bins + 1)[1:-1]), values)
 
 
-class Sweep:
+class ThresholdCurve:
     """Saying yes to every score from a threshold up, for each distinct score from the highest."""
 
     def __init__(self, scores: Floats, positive: Bools) -> None:

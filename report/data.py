@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..competition.competition import Competition, Labels
 from ..competition.dataset.splits import Split
+from ..competition.member import Member, Traits
 from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.files import read_json
 from ..features.store import FeatureStore
@@ -17,11 +18,15 @@ from ..stacking.ensemble.crossfit import CrossFitted
 from ..stacking.models.specs import MemberSpec
 from ..stacking.stages.blending import Blend, apply_blend
 from ..stacking.stages.oof import Trained
-from ..stacking.stages.scoreboard import blend_outputs, fingerprint, member_outputs, scoreboard
+from ..stacking.stages.scoreboard import (
+    TITLES,
+    blend_outputs,
+    fingerprint,
+    member_outputs,
+    scoreboard,
+)
 from .blocks import Chart, Figure
 from .figures import INK, colour
-
-TITLES = {"cv": "cross-validation", "valid": "validation"}
 
 MOST_ROWS = 100_000
 """Charts are drawn from a sample of about so many rows. Scores and errors use all."""
@@ -35,7 +40,7 @@ class ScoredRows:
     split: Split
     rows: Ints
     """In `split`. All else here follows these."""
-    key: Labels
+    labels: Labels
     blend: CrossFitted
     members: Mapping[str, CrossFitted]
     """Predictions are NaN on the folds that a member did not run on."""
@@ -45,13 +50,12 @@ class ScoredRows:
 
     def take(self, chosen: Ints) -> "ScoredRows":
         members = {name: _take(outputs, chosen) for name, outputs in self.members.items()}
-        blend, key = _take(self.blend, chosen), self.key.take(chosen)
-        return ScoredRows(self.title, self.split, self.rows[chosen], key, blend, members)
+        blend, labels = _take(self.blend, chosen), self.labels.take(chosen)
+        return ScoredRows(self.title, self.split, self.rows[chosen], labels, blend, members)
 
     def sample(self, most: int) -> "ScoredRows":
-        return (
-            self if len(self) <= most else self.take(sample(len(self), most, self.key.truth.groups))
-        )
+        groups = self.labels.truth.groups
+        return self if len(self) <= most else self.take(sample(len(self), most, groups))
 
 
 class ReportData:
@@ -79,7 +83,7 @@ class ReportData:
 
     @property
     def threshold(self) -> float:
-        """Of a binary task."""
+        """Of a task that has one."""
         return self.blend.ensemble.decoder.cuts[0]
 
     @property
@@ -99,39 +103,53 @@ class ReportData:
         return scoreboard(self.competition, self.trained.predictions, self.blend, self._valid)
 
     @cached_property
-    def sheets(self) -> list[ScoredRows]:
+    def splits(self) -> list[ScoredRows]:
         """Cross-validation, then validation if there is one."""
-        competition, sheets = self.competition, []
+        competition, splits = self.competition, []
         members = {m.name: member_outputs(competition, m) for m in self.trained.predictions}
         for name, blend in blend_outputs(competition, self.blend, self._valid).items():
             split = competition.train if name == "cv" else competition.valid
             assert split is not None
-            outputs = {
-                m: entrants[name].outputs for m, entrants in members.items() if name in entrants
-            }
+            outputs = {m: one[name].outputs for m, one in members.items() if name in one}
             whole = ScoredRows(
-                TITLES[name], split, np.arange(len(split)), blend.key, blend.outputs, outputs
+                TITLES[name], split, np.arange(len(split)), blend.labels, blend.outputs, outputs
             )
-            if blend.key.scored.any():
-                sheets.append(whole.take(np.flatnonzero(blend.key.scored)))
-        return sheets
+            if blend.labels.scored.any():
+                splits.append(whole.take(np.flatnonzero(blend.labels.scored)))
+        return splits
 
     @cached_property
     def samples(self) -> list[ScoredRows]:
-        return [sheet.sample(MOST_ROWS) for sheet in self.sheets]
+        return [scored.sample(MOST_ROWS) for scored in self.splits]
 
     def chart(
         self, title: str, caption: str, draw: Callable[["ReportData", ScoredRows], Figure]
     ) -> Chart:
-        """With a view of each sheet."""
+        """With a view of each split."""
         return Chart(title, caption, [(one.title, draw(self, one)) for one in self.samples])
 
-    def entrants(self, sheet: ScoredRows) -> Iterator[tuple[str, str, Floats, Floats]]:
-        """The members, then the blend: name, colour, and targets and predictions of its rows."""
-        members = [(name, self.colours[name], one) for name, one in sheet.members.items()]
-        for name, tint, outputs in [*members, ("blend", INK, sheet.blend)]:
+    def outputs(self, scored: ScoredRows) -> list[tuple[str, str, CrossFitted]]:
+        """The members, then the blend, each with its name and colour."""
+        members = [(name, self.colours[name], one) for name, one in scored.members.items()]
+        return [*members, ("blend", INK, scored.blend)]
+
+    def predictions(self, scored: ScoredRows) -> Iterator[tuple[str, str, Floats, Floats]]:
+        """As `outputs`, with the targets and predictions of the rows that each model covers."""
+        for name, tint, outputs in self.outputs(scored):
             if len(rows := covered(outputs)):
-                yield name, tint, sheet.key.truth.targets[rows], outputs.predictions[rows]
+                yield name, tint, scored.labels.truth.targets[rows], outputs.predictions[rows]
+
+    def first_fold_models(
+        self, wanted: Callable[[Traits], bool], most: int
+    ) -> dict[str, Member[Any]]:
+        """Loaded, for the first `most` members with the wanted traits and a stored model."""
+        found: dict[str, Member[Any]] = {}
+        for name, planned in self.trained.members.items():
+            model = planned.jobs[0].model
+            if len(found) < most and wanted(planned.spec.traits) and model.exists():
+                found[name] = planned.spec.make()
+                found[name].load(model.path)
+        return found
 
     def spell(self, target: float) -> str:
         """A target as a label. The negative class may stand for several."""

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..competition.runtime.progress import duration
+from ..stacking.stages.scoreboard import TITLES
 from .blocks import number
-from .data import TITLES, ReportData
+from .data import ReportData
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,8 @@ class Card:
     aside: str
 
 
-def headline(evidence: ReportData) -> Iterator[Card]:
-    scores = evidence.scores
+def headline(data: ReportData) -> Iterator[Card]:
+    scores = data.scores
     blend, members = scores["blend"], scores["members"]
     skipped = scores.get("skipped_groups", {}).get("blend", {})
     for split, title in TITLES.items():
@@ -28,11 +29,11 @@ def headline(evidence: ReportData) -> Iterator[Card]:
             yield Card(f"Blend, {title}", cell.text, "; ".join(asides))
     gain = blend["against_best_member"]
     if len(members) > 1 and gain["cv"] is not None and None not in gain["cv_interval"]:
-        ends = [evidence.metric.sign * end for end in gain["cv_interval"]]
+        ends = [data.metric.sign * end for end in gain["cv_interval"]]
         verdict = "better" if min(ends) > 0 else "worse" if max(ends) < 0 else "within noise"
         cell = number(gain["cv"], gain["cv_interval"], "+")
-        title = f"Blend less {gain['member']}, cross-validation"
+        title = f"Blend minus {gain['member']}, cross-validation"
         yield Card(title, cell.text, f"{verdict}: {cell.aside}")
     if seconds := sum(member["seconds"] for member in members.values()):
-        models = sum(recruit.spec.folds for recruit in evidence.trained.members.values())
+        models = sum(planned.spec.folds for planned in data.trained.members.values())
         yield Card("Training time", duration(seconds), f"summed over {models} fold models")

@@ -13,42 +13,42 @@ MOST_MISTAKES = 300
 
 @dataclass(frozen=True)
 class Mistakes:
-    sheet: ScoredRows
+    scored: ScoredRows
     count: int
     """Of all wrong rows."""
     worst: Ints
-    """Rows of the sheet, the worst first."""
+    """Places in `scored`, the worst first."""
     kinds: list[str]
     verdicts: list[str]
     """Of the worst: the blend's label, "too high" or "too low". A kind says it in full."""
     misses: Floats
-    """Of all rows: 1 less the probability of the truth, or the distance from it."""
+    """Of all rows: 1 minus the probability of the truth, or the distance from it."""
     ranks: Ints | None
     """Of all rows, the place in its group, from 1."""
 
 
-def find_mistakes(evidence: ReportData, sheet: ScoredRows) -> Mistakes:
+def find_mistakes(data: ReportData, scored: ScoredRows) -> Mistakes:
     """The kinds take turns, so that a common one does not crowd out the others."""
-    task, truth, predictions = evidence.task, sheet.key.truth, sheet.blend.predictions
+    task, truth, predictions = data.task, scored.labels.truth, scored.blend.predictions
     scores, relevance = task.score(predictions), task.relevance(truth.targets)
     ranks = None if truth.groups is None else _places(truth.groups, scores)
-    if task.has_classes and not evidence.ranks:
-        targets, said = truth.targets.astype(np.int64), sheet.blend.decisions.astype(np.int64)
-        misses = 1 - task.probabilities(predictions)[np.arange(len(sheet)), targets]
+    if task.has_classes and not data.ranks:
+        targets, said = truth.targets.astype(np.int64), scored.blend.decisions.astype(np.int64)
+        misses = 1 - task.probabilities(predictions)[np.arange(len(scored)), targets]
         wrong = targets != said
         worst = _in_turns(wrong, targets * len(task.classes) + said, misses)
         verdicts, labels = task.spell(said[worst]), task.spell(targets[worst])
         kinds = list(map("{} taken for {}".format, labels, verdicts))
     else:
-        misses, due = abs(scores - relevance), scores
-        if evidence.ranks:
+        misses, expected = abs(scores - relevance), scores
+        if data.ranks:
             assert truth.groups is not None
-            due = _deserved(truth.groups, scores, relevance)
-        wrong, high = due != relevance, (due > relevance).astype(np.int64)
+            expected = _ideal_relevance(truth.groups, scores, relevance)
+        wrong, high = expected != relevance, (expected > relevance).astype(np.int64)
         worst = _in_turns(wrong, high, misses)
         verdicts = ["too high" if is_high else "too low" for is_high in high[worst]]
-        kinds = ["ranked " * evidence.ranks + verdict for verdict in verdicts]
-    return Mistakes(sheet, int(wrong.sum()), worst, kinds, verdicts, misses, ranks)
+        kinds = ["ranked " * data.ranks + verdict for verdict in verdicts]
+    return Mistakes(scored, int(wrong.sum()), worst, kinds, verdicts, misses, ranks)
 
 
 def _places(groups: Ints, scores: Floats) -> Ints:
@@ -56,11 +56,11 @@ def _places(groups: Ints, scores: Floats) -> Ints:
     return np.asarray(places, dtype=np.int64)
 
 
-def _deserved(groups: Ints, scores: Floats, relevance: Floats) -> Floats:
+def _ideal_relevance(groups: Ints, scores: Floats, relevance: Floats) -> Floats:
     """For each row, the relevance that a perfect order has at the row's place."""
-    deserved = np.empty(len(groups))
-    deserved[np.lexsort((-scores, groups))] = relevance[np.lexsort((-relevance, groups))]
-    return deserved
+    ideal = np.empty(len(groups))
+    ideal[np.lexsort((-scores, groups))] = relevance[np.lexsort((-relevance, groups))]
+    return ideal
 
 
 def _in_turns(wrong: Bools, kinds: Ints, misses: Floats) -> Ints:

@@ -25,7 +25,7 @@ _COMMAND = re.compile(r"`(pairstack [\w ,.=-]+)`")
 _STAMP = re.compile(rb"<!-- stamp (\w+) -->\s*$")
 
 
-def render(evidence: ReportData, sections: Sequence[Section], stamp: str) -> str:
+def render(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -38,15 +38,15 @@ def render(evidence: ReportData, sections: Sequence[Section], stamp: str) -> str
     environment.filters["commands"] = _COMMAND.split
     ours = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     scripts = [get_plotlyjs().replace("\r\n", "\n"), f'(() => {{\n"use strict";\n{ours}}})();']
-    notes = list(evidence.notes)
-    scored, size = len(evidence.sheets[0]), len(evidence.competition.train)
-    if scored < size:
-        notes.append(f"Cross-validation scores {scored:,} of the {size:,} training rows.")
-    if any(len(sheet) > MOST_ROWS for sheet in evidence.sheets):
+    notes = list(data.notes)
+    counted, size = len(data.splits[0]), len(data.competition.train)
+    if counted < size:
+        notes.append(f"Cross-validation scores {counted:,} of the {size:,} training rows.")
+    if any(len(scored) > MOST_ROWS for scored in data.splits):
         notes.append(f"Scores and errors count all rows; most charts about {MOST_ROWS:,} of them.")
     return environment.get_template("page.html").render(
-        competition=evidence.competition,
-        cards=list(headline(evidence)),
+        competition=data.competition,
+        cards=list(headline(data)),
         notes=notes,
         sections=sections,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

@@ -15,15 +15,15 @@ from .data import ReportData
 from .page import render, stamp_of
 from .sections.agreement import agreement
 from .sections.attention import attention
-from .sections.data import data
 from .sections.diversity import diversity
 from .sections.errors import errors
+from .sections.findings import findings
 from .sections.importance import importance
 from .sections.leaderboard import leaderboard
 from .sections.learning import learning
 from .sections.quality import quality
 from .sections.slices import slices
-from .sections.trials import member_journals, stacker_journals, trials
+from .sections.tuning import member_journals, stacker_journals, tuning
 
 SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "leaderboard": ("Leaderboard", leaderboard),
@@ -35,8 +35,8 @@ SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "errors": ("Worst errors", errors),
     "attention": ("Attention", attention),
     "learning": ("Learning curves", learning),
-    "tuning": ("Tuning", trials),
-    "data": ("Data", data),
+    "tuning": ("Tuning", tuning),
+    "data": ("Data", findings),
 }
 
 
@@ -51,32 +51,32 @@ def report_path(work: Path, out: str | Path | None) -> Path:
     return path
 
 
-def write_report(path: Path, evidence: ReportData) -> Path:
+def write_report(path: Path, data: ReportData) -> Path:
     """A whole report of the same run is left as it is."""
-    stamp = _stamp(evidence)
+    stamp = _stamp(data)
     if stamp_of(path) == stamp:
         return path
     sections = []
     for anchor, (title, draw) in SECTIONS.items():
         try:
-            blocks = list(draw(evidence))
+            blocks = list(draw(data))
         except Exception as error:
             log.warning("The report lacks its section %r: %r.", title, error)
             blocks, stamp = [Remark(f"This section could not be made: {error!r}")], ""
         sections.append(Section(anchor, title, blocks))
-    write_atomically(path, render(evidence, sections, stamp).encode())
+    write_atomically(path, render(data, sections, stamp).encode())
     return path
 
 
-def _stamp(evidence: ReportData) -> str:
+def _stamp(data: ReportData) -> str:
     """A hash of all that the page shows, and of the code that draws it."""
-    competition, trained, home = evidence.competition, evidence.trained, Path(__file__).parent
+    competition, trained, home = data.competition, data.trained, Path(__file__).parent
     code = sorted([*home.rglob("*.py"), *home.glob("assets/*.*")])
-    journals = [*member_journals(evidence).values(), *stacker_journals(evidence).values()]
+    journals = [*member_journals(data).values(), *stacker_journals(data).values()]
     labelled = [split.rows for split in competition.splits if "label" in split.rows]
     return digest(
         [version("pairstack"), version("plotly"), *map(digest_file, [*code, *journals])],
-        [evidence.fingerprint, evidence.notes, competition.settings, competition.describe()],
+        [data.fingerprint, data.notes, competition.settings, competition.describe()],
         [[split.tokens.key, split.metadata_key] for split in competition.splits],
         [digest_strings(rows[name].tolist()) for rows in labelled for name in ("id", "label")],
         [one.jobs[0].model.path.exists() for one in trained.members.values()],

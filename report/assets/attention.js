@@ -2,8 +2,8 @@
 
 function prepareAttention(panel) {
   const examples = dataOf(panel);
-  const options = examples.map(({ sheet, id, kind, texts }) =>
-    new Option(`${sheet} · ${id} · ${kind} · ${[...(texts[0] ?? "")].slice(0, 50).join("")}`),
+  const options = examples.map(({ split, id, kind, texts }) =>
+    new Option(`${split} · ${id} · ${kind} · ${[...(texts[0] ?? "")].slice(0, 50).join("")}`),
   );
   const choice = element("select", { title: "The row to show" }, ...options);
   const stage = element("div");
@@ -28,8 +28,8 @@ function prepareAttention(panel) {
   }
 
   // The function that shows a row's maps, if it has some.
-  function opener(sheet, id) {
-    const at = examples.findIndex((example) => example.sheet === sheet && example.id === id);
+  function opener(split, id) {
+    const at = examples.findIndex((example) => example.split === split && example.id === id);
     if (at < 0) return null;
     return () => {
       choice.selectedIndex = at;

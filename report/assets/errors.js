@@ -14,25 +14,34 @@ function marked(text, words) {
     .map((part, n) => (n % 2 ? element("mark", {}, part) : part));
 }
 
-function errorColumns({ titles, members, sheets }) {
-  const any = (key) => sheets.some(({ rows }) => rows.some((row) => row[key]));
+// A side's first field has a column, and its others stand below that. In the CSV each has its own.
+function textColumns(fields, any) {
+  const columns = fields.map((field, n) => ({ ...field, value: (row) => row.texts[n], style: "text" }));
+  return ["left", "right"].flatMap((side) => {
+    const [first, ...others] = columns.filter((column) => column.side === side);
+    const below = others.filter((column) => any(column.value));
+    return [{ ...first, below }, ...below.map((column) => ({ ...column, hidden: true }))];
+  });
+}
+
+function errorColumns({ fields, members, splits }) {
+  const any = (value) => splits.some(({ rows }) => rows.some(value));
+  const ranked = any((row) => row.rank);
   const column = (title, key, style, more) => ({ title, value: (row) => row[key], style, ...more });
   return [
     column("id", "id", "brief"),
-    any("rank") && column("group", "group", "brief", { hidden: true }),
-    column(titles.left, "left", "text", { below: "body" }),
-    any("body") && column(titles.body, "body", "text", { hidden: true }),
-    column(titles.right, "right", "text"),
+    ranked && column("group", "group", "brief", { hidden: true }),
+    ...textColumns(fields, any),
     column("label", "label", "brief"),
     column("predicted", "verdict", "brief"),
-    any("rank") && column("rank", "rank", "number", { format: String }),
+    ranked && column("rank", "rank", "number", { format: String }),
     column("off by", "miss", "number"),
     column("blend", "blend", "number strong"),
     ...members.map((title, n) => ({ title, value: (row) => row.members[n], style: "number" })),
   ].filter(Boolean);
 }
 
-function threadTable(row, { size, top }) {
+function groupTable(row, { size, top }) {
   const titles = ["rank", "label", "blend", `${row.group}: the top ${top.length} of ${size}`];
   const lines = top.map(([label, value, text], n) =>
     element(
@@ -53,24 +62,24 @@ function errorCell(row, column, words) {
     cell.append(element("div", { className: `typed clamp ${style}` }, ...marked(text, words)));
   if (column.style.startsWith("number")) cell.append((column.format ?? score)(column.value(row)));
   else add(column.value(row), "");
-  if (row[column.below]) add(row[column.below], "body");
+  for (const { value } of column.below ?? []) if (value(row)) add(value(row), "below");
   return cell;
 }
 
-function errorLine(sheet, row, columns, words, attention) {
+function errorLine(split, row, columns, words, attention) {
   const cells = columns.map((column) => errorCell(row, column, words));
   const line = element("tr", { className: "row", tabIndex: 0 }, ...cells);
   const toggle = () => {
     const open = line.classList.toggle("open");
     if (!row.rank) return;
     if (!open) return line.nextSibling.remove();
-    const thread = threadTable(row, sheet.threads[row.thread]);
-    const cell = element("td", { colSpan: columns.length }, thread);
+    const group = groupTable(row, split.groups[row.groupKey]);
+    const cell = element("td", { colSpan: columns.length }, group);
     line.after(element("tr", { className: "details" }, cell));
   };
   line.onclick = ({ target }) => !target.closest("button") && getSelection().isCollapsed && toggle();
   line.onkeydown = ({ key, target }) => void (key === "Enter" && target === line && toggle());
-  const onclick = attention?.opener(sheet.title, row.id);
+  const onclick = attention?.opener(split.title, row.id);
   if (onclick) cells[0].append(element("button", { className: "link", onclick }, "attention"));
   return line;
 }
@@ -83,30 +92,30 @@ function prepareErrors(panel, attention) {
   const titles = shown.map(({ title, style }) =>
     element("th", { className: style }, element("button", {}, title)),
   );
-  const body = element("tbody");
-  const table = element("table", {}, element("thead", {}, element("tr", {}, ...titles)), body);
+  const tbody = element("tbody");
+  const table = element("table", {}, element("thead", {}, element("tr", {}, ...titles)), tbody);
   const search = element("input", { type: "search", placeholder: "Search texts, ids and labels" });
   const kinds = element("select", { title: "The kind of error" });
   const count = element("p", { className: "count" });
-  let sheet, rows, order = (all) => all;
+  let split, rows, order = (all) => all;
 
   function refresh() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    rows = order(sheet.rows).filter((row) => {
+    rows = order(split.rows).filter((row) => {
       const text = texts.map((column) => column.value(row)).join("\n").toLowerCase();
       const kind = kinds.selectedIndex === 0 || row.kind === kinds.value;
       return kind && words.every((word) => text.includes(word));
     });
-    body.replaceChildren(...rows.map((row) => errorLine(sheet, row, shown, words, attention)));
-    const [size, wrong] = [sheet.size, sheet.wrong].map((n) => n.toLocaleString("en"));
-    const kept = sheet.rows.length < sheet.wrong ? ` The worst of each kind are here, ${sheet.rows.length} in all.` : "";
-    const matching = rows.length < sheet.rows.length ? ` Shown: ${rows.length}.` : "";
-    count.textContent = `${wrong} of ${size} ${sheet.title} rows are wrong.${kept}${matching}`;
+    tbody.replaceChildren(...rows.map((row) => errorLine(split, row, shown, words, attention)));
+    const [size, wrong] = [split.size, split.wrong].map((n) => n.toLocaleString("en"));
+    const kept = split.rows.length < split.wrong ? ` The worst of each kind are here, ${split.rows.length} in all.` : "";
+    const matching = rows.length < split.rows.length ? ` Shown: ${rows.length}.` : "";
+    count.textContent = `${wrong} of ${size} ${split.title} rows are wrong.${kept}${matching}`;
   }
 
   function open(at) {
-    sheet = data.sheets[at];
-    const names = [...new Set(sheet.rows.map((row) => row.kind))].sort(collator.compare);
+    split = data.splits[at];
+    const names = [...new Set(split.rows.map((row) => row.kind))].sort(collator.compare);
     kinds.replaceChildren(...["all errors", ...names].map((name) => new Option(name, name)));
     refresh();
   }
@@ -114,7 +123,7 @@ function prepareErrors(panel, attention) {
   function download() {
     const lines = rows.map((row) => columns.map((column) => column.value(row)));
     const header = columns.map((column) => column.title);
-    downloadCsv(`${data.name}-errors-${sheet.title}.csv`, [header, ...lines]);
+    downloadCsv(`${data.name}-errors-${split.title}.csv`, [header, ...lines]);
   }
 
   search.oninput = kinds.onchange = refresh;
@@ -123,7 +132,7 @@ function prepareErrors(panel, attention) {
     refresh();
   });
   const tools = [search, kinds, element("button", { onclick: download }, "Download CSV")];
-  if (data.sheets.length > 1) tools.push(switcher(data.sheets.map(({ title }) => title), open));
+  if (data.splits.length > 1) tools.push(switcher(data.splits.map(({ title }) => title), open));
   panel.querySelector(".widget").append(
     element("div", { className: "tools" }, ...tools),
     count,

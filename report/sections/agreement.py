@@ -13,13 +13,13 @@ from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
 from ..text import figure
 
 
-def agreement(evidence: ReportData) -> Iterator[Block]:
-    if evidence.scores["blend"]["valid"] is None:
+def agreement(data: ReportData) -> Iterator[Block]:
+    if data.scores["blend"]["valid"] is None:
         yield Remark("There is no validation score to compare with. --valid names such a file.")
     else:
-        yield _against_valid(evidence)
-    yield _by_fold(evidence)
-    entries = read_history(evidence.competition.work)
+        yield _against_valid(data)
+    yield _by_fold(data)
+    entries = read_history(data.competition.work)
     if len(entries) > 1 or any(entry["leaderboard"] is not None for entry in entries):
         rows = [
             [
@@ -40,9 +40,9 @@ def agreement(evidence: ReportData) -> Iterator[Block]:
         )
 
 
-def _against_valid(evidence: ReportData) -> Chart:
-    scores, traces, seen = evidence.scores, [], []
-    lines = [(name, line, evidence.colours[name]) for name, line in scores["members"].items()]
+def _against_valid(data: ReportData) -> Chart:
+    scores, traces, seen = data.scores, [], []
+    lines = [(name, line, data.colours[name]) for name, line in scores["members"].items()]
     for name, line, tint in [*lines, ("blend", scores["blend"], INK)]:
         cv, valid = line["cv"], line["valid"]
         if cv is None or valid is None:
@@ -72,14 +72,13 @@ def _against_valid(evidence: ReportData) -> Chart:
     )
 
 
-def _by_fold(evidence: ReportData) -> Chart:
-    sheet, metric, folds = evidence.sheets[0], evidence.metric, evidence.competition.folds
-    fold, traces = folds.fold[sheet.rows], []
-    entrants = [(name, outputs, evidence.colours[name]) for name, outputs in sheet.members.items()]
-    for name, outputs, tint in [*entrants, ("blend", sheet.blend, INK)]:
+def _by_fold(data: ReportData) -> Chart:
+    scored, metric, folds = data.splits[0], data.metric, data.competition.folds
+    fold, traces = folds.fold[scored.rows], []
+    for name, tint, outputs in data.outputs(scored):
         present = np.unique(fold[covered(outputs)]).tolist()
         scores = [
-            for_subsets(metric)(sheet.key.truth.take(rows), outputs.output(metric)[rows])
+            for_subsets(metric)(scored.labels.truth.take(rows), outputs.output(metric)[rows])
             for rows in (np.flatnonzero(fold == one) for one in present)
         ]
         hover = [f"{name}, fold {n + 1}: {figure(s)}" for n, s in zip(present, scores, strict=True)]

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 
 from ...competition.dataset.splits import Split
-from ...competition.member import AttentionMap
+from ...competition.member import AttentionMap, Member
 from ...competition.runtime.arrays import Ints
-from ...nets.architectures.options import QcnOptions, ResimOptions
-from ...nets.member import Net
 from ..blocks import Block, Figure, Remark, Widget
 from ..data import ReportData
 from ..figures import BLUES, named_axis, numbers, plot
 from ..mistakes import Mistakes, find_mistakes
 from ..text import label, shortened
 
-_MOST_NETS, _ROWS_PER_SHEET, _MOST_ROWS, _MOST_COLUMNS = 2, 6, 30, 60
+_MOST_NETS, _ROWS_PER_SPLIT, _MOST_ROWS, _MOST_COLUMNS = 2, 6, 30, 60
 _TITLES = {
     "parallel": "Subject to body, parallel part: what the body repeats",
     "orthogonal": "Subject to body, orthogonal part: what the body adds",
@@ -27,8 +25,8 @@ _TITLES = {
 }
 
 
-def attention(evidence: ReportData) -> Iterator[Block]:
-    nets = _nets(evidence)
+def attention(data: ReportData) -> Iterator[Block]:
+    nets = data.first_fold_models(lambda traits: traits.has_attention, _MOST_NETS)
     if not nets:
         yield Remark(
             "No member here has attention to show. qcn, resim-char and resim-word do: add one "
@@ -36,19 +34,19 @@ def attention(evidence: ReportData) -> Iterator[Block]:
         )
         return
     examples = []
-    for mistakes in (find_mistakes(evidence, sheet) for sheet in evidence.sheets):
-        sheet, places = mistakes.sheet, _chosen(evidence, mistakes)
-        rows = sheet.rows[mistakes.worst[places]]
-        maps = {name: _attend(evidence, net, sheet.split, rows) for name, net in nets.items()}
-        for number, cells in enumerate(sheet.split.rows.iloc[rows].to_dict("records")):
-            texts = [cells[side] for side in ("left", "body", "right") if cells.get(side)]
+    for mistakes in (find_mistakes(data, scored) for scored in data.splits):
+        scored, places = mistakes.scored, _chosen(data, mistakes)
+        rows = scored.rows[mistakes.worst[places]]
+        maps = {name: _attend(data, net, scored.split, rows) for name, net in nets.items()}
+        for number, cells in enumerate(scored.split.rows.iloc[rows].to_dict("records")):
+            texts = [cells[field.column] for field in scored.split.schema.fields]
             examples.append(
                 {
-                    "sheet": sheet.title,
+                    "split": scored.title,
                     "id": cells["id"],
                     "kind": mistakes.kinds[places[number]],
                     "label": cells["label"],
-                    "texts": [shortened(text, 600) for text in texts],
+                    "texts": [shortened(text, 600) for text in texts if text],
                     "maps": [one for name in nets for one in _maps(name, maps[name][number])],
                 }
             )
@@ -64,42 +62,29 @@ def attention(evidence: ReportData) -> Iterator[Block]:
     )
 
 
-def _nets(evidence: ReportData) -> dict[str, Net]:
-    nets: dict[str, Net] = {}
-    for name, recruit in evidence.trained.members.items():
-        net = recruit.spec.make()
-        if isinstance(net, Net) and isinstance(net.options, QcnOptions | ResimOptions):
-            model = recruit.jobs[0].model
-            if len(nets) < _MOST_NETS and model.exists():
-                net.load(model.path)
-                nets[name] = net
-    return nets
-
-
 def _attend(
-    evidence: ReportData, net: Net, split: Split, rows: Ints
+    data: ReportData, net: Member[Any], split: Split, rows: Ints
 ) -> list[dict[str, AttentionMap]]:
     from ...competition.runtime.devices import choose_device, running_on
 
-    inputs = evidence.features.inputs(split, features=net.needs().features).take(rows)
+    inputs = data.features.inputs(split, features=net.needs().features).take(rows)
     with running_on(choose_device("cpu"), threads=1, seed=0):  # single rows gain nothing from more
         return net.attention(inputs)
 
 
-def _chosen(evidence: ReportData, mistakes: Mistakes) -> Ints:
+def _chosen(data: ReportData, mistakes: Mistakes) -> Ints:
     """Places among the worst: unseen by the first fold, of each kind, and best if they fit."""
-    split, rows = mistakes.sheet.split, mistakes.sheet.rows[mistakes.worst]
+    split, rows = mistakes.scored.split, mistakes.scored.rows[mistakes.worst]
     places = np.arange(len(rows))
-    if split is evidence.competition.train:
-        places = places[evidence.competition.folds.fold[rows] == 0]
+    if split is data.competition.train:
+        places = places[data.competition.folds.fold[rows] == 0]
     pairs = split.pairs.take(rows[places])
-    texts = [pairs.left, pairs.right, *([] if pairs.body is None else [pairs.body])]
-    lengths = pairs.texts.word.lengths[np.array(texts)]
+    lengths = pairs.texts.word.lengths[np.array(pairs.fields)]
     unfit = (lengths.min(axis=0) < 3) | (lengths.max(axis=0) > _MOST_COLUMNS)
     places = places[np.argsort(unfit, kind="stable")]
     kinds = [mistakes.kinds[place] for place in places]
     turns = [kinds[:number].count(kind) for number, kind in enumerate(kinds)]
-    return np.sort(places[np.argsort(turns, kind="stable")[:_ROWS_PER_SHEET]])
+    return np.sort(places[np.argsort(turns, kind="stable")[:_ROWS_PER_SPLIT]])
 
 
 def _maps(net: str, maps: dict[str, AttentionMap]) -> Iterator[dict[str, Any]]:

@@ -6,33 +6,33 @@ import numpy as np
 
 from ...competition.runtime.arrays import Floats
 from ..blocks import Chart, Figure
-from ..curves import Sweep, binned_means, confusion
+from ..curves import ThresholdCurve, binned_means, confusion
 from ..data import ReportData, ScoredRows
 from ..figures import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
 
 _MOST_CLASSES, _MOST_CURVES = 20, 8
 
 
-def class_charts(evidence: ReportData) -> Iterator[Chart]:
-    task = evidence.task
-    yield confusion_chart(evidence)
-    stated = "probability" if task.kind == "binary" else "probability of its likeliest class"
-    yield evidence.chart(
+def class_charts(data: ReportData) -> Iterator[Chart]:
+    task = data.task
+    yield confusion_chart(data)
+    stated = "probability" if task.has_threshold else "probability of its likeliest class"
+    yield data.chart(
         "Calibration",
         f"Rows in bins of equal size, by each model's {stated}. On the dotted line, what is "
         "given 0.8 comes true 80% of the time.",
         _calibration,
     )
-    yield evidence.chart(
+    yield data.chart(
         "Precision and recall",
         f"For the label {task.classes[1]}. In brackets: average precision."
-        if task.kind == "binary"
+        if task.has_threshold
         else f"The blend, each class against the rest (the {_MOST_CURVES} commonest at most). "
         "In brackets: average precision.",
         _precision_recall,
     )
-    if task.kind == "binary":
-        yield evidence.chart(
+    if task.has_threshold:
+        yield data.chart(
             "Scores and threshold",
             "The blend's scores by true label, and what each threshold would give. The dotted line "
             "is the one chosen on the out-of-fold rows; a flat top means that it matters little.",
@@ -40,27 +40,29 @@ def class_charts(evidence: ReportData) -> Iterator[Chart]:
         )
 
 
-def confusion_chart(evidence: ReportData) -> Chart:
+def confusion_chart(data: ReportData) -> Chart:
     """Of all rows, so that it agrees with the leaderboard."""
     views = []
-    for sheet in evidence.sheets:
-        labels, counts = confusion(sheet.key.truth.targets, sheet.blend.decisions, _MOST_CLASSES)
-        names = [*map(evidence.spell, labels.tolist()), "(others)"][: len(counts)]
+    for scored in data.splits:
+        labels, counts = confusion(
+            scored.labels.truth.targets, scored.blend.decisions, _MOST_CLASSES
+        )
+        names = [*map(data.spell, labels.tolist()), "(others)"][: len(counts)]
         shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
         form = "{:,} ({:.0%})" if len(names) <= 4 else "{:,}"
         cells = [list(map(form.format, *row)) for row in zip(counts, shares, strict=True)]
         drawn = heatmap(shares, names, names, cells, titles=("true label", "the blend's label"))
-        views.append((sheet.title, drawn))
+        views.append((scored.title, drawn))
     return Chart(
         "Confusion", "Rows by true and predicted label, shaded within each true one.", views
     )
 
 
-def _calibration(evidence: ReportData, sheet: ScoredRows) -> Figure:
+def _calibration(data: ReportData, scored: ScoredRows) -> Figure:
     traces, low = [], 1.0
-    for name, tint, targets, values in evidence.entrants(sheet):
+    for name, tint, targets, values in data.predictions(scored):
         stated: Floats = values.max(axis=1)
-        came_true = targets if evidence.task.kind == "binary" else values.argmax(axis=1) == targets
+        came_true = targets if data.task.has_threshold else values.argmax(axis=1) == targets
         x, y, sizes = binned_means(stated, 1.0 * came_true, int(np.clip(len(stated) // 100, 4, 15)))
         low = min(low, x[0], y.min())
         hover = list(map("stated {:.3f}, true {:.3f}, in {:,} rows".format, x, y, sizes))
@@ -72,37 +74,43 @@ def _calibration(evidence: ReportData, sheet: ScoredRows) -> Figure:
     return plot([guide([low, 1], [low, 1]), *traces], *axes)
 
 
-def _precision_recall(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    task, targets = evidence.task, sheet.key.truth.targets
-    if task.kind == "binary":
-        sweeps = [(n, tint, Sweep(v[:, 0], t == 1)) for n, tint, t, v in evidence.entrants(sheet)]
+def _precision_recall(data: ReportData, scored: ScoredRows) -> Figure:
+    task, targets = data.task, scored.labels.truth.targets
+    if task.has_threshold:
+        curves = [
+            (n, tint, ThresholdCurve(v[:, 0], t == 1)) for n, tint, t, v in data.predictions(scored)
+        ]
     else:
         counts = np.bincount(targets.astype(np.int64))
         common = [k for k in np.argsort(-counts, kind="stable")[:_MOST_CURVES] if counts[k]]
-        sweeps = [
-            (task.classes[k], colour(place), Sweep(sheet.blend.predictions[:, k], targets == k))
+        curves = [
+            (
+                task.classes[k],
+                colour(place),
+                ThresholdCurve(scored.blend.predictions[:, k], targets == k),
+            )
             for place, k in enumerate(sorted(common))
         ]
     traces = []
-    for name, tint, sweep in sweeps:
-        points = zip(sweep.thresholds, sweep.precision, sweep.recall, strict=True)
+    for name, tint, curve in curves:
+        points = zip(curve.thresholds, curve.precision, curve.recall, strict=True)
         hover = [f"{name} from {t:.3f}: precision {p:.3f}, recall {r:.3f}" for t, p, r in points]
-        title = f"{name} ({sweep.average_precision:.3f})"
-        traces.append(series(title, sweep.recall, sweep.precision, tint, hover=hover))
+        title = f"{name} ({curve.average_precision:.3f})"
+        traces.append(series(title, curve.recall, curve.precision, tint, hover=hover))
     return plot(traces, axis("recall", range=[-0.02, 1.02]), axis("precision"))
 
 
-def _threshold(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    scores, targets = sheet.blend.predictions[:, 0], sheet.key.truth.targets
+def _threshold(data: ReportData, scored: ScoredRows) -> Figure:
+    scores, targets = scored.blend.predictions[:, 0], scored.labels.truth.targets
     edges, traces = np.linspace(0, 1, 41), []
     for target, tint in enumerate((GREY, BLUE)):
-        name = f"label {evidence.spell(target)}"
+        name = f"label {data.spell(target)}"
         counts = np.histogram(scores[targets == target].clip(0, 1), edges)[0]
         hover = [f"{name}: {count:,} rows" for count in counts]
         traces.append(bars(name, (edges[1:] + edges[:-1]) / 2, counts, tint, hover, opacity=0.55))
-    sweep, cut = Sweep(scores, targets == 1), float(np.clip(evidence.threshold, 0, 1))
-    for name, values, tint in (("accuracy", sweep.accuracy, INK), ("F1", sweep.f1, ORANGE)):
-        traces.append(series(name, sweep.thresholds, values, tint, yaxis="y2"))
+    curve, cut = ThresholdCurve(scores, targets == 1), float(np.clip(data.threshold, 0, 1))
+    for name, values, tint in (("accuracy", curve.accuracy, INK), ("F1", curve.f1, ORANGE)):
+        traces.append(series(name, curve.thresholds, values, tint, yaxis="y2"))
     traces.append(guide([cut, cut], [0, 1]) | {"yaxis": "y2"})
     return plot(
         traces,

@@ -14,22 +14,21 @@ from ..figures import axis, guide, heatmap, list_plot, series, whiskers
 from ..text import figure
 
 
-def diversity(evidence: ReportData) -> Iterator[Block]:
-    sheet = evidence.samples[0]
-    if len(sheet.members) < 2:
+def diversity(data: ReportData) -> Iterator[Block]:
+    scored = data.samples[0]
+    if len(scored.members) < 2:
         yield Remark("There is one member, and nothing to compare it with.")
         return
-    task, targets = evidence.task, sheet.key.truth.targets
-    right = np.eye(task.width)[targets.astype(int)] if task.width > 1 else targets[:, None]
-    predictions = {name: outputs.predictions for name, outputs in sheet.members.items()}
-    errors = {name: values - right for name, values in predictions.items()}
+    ideal = data.task.ideal(scored.labels.truth.targets)
+    predictions = {name: outputs.predictions for name, outputs in scored.members.items()}
+    errors = {name: values - ideal for name, values in predictions.items()}
     yield Chart(
         "Correlation between members",
         "Pearson's, on the out-of-fold rows that both have. Members whose errors are less alike "
         "have more to gain from each other.",
         [("errors", _matrix(errors)), ("predictions", _matrix(predictions))],
     )
-    yield _additions(evidence, sheet)
+    yield _additions(data, scored)
 
 
 def correlations(values: dict[str, Floats]) -> Floats:
@@ -38,25 +37,25 @@ def correlations(values: dict[str, Floats]) -> Floats:
     return pd.DataFrame(np.column_stack(centred)).corr().to_numpy()
 
 
-def addition(evidence: ReportData, sheet: ScoredRows, name: str) -> Estimate:
+def addition(data: ReportData, scored: ScoredRows, name: str) -> Estimate:
     """The plain mean with the member against that without, signed so that above 0 helps."""
-    metric = for_subsets(evidence.metric)
-    others = [one.predictions for other, one in sheet.members.items() if other != name]
+    metric = for_subsets(data.metric)
+    others = [one.predictions for other, one in scored.members.items() if other != name]
     present = np.count_nonzero(~np.isnan(others)[:, :, 0], axis=0)
-    rows = covered(sheet.members[name])
+    rows = covered(scored.members[name])
     rows = rows[present[rows] > 0]
     if not len(rows):
         return Estimate(np.nan, np.nan, np.nan)
     total, count = np.nansum(others, axis=0)[rows], present[rows, None]
-    key = sheet.key.take(rows)
-    part = parts_of(evidence.competition.folds.fold[sheet.rows[rows]], key.unit)
-    means = (total + sheet.members[name].predictions[rows]) / (count + 1), total / count
+    labels = scored.labels.take(rows)
+    part = parts_of(data.competition.folds.fold[scored.rows[rows]], labels.unit)
+    means = (total + scored.members[name].predictions[rows]) / (count + 1), total / count
     if metric.wants_labels:
-        ours, theirs = (cross_decode(key, part, mean, metric).decisions for mean in means)
+        ours, theirs = (cross_decode(labels, part, mean, metric).decisions for mean in means)
     else:
         ours, theirs = means
-    gain = metric.sign * (metric(key.truth, ours) - metric(key.truth, theirs))
-    margin = 1.96 * Blocks(key).standard_error(metric, ours, theirs)
+    gain = metric.sign * (metric(labels.truth, ours) - metric(labels.truth, theirs))
+    margin = 1.96 * Blocks(labels).standard_error(metric, ours, theirs)
     return Estimate(gain, gain - margin, gain + margin)
 
 
@@ -67,8 +66,8 @@ def _matrix(values: dict[str, Floats]) -> Figure:
     return heatmap(matrix, names, names, cells, lowest=lowest)
 
 
-def _additions(evidence: ReportData, sheet: ScoredRows) -> Chart:
-    gains = {name: addition(evidence, sheet, name) for name in sheet.members}
+def _additions(data: ReportData, scored: ScoredRows) -> Chart:
+    gains = {name: addition(data, scored, name) for name in scored.members}
     names = sorted(gains, key=lambda name: -np.nan_to_num(gains[name].value, nan=-np.inf))
     traces = [guide([0, 0], [-0.5, len(names) - 0.5])]
     for place, name in enumerate(names):
@@ -79,14 +78,14 @@ def _additions(evidence: ReportData, sheet: ScoredRows) -> Chart:
                 "",
                 [gain.value],
                 [place],
-                evidence.colours[name],
+                data.colours[name],
                 mode="markers",
                 marker={"size": 10},
                 hover=[f"{name}: {value} ({low} to {high})"],
                 error_x=whiskers([gain.value], [gain.low, gain.high]),
             )
         )
-    title = f"improvement in {evidence.metric.name}"
+    title = f"improvement in {data.metric.name}"
     return Chart(
         "What each member adds",
         "The plain mean of all members against the mean without this one, out of fold, with a "

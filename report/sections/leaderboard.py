@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from ...competition.runtime.progress import duration
-from ...stacking.stages.scoreboard import caveats, skipped_notes
+from ...stacking.stages.scoreboard import TITLES, caveats, skipped_notes
 from ..blocks import Block, Cell, Chart, Table, number
-from ..data import TITLES, ReportData
+from ..data import ReportData
 from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
 from ..text import figure
 
 Line = Mapping[str, Any]
 
 
-def leaderboard(evidence: ReportData) -> Iterator[Block]:
-    scores, sign = evidence.scores, evidence.metric.sign
+def leaderboard(data: ReportData) -> Iterator[Block]:
+    scores, sign = data.scores, data.metric.sign
     members = sorted(scores["members"].items(), key=lambda item: -_merit(item[1]["cv"], sign))
     lines = [(f"blend ({scores['blend']['method']})", scores["blend"]), *members]
     splits = [split for split in TITLES if any(line[split] is not None for _, line in lines)]
@@ -43,13 +43,10 @@ def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> Ta
     caption = [
         f"{'Higher' if scores['higher_is_better'] else 'Lower'} is better.",
         "Beside each score is its 95% interval. Time is fitting and predicting, over all folds.",
-        *(
-            [f"Weights of stackers, which read all members: {', '.join(stackers)}."]
-            * bool(stackers)
-        ),
-        *caveats(scores),
-        *skipped_notes(scores, [scores["metric"]]),
     ]
+    if stackers:
+        caption.append(f"Weights of stackers, which read all members: {', '.join(stackers)}.")
+    caption += [*caveats(scores), *skipped_notes(scores, [scores["metric"]])]
     columns = ["model", *(TITLES[split] for split in splits), "folds", "time", "weight"]
     return Table(scores["metric"], " ".join(caption), columns, rows, wide=True, leading=0)
 

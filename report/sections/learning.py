@@ -15,11 +15,11 @@ from ..figures import BLUE, ORANGE, Trace, axis, plot, series
 _PARTS = {"train": ("training rows", BLUE), "stop": ("rows held out to stop by", ORANGE)}
 
 
-def learning(evidence: ReportData) -> Iterator[Block]:
+def learning(data: ReportData) -> Iterator[Block]:
     without = []
-    for member in evidence.trained.predictions:
-        recruit = evidence.trained.members.get(member.name)
-        curves = {} if recruit is None else _curves(evidence, recruit)
+    for member in data.trained.predictions:
+        planned = data.trained.members.get(member.name)
+        curves = {} if planned is None else _curves(planned)
         traces = [trace for part in _PARTS for trace in _traces(curves, part)]
         if not traces:
             without.append(member.name)
@@ -35,10 +35,10 @@ def learning(evidence: ReportData) -> Iterator[Block]:
         yield Remark(f"No curve is stored for {', '.join(without)}. Nets and LightGBM record one.")
 
 
-def _curves(evidence: ReportData, recruit: PlannedMember) -> dict[int, dict[str, Any]]:
+def _curves(planned: PlannedMember) -> dict[int, dict[str, Any]]:
     curves = {}
-    for fold in range(recruit.spec.folds):
-        model = recruit.jobs[fold].model
+    for fold, job in enumerate(planned.jobs):
+        model = job.model
         path = (model if model.path.exists() else model.outdated() or model).path / "curve.json"
         if path.exists():
             curves[fold] = read_json(path)

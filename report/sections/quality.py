@@ -14,36 +14,36 @@ from .classes import class_charts, confusion_chart
 _POINTS, _RANKS = 1500, 10
 
 
-def quality(evidence: ReportData) -> Iterator[Block]:
-    if evidence.ranks:
-        yield evidence.chart(
+def quality(data: ReportData) -> Iterator[Block]:
+    if data.ranks:
+        yield data.chart(
             "Down the ranking",
             "The mean relevance at each place of a group: with labels, the share of right answers.",
             _by_rank,
         )
-        yield evidence.chart(
+        yield data.chart(
             "Score by group",
-            "The blend's score is the mean of these. SemEval's scorer gives 0 to a group without a "
-            "right answer; the other metrics leave it out.",
+            "The blend's score is the mean of these. "
+            + (data.metric.note or "A group without a right answer is left out."),
             _by_group,
         )
-    if evidence.task.has_classes:
-        yield from class_charts(evidence)
+    if data.task.has_classes:
+        yield from class_charts(data)
         return
-    yield evidence.chart(
+    yield data.chart(
         "Calibration",
         "Some rows, and the mean truth in bins of the blend's prediction. "
         "On the dotted line the predictions are unbiased.",
         _against_truth,
     )
-    yield evidence.chart("Errors", "The blend's prediction less the truth.", _residuals)
-    if evidence.metric.wants_labels:
-        yield confusion_chart(evidence)
+    yield data.chart("Errors", "The blend's prediction minus the truth.", _residuals)
+    if data.metric.wants_labels:
+        yield confusion_chart(data)
 
 
-def _by_rank(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    truth = sheet.key.truth
-    ranking, traces = Ranking.of(truth, sheet.blend.predictions), []
+def _by_rank(data: ReportData, scored: ScoredRows) -> Figure:
+    truth = scored.labels.truth
+    ranking, traces = Ranking.of(truth, scored.blend.predictions), []
     perfect = ranking.relevance[np.lexsort((-ranking.relevance, ranking.group))]
     place = ranking.rank - 1
     for name, values, tint in (
@@ -55,17 +55,17 @@ def _by_rank(evidence: ReportData, sheet: ScoredRows) -> Figure:
     return plot(traces, axis("place", dtick=1), axis("mean relevance", rangemode="tozero"))
 
 
-def _by_group(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    assert evidence.metric.per_group is not None
-    scores = evidence.metric.per_group(sheet.key.truth, sheet.blend.predictions)
+def _by_group(data: ReportData, scored: ScoredRows) -> Figure:
+    assert data.metric.per_group is not None
+    scores = data.metric.per_group(scored.labels.truth, scored.blend.predictions)
     counts = np.bincount((scores[~np.isnan(scores)] * 20).round().astype(np.int64), minlength=21)
     x = np.arange(len(counts)) / 20
     hover = [f"about {score:.2f}: {count:,} groups" for score, count in zip(x, counts, strict=True)]
-    return plot([bars("", x, counts, BLUE, hover)], axis(evidence.metric.name), axis("groups"))
+    return plot([bars("", x, counts, BLUE, hover)], axis(data.metric.name), axis("groups"))
 
 
-def _against_truth(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    said, targets = sheet.blend.predictions[:, 0], sheet.key.truth.targets
+def _against_truth(data: ReportData, scored: ScoredRows) -> Figure:
+    said, targets = scored.blend.predictions[:, 0], scored.labels.truth.targets
     some, ends = sample(len(said), _POINTS), [targets.min(), targets.max()]
     x, y, _ = binned_means(said, targets, int(np.clip(len(said) // 50, 4, 15)))
     dots = {"size": 4, "opacity": 0.3}
@@ -77,8 +77,8 @@ def _against_truth(evidence: ReportData, sheet: ScoredRows) -> Figure:
     return plot(traces, axis("prediction"), axis("truth"))
 
 
-def _residuals(evidence: ReportData, sheet: ScoredRows) -> Figure:
-    counts, edges = np.histogram(sheet.blend.predictions[:, 0] - sheet.key.truth.targets, 41)
+def _residuals(data: ReportData, scored: ScoredRows) -> Figure:
+    counts, edges = np.histogram(scored.blend.predictions[:, 0] - scored.labels.truth.targets, 41)
     hover = list(map("{:.3g} to {:.3g}: {:,} rows".format, edges, edges[1:], counts))
     trace = bars("", (edges[1:] + edges[:-1]) / 2, counts, BLUE, hover)
     return plot([trace], axis("error"), axis("rows"), bargap=0.05)

@@ -11,11 +11,11 @@ from pairstack.competition.member import Context, FeatureTable, Inputs
 from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.submission.spreadsheet import as_text, as_typed
-from pairstack.report.curves import Sweep, binned_means, confusion
+from pairstack.report.curves import ThresholdCurve, binned_means, confusion
 from pairstack.report.data import sample
 from pairstack.report.sections.diversity import correlations
 from pairstack.report.sections.importance import TOKENS, shuffled_losses
-from pairstack.report.sections.trials import read_attempts
+from pairstack.report.sections.tuning import read_trials
 from pairstack.report.text import label, visible
 from pairstack.stacking.ensemble.studies import search
 from tests.samples import NUMBER
@@ -26,15 +26,15 @@ def test_the_sweep_of_thresholds_with_ties(seed):
     random = np.random.default_rng(seed)
     scores = random.random(300).round(1)
     positive = random.random(300) < scores
-    sweep = Sweep(scores, positive)
-    assert sweep.average_precision == pytest.approx(
+    curve = ThresholdCurve(scores, positive)
+    assert curve.average_precision == pytest.approx(
         metrics.average_precision_score(positive, scores)
     )
-    for at, threshold in enumerate(sweep.thresholds):
+    for at, threshold in enumerate(curve.thresholds):
         said = scores >= threshold
         for name in ("precision", "recall", "f1", "accuracy"):
             expected = getattr(metrics, f"{name}_score")(positive, said)
-            assert getattr(sweep, name)[at] == pytest.approx(expected)
+            assert getattr(curve, name)[at] == pytest.approx(expected)
 
 
 def test_bins_keep_equal_values_together():
@@ -80,12 +80,10 @@ def test_trials_are_read_on_the_metrics_scale_with_the_pruned_and_the_failed(tmp
     losses = iter([0.5, np.nan, 0.3, 0.9, 0.2])
     journal = tmp_path / "study.journal"
     search(journal, lambda t: {"x": t.suggest_int("x", 1, 9)}, lambda _: [-next(losses)], trials=5)
-    attempts = read_attempts(journal, sign=-1)
-    assert [one.score for one in attempts] == pytest.approx(
-        [0.5, np.nan, 0.3, 0.9, 0.2], nan_ok=True
-    )
-    assert [one.pruned for one in attempts] == [False, False, False, True, False]
-    assert [list(one.options) for one in attempts[:2]] == [[], ["x"]]
+    trials = read_trials(journal, sign=-1)
+    assert [one.score for one in trials] == pytest.approx([0.5, np.nan, 0.3, 0.9, 0.2], nan_ok=True)
+    assert [one.pruned for one in trials] == [False, False, False, True, False]
+    assert [list(one.options) for one in trials[:2]] == [[], ["x"]]
 
 
 def test_only_characters_that_mislead_are_spelled_out():

@@ -11,8 +11,8 @@ from plotly.graph_objects import Figure
 
 from pairstack.api import Run, UserError
 from pairstack.cli.main import main
-from pairstack.report import evidence, page, writing
-from pairstack.report.sections import data
+from pairstack.report import data, page, writing
+from pairstack.report.sections import findings
 from tests.report.runs import MATE, SCRIPT, SHOWN, Page, hostile_rows
 from tests.samples import CHEAP, pair_rows, thread_rows, unlabelled
 
@@ -58,20 +58,20 @@ def test_no_text_of_the_users_reaches_the_markup(hostile_report):
         assert markup not in found.main
     errors = found.data("errors")[0]
     assert errors["members"][-1] == MATE
-    assert all(row["right"].endswith(SHOWN) for row in errors["sheets"][0]["rows"])
+    assert all(row["texts"][-1].endswith(SHOWN) for row in errors["splits"][0]["rows"])
 
 
 def test_attention_is_shown_for_errors_that_the_net_never_saw(hostile_report):
     found = Page(hostile_report)
     errors = {
-        row["id"]: row for sheet in found.data("errors")[0]["sheets"] for row in sheet["rows"]
+        row["id"]: row for split in found.data("errors")[0]["splits"] for row in split["rows"]
     }
     examples = found.data("attention")[0]
-    assert {example["sheet"] for example in examples} == {"cross-validation", "validation"}
+    assert {example["split"] for example in examples} == {"cross-validation", "validation"}
     for example in examples:
         row, figure = errors[example["id"]], example["maps"][0]["figure"]
         assert row["members"][2] is not None
-        assert figure["layout"]["yaxis"]["ticktext"][-5:] == row["left"].split()[-5:]
+        assert figure["layout"]["yaxis"]["ticktext"][-5:] == row["texts"][0].split()[-5:]
         assert np.sum(figure["data"][0]["z"], axis=1) == pytest.approx(1, abs=0.01)
 
 
@@ -80,26 +80,26 @@ def test_the_errors_and_the_confusion_agree_with_the_score(kind):
     train, valid = pair_rows(200, kind=kind), pair_rows(60, 1, kind)
     run = Run(train=train, valid=valid, metric="accuracy", **SMALL)
     scores, found = run.blend().scores["blend"], whole(run)
-    sheets = found.data("errors")[0]["sheets"]
-    for sheet, rows, split in zip(sheets, (train, valid), ("cv", "valid"), strict=True):
-        assert sheet["wrong"] == len(sheet["rows"]) == round((1 - scores[split]) * len(rows))
-        cells = found.charts()["Confusion"][sheet["title"]]["data"][0]["text"]
+    splits = found.data("errors")[0]["splits"]
+    for split, rows, name in zip(splits, (train, valid), ("cv", "valid"), strict=True):
+        assert split["wrong"] == len(split["rows"]) == round((1 - scores[name]) * len(rows))
+        cells = found.charts()["Confusion"][split["title"]]["data"][0]["text"]
         right = sum(int(line[n].split()[0]) for n, line in enumerate(cells))
-        assert right == len(rows) - sheet["wrong"]
-        misses = [row["miss"] for row in sheet["rows"]]
+        assert right == len(rows) - split["wrong"]
+        misses = [row["miss"] for row in split["rows"]]
         assert misses == sorted(misses, reverse=True)
-        for row in sheet["rows"]:
+        for row in split["rows"]:
             given = rows.set_index("id").loc[row["id"]]
-            assert (row["left"], row["right"]) == (given["question1"], given["question2"])
+            assert row["texts"] == [given["question1"], given["question2"]]
             assert row["kind"].startswith(f"{given['label']} taken for ")
-        assert f"{scores[split]:.4f}" in found.sections["leaderboard"]
+        assert f"{scores[name]:.4f}" in found.sections["leaderboard"]
 
 
 @pytest.mark.parametrize("metric", ["rmse", "qwk"])
 def test_a_regression_without_valid_or_test(metric):
     train = pair_rows(150, kind="regression").round({"label": 0})
     found = whole(Run(train=train, metric=metric, data={"task": "regression"}, **SMALL))
-    worst = found.data("errors")[0]["sheets"][0]["rows"][0]
+    worst = found.data("errors")[0]["splits"][0]["rows"][0]
     assert worst["miss"] == pytest.approx(abs(worst["blend"] - float(worst["label"])), abs=1e-4)
     assert worst["kind"] == ("too high" if worst["blend"] > float(worst["label"]) else "too low")
     assert ("Confusion" in found.charts()) == (metric == "qwk")
@@ -109,17 +109,33 @@ def test_a_regression_without_valid_or_test(metric):
 
 def test_a_ranking_error_comes_with_its_group():
     found = whole(Run(train=thread_rows(60), metric="map", **SMALL))
-    (sheet,) = found.data("errors")[0]["sheets"]
-    assert sheet["rows"]
-    for row in sheet["rows"]:
-        labels, scores, texts = zip(*sheet["threads"][str(row["thread"])]["top"], strict=True)
+    (split,) = found.data("errors")[0]["splits"]
+    assert split["rows"]
+    for row in split["rows"]:
+        labels, scores, texts = zip(*split["groups"][str(row["groupKey"])]["top"], strict=True)
         assert list(scores) == sorted(scores, reverse=True)
-        assert texts[row["rank"] - 1] == row["right"]
+        assert texts[row["rank"] - 1] == row["texts"][-1]
         deserved = sorted(labels, reverse=True)[row["rank"] - 1]
         assert (
             row["kind"]
             == {"01": "ranked too high", "10": "ranked too low"}[row["label"] + deserved]
         )
+
+
+def test_an_error_shows_each_field_under_its_columns_name():
+    train = thread_rows(40).assign(details=lambda rows: "about " + rows["question_id"])
+    columns = {"left": "question", "body": "details", "right": "answer"}
+    found = whole(Run(train=train, metric="semeval-map", data=columns, **SMALL))
+    errors = found.data("errors")[0]
+    assert [(field["side"], field["title"]) for field in errors["fields"]] == [
+        ("left", "question"),
+        ("left", "details"),
+        ("right", "answer"),
+    ]
+    worst = errors["splits"][0]["rows"][0]
+    assert worst["texts"] == train.set_index("id").loc[worst["id"], [*columns.values()]].tolist()
+    assert list(found.charts()["Lengths"]) == list(columns)
+    assert "gives 0 to a group without a right answer" in found.sections["quality"]
 
 
 def test_imported_members_alone_and_what_each_adds():
@@ -156,7 +172,7 @@ def test_a_tuned_stacker_shows_its_losses():
 
 
 def test_token_ids_sampled_as_if_they_were_many(monkeypatch):
-    for module in (evidence, page, data):
+    for module in (data, page, findings):
         monkeypatch.setattr(module, "MOST_ROWS", 100)
     train = pair_rows(200)
     for side in ("question1", "question2"):
@@ -167,7 +183,7 @@ def test_token_ids_sampled_as_if_they_were_many(monkeypatch):
     assert "Lengths in tokens" in found.sections["data"]
     assert "From about 100 rows" in found.sections["data"]
     assert "most charts about 100" in found.main
-    assert found.data("errors")[0]["sheets"][0]["size"] == 200
+    assert found.data("errors")[0]["splits"][0]["size"] == 200
 
 
 def test_a_report_is_redone_only_when_the_run_changed(files):

@@ -16,14 +16,14 @@ MOST_ROWS = 200_000
 _MOST_LABELS = 20
 
 
-def data(evidence: ReportData) -> Iterator[Block]:
-    competition = evidence.competition
-    whole, families = competition.dataset, evidence.features.families
+def findings(data: ReportData) -> Iterator[Block]:
+    competition = data.competition
+    whole, families = competition.dataset, data.features.families
     splits = {name: _sampled(rows) for name, rows in whole.splits.items()}
     dataset = replace(
         whole, train=splits["train"], valid=splits.get("valid"), test=splits.get("test")
     )
-    findings, caption = examine(dataset), ""
+    found, caption = examine(dataset), ""
     if any(len(rows) > MOST_ROWS for rows in whole.splits.values()):
         caption = (
             f"From about {MOST_ROWS:,} rows of each file at most, which understates repeats and "
@@ -32,14 +32,14 @@ def data(evidence: ReportData) -> Iterator[Block]:
     yield Lines(
         "What was understood", [*competition.describe(), f"Features: {', '.join(families)}."]
     )
-    yield Lines("What was found", findings.lines(), caption)
-    if findings.labels:
-        yield Chart("Labels", "", [("", _labels(dataset, list(findings.labels)[:_MOST_LABELS]))])
-    sides = [side for side in ("left", "body", "right") if side in dataset.train]
+    yield Lines("What was found", found.lines(), caption)
+    if found.labels:
+        yield Chart("Labels", "", [("", _labels(dataset, list(found.labels)[:_MOST_LABELS]))])
+    columns = [field.column for field in dataset.schema.fields]
     yield Chart(
         "Lengths",
         "Where the lines part, the files hold different kinds of text.",
-        [(side, _lengths(dataset, side, findings.length_unit)) for side in sides],
+        [(column, _lengths(dataset, column, found.length_unit)) for column in columns],
     )
 
 
@@ -62,10 +62,10 @@ def _labels(dataset: Dataset, labels: list[str]) -> Figure:
     return plot(traces, named_axis(labels), axis("share of rows", tickformat=".0%"), 280)
 
 
-def _lengths(dataset: Dataset, side: str, unit: str) -> Figure:
+def _lengths(dataset: Dataset, column: str, unit: str) -> Figure:
     traces, shares = [], np.linspace(0, 0.99, 100)
     for number, (name, rows) in enumerate(dataset.splits.items()):
-        texts = rows[side].iloc[:: len(rows) // 20_000 + 1]
+        texts = rows[column].iloc[:: len(rows) // 20_000 + 1]
         lengths = texts.str.count(r"\S+") if dataset.anonymised else texts.str.len()
         x = np.quantile(lengths.to_numpy(), shares)
         hover = [f"{name}: {s:.0%} have up to {n:.0f}" for s, n in zip(shares, x, strict=True)]
