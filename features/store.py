@@ -46,7 +46,7 @@ class FeatureStore:
         if vector_file := settings.features.vectors:
             require_file(vector_file, "features.vectors")
         layout = Layout.of(train.rows, str(vector_file) if vector_file else None)
-        self._symmetric = task.symmetric and not layout.body
+        self._symmetric = task.symmetric and not layout.several_fields
         self.families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
         self._digests = {name: plugin_digest(own) for name, own in settings.features.custom.items()}

@@ -64,7 +64,7 @@ def test_only_formats_and_recipes_know_of_a_data_set():
         for module, source in SOURCES.items()
         if re.search("semeval|quora", source, re.IGNORECASE)
     }
-    assert knowing <= {"semeval", "catalogue"}
+    assert knowing <= {"semeval", "catalogue", "detection"}  # the last two hold tables
 
 
 def test_nothing_outside_scoring_switches_on_a_tasks_or_a_metrics_name():

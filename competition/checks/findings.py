@@ -29,7 +29,7 @@ class Lengths:
 
 
 @dataclass(frozen=True)
-class Overlap:
+class SplitOverlap:
     """What a valid or test split shares with the training rows."""
 
     texts: float
@@ -49,7 +49,7 @@ class Findings:
     duplicate_pairs: int
     """Training rows that repeat an earlier row's texts, in either order if the task allows."""
     contradictory_pairs: int
-    overlap: dict[str, Overlap]
+    overlap: dict[str, SplitOverlap]
     graph: GraphRules | None
     row_order: RowOrder
     train_against_test: float | None
@@ -130,7 +130,7 @@ def examine(dataset: Dataset) -> Findings:
         duplicate_pairs=len(train) - len(labels_per_pair),
         contradictory_pairs=int((labels_per_pair > 1).sum()),
         overlap={
-            split: Overlap(
+            split: SplitOverlap(
                 texts=graph.seen(rows),
                 pairs=int(np.isin(pairs[split], pairs["train"]).sum()),
                 threads=_repeated_groups(rows, train) if schema.grouped else None,

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ..settings.sections import Section
+from ..settings.sections import StrictModel
 from .schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
 
 FILE_FORMAT = ("encoding", "delimiter", "header", "quoting", "sheet")
@@ -12,7 +12,7 @@ LASTING = (*FILE_FORMAT, "id", "submission_header", "top_k")
 """The `[data]` settings that hold for later files too."""
 
 
-class Outline(Section):
+class Outline(StrictModel):
     """What other files are matched against: the training file's columns, without their cells."""
 
     has_header: bool = True
@@ -23,7 +23,7 @@ class Outline(Section):
     """In a file without texts, the column with the fewest distinct values."""
 
 
-class Reading(Section):
+class Reading(StrictModel):
     outline: Outline = Outline()
     references: list[tuple[str, int]] = Field(default_factory=list)
     """The columns that hold ids of texts, each with the number of its `--texts` file."""

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from .data import DataSettings
 
 
-class Section(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class TextSettings(Section):
+class TextSettings(StrictModel):
     tokenizer: Literal["auto", "jieba", "nltk", "whitespace"] = "auto"
     lowercase: bool = True
     dictionary: Path | None = None
@@ -22,14 +22,14 @@ class TextSettings(Section):
     """Unlabelled UTF-8 text, a document a line, that vectors and features also learn from."""
 
 
-class FoldSettings(Section):
+class FoldSettings(StrictModel):
     count: int = Field(default=5, ge=2)
     scheme: Literal["auto", "group", "graph", "stratified", "random", "column"] = "auto"
     seed: int | None = Field(default=None, ge=0)
     """None follows the run's seed. Set it to try other seeds on the same folds."""
 
 
-class FeatureSettings(Section):
+class FeatureSettings(StrictModel):
     families: list[str] | None = None
     """None stands for the default families that apply to the data."""
     add: list[str] = Field(default_factory=list)
@@ -54,7 +54,7 @@ class MemberSettings(BaseModel):
     """Run on the first so many folds only."""
 
 
-class ImportSettings(Section):
+class ImportSettings(StrictModel):
     """`[imported.NAME]`: predictions made elsewhere, as CSV files."""
 
     oof: Path
@@ -62,7 +62,7 @@ class ImportSettings(Section):
     valid: Path | None = None
 
 
-class BlendSettings(Section):
+class BlendSettings(StrictModel):
     """What is left as None follows the preset."""
 
     method: str | None = None
@@ -73,7 +73,7 @@ class BlendSettings(Section):
     """The share of positives in the test set, where it differs from training."""
 
 
-class Settings(Section):
+class Settings(StrictModel):
     name: str = Field(default="competition", pattern=r"^\w[\w.-]*$")
     metric: str | None = None
     preset: str = "quick"

@@ -71,8 +71,8 @@ def _shown(gold: Gold, predicted: Predicted) -> list[str]:
     """The metrics that are printed unasked."""
     if predicted.top_k is not None:
         return [predicted.task.top_k_metric(predicted.top_k)]
-    extra = gold.official.extra_metrics if gold.official else ()
-    listed = [metric for metric in METRICS.values() if metric.listed or metric.name in extra]
+    extra = [METRICS[name] for name in gold.official.extra_metrics] if gold.official else []
+    listed = [metric for metric in METRICS.values() if metric.listed or metric in extra]
     return [metric.name for metric in listed if _suits(metric, gold, predicted)]
 
 

@@ -16,7 +16,7 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json, write_json
 from ...competition.runtime.options import explain
 from ...competition.scoring.tasks.catalogue import StoredTask
-from ...competition.settings.sections import Section, TextSettings
+from ...competition.settings.sections import StrictModel, TextSettings
 from ...features.family import Layout
 from .folder import damaged
 
@@ -28,7 +28,7 @@ _Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _ModulePath = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
 
 
-class Code(Section):
+class Code(StrictModel):
     """A class of the user's own. The bundle holds a copy of its file, and never runs it unasked."""
 
     file: str
@@ -47,7 +47,7 @@ class Code(Section):
         return {key: value for key, value in plain(self).items() if key != "helpers" or value}
 
 
-class Component(Section):
+class Component(StrictModel):
     """A feature family or a member."""
 
     name: str
@@ -59,14 +59,14 @@ class Component(Section):
     """For a member, how many models it has."""
 
 
-class Probes(Section):
+class Probes(StrictModel):
     """Made-up pairs and their scores, by which a later version can tell that it agrees."""
 
     pairs: list[tuple[str, str]] = Field(default_factory=list)
     scores: list[list[float]] = Field(default_factory=list)
 
 
-class Description(Section):
+class Description(StrictModel):
     pairstack: str
     """The version that wrote it."""
     name: str

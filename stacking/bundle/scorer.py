@@ -57,7 +57,7 @@ class Scorer:
         """Each member's mean over its models or, for a `fold`, one model's predictions."""
         inputs, about = Inputs(pairs), self.about
         if self.families:
-            symmetric = about.task.symmetric and not about.layout.body
+            symmetric = about.task.symmetric and not about.layout.several_fields
             builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
             tables = [builder.table(name, *both, pairs) for name, both in self.families.items()]
             inputs = Inputs(pairs, side_by_side(tables))

@@ -41,7 +41,7 @@ def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, str]:
     return text.lstrip("\ufeff").rstrip(_END_MARKS), encoding
 
 
-class Lines:
+class DecodedLines:
     """The lines of what `decode` gives, for a file too big to hold. Each loop reads it anew."""
 
     def __init__(self, name: str, blocks: Callable[[], Iterator[bytes]], encoding: str | None):

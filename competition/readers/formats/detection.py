@@ -9,7 +9,7 @@ from pathlib import Path
 from ...runtime.errors import UserError
 from ...settings.data import DataSettings
 from . import semeval
-from .decoding import Lines, decode
+from .decoding import DecodedLines, decode
 from .delimited import read_delimited
 from .records import holds_json_lines, json_lines_pieces, looks_like_json, read_json
 from .table import Table
@@ -64,7 +64,7 @@ def read_pieces(
     if is_packed(start):
         return None
     _refuse_others(name, start)
-    lines = Lines(name, lambda: read_blocks(path), settings.encoding)
+    lines = DecodedLines(name, lambda: read_blocks(path), settings.encoding)
     head = start.decode(lines.encoding, errors="replace").lstrip("\ufeff")
     if _official_reader(head, settings):
         return None
