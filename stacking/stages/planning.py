@@ -122,6 +122,6 @@ def seed_of(competition: Competition, fold: int) -> int:
 def _sources(features: FeatureStore, spec: MemberSpec, split: Split) -> list[Artifact]:
     """What a member reads of a split."""
     tokens = split.tokens
-    if spec.traits.reads_metadata:
+    if spec.is_own or spec.traits.reads_metadata:  # one may inherit a built-in member's traits
         tokens = replace(tokens, key=tokens.key + split.metadata_key)
     return [tokens, *(features.artifacts(split) if spec.make().needs().features else ())]

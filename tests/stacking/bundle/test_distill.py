@@ -48,7 +48,9 @@ def test_the_reported_loss_is_that_of_the_bundles_on_valid():
 def test_without_valid_no_teacher_and_no_student_sees_the_scored_fold(monkeypatch, pairstack):
     run, taught = small_run(), []
     lessons = distill.soft_labels
-    monkeypatch.setattr(distill, "lessons", lambda *given: taught.append(given) or lessons(*given))
+    monkeypatch.setattr(
+        distill, "soft_labels", lambda *given: taught.append(given) or lessons(*given)
+    )
     loss = run.export("small", distill=True, distill_pairs=400).loss
     ((_, rows, _, fold, _),) = taught
     competition = run._competition
