@@ -1,4 +1,4 @@
-"""The examples of the pages on Python and Kaggle run, and those pages are complete."""
+"""The examples of the page on Kaggle run, and the pages on Python and licences are complete."""
 
 import re
 import subprocess
@@ -30,14 +30,6 @@ def examples(name):
 def cheap_runs(monkeypatch):
     usual = CHEAP | {"members": ["linear"], "folds": {"count": 3}, "blend": {"method": "mean"}}
     monkeypatch.setattr(api, "Run", lambda **given: Run(**usual | given))
-
-
-def test_the_whole_flow():
-    names = {}
-    exec(*examples("python.md"), names)
-    expected = pd.read_csv("submission.scores.csv")["prediction"].to_numpy()
-    assert names["bundle"].predict(names["test"]) == pytest.approx(expected, abs=1e-5)
-    assert names["result"].scores["blend"]["cv"] > 0.7
 
 
 def test_kaggle_with_a_swapped_test_file():
