@@ -29,7 +29,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     kind: ClassVar = "table"
     title: str
     caption: str
@@ -72,7 +72,7 @@ class Widget:
     data: Any
 
 
-Block = Chart | Table | Lines | Remark | Widget
+Block = Chart | TableBlock | Lines | Remark | Widget
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...competition.submission.history import read_history
 from ...stacking.ensemble.uncertainty import for_subsets
-from ..blocks import Block, Cell, Chart, Remark, Table, number
+from ..blocks import Block, Cell, Chart, Remark, TableBlock, number
 from ..data import ReportData, covered
 from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
 from ..text import figure
@@ -31,7 +31,7 @@ def agreement(data: ReportData) -> Iterator[Block]:
             ]
             for place, entry in enumerate(entries, start=1)
         ]
-        yield Table(
+        yield TableBlock(
             "Submissions",
             "`pairstack history --leaderboard 2=0.851` records a leaderboard's score.",
             ["file", "written (UTC)", "blend", "metric", "cv", "valid", "leaderboard"],

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...competition.runtime.progress import duration
 from ...stacking.stages.scoreboard import TITLES, caveats, skipped_notes
-from ..blocks import Block, Cell, Chart, Table, number
+from ..blocks import Block, Cell, Chart, TableBlock, number
 from ..data import ReportData
 from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
 from ..text import figure
@@ -27,7 +27,7 @@ def leaderboard(data: ReportData) -> Iterator[Block]:
     yield _other_metrics(scores, lines, splits, wide=bool(methods))
 
 
-def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> Table:
+def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> TableBlock:
     blend, folds = scores["blend"], scores["folds"]["count"]
     stackers = [f"{n} {w:.2f}" for n, w in blend["weights"].items() if n not in scores["members"]]
     rows = [
@@ -48,7 +48,7 @@ def _table(scores: Line, lines: list[tuple[str, Line]], splits: list[str]) -> Ta
         caption.append(f"Weights of stackers, which read all members: {', '.join(stackers)}.")
     caption += [*caveats(scores), *skipped_notes(scores, [scores["metric"]])]
     columns = ["model", *(TITLES[split] for split in splits), "folds", "time", "weight"]
-    return Table(scores["metric"], " ".join(caption), columns, rows, wide=True, leading=0)
+    return TableBlock(scores["metric"], " ".join(caption), columns, rows, wide=True, leading=0)
 
 
 def _weight(weight: float, stacked: bool) -> Cell:
@@ -79,7 +79,7 @@ def _intervals(metric: str, lines: list[tuple[str, Line]], splits: list[str]) ->
     )
 
 
-def _methods(methods: Mapping[str, float | None], chosen: str, sign: int) -> Table:
+def _methods(methods: Mapping[str, float | None], chosen: str, sign: int) -> TableBlock:
     names = sorted(methods, key=lambda name: -_merit(methods[name], sign))
     ours = np.array(methods[chosen], dtype=float)
     rows = [
@@ -90,7 +90,7 @@ def _methods(methods: Mapping[str, float | None], chosen: str, sign: int) -> Tab
         ]
         for name in names
     ]
-    return Table(
+    return TableBlock(
         "Blends that were tried",
         "The simplest method within one standard error of the best is chosen. These scores made "
         "that choice, so they are hopeful: quote the blend's line above.",
@@ -102,7 +102,7 @@ def _methods(methods: Mapping[str, float | None], chosen: str, sign: int) -> Tab
 
 def _other_metrics(
     scores: Line, lines: list[tuple[str, Line]], splits: list[str], *, wide: bool
-) -> Table:
+) -> TableBlock:
     names = list(lines[0][1]["other_metrics"]["cv"])
     rows = [
         [Cell(name), Cell(TITLES[split]), *(number(others.get(metric)) for metric in names)]
@@ -112,7 +112,7 @@ def _other_metrics(
     ]
     caption = "The same predictions and decisions, not fitted anew for each metric."
     caption = " ".join([caption, *skipped_notes(scores, names)])
-    return Table("Other metrics", caption, ["model", "rows", *names], rows, wide=wide)
+    return TableBlock("Other metrics", caption, ["model", "rows", *names], rows, wide=wide)
 
 
 def _merit(score: float | None, sign: int) -> float:

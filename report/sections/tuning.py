@@ -9,7 +9,7 @@ import numpy as np
 
 from ...stacking.ensemble.studies import Options, quiet_optuna
 from ...stacking.stages.tuning import spell_options, study_path
-from ..blocks import Block, Cell, Chart, Figure, Remark, Table, number
+from ..blocks import Block, Cell, Chart, Figure, Remark, TableBlock, number
 from ..data import ReportData
 from ..figures import BLUE, GREY, INK, Trace, axis, guide, named_axis, plot, series
 from ..text import figure
@@ -128,7 +128,7 @@ def _by_option(trials: list[TrialResult], option: str, metric: str) -> Figure:
     return plot(list(_dots(trials, values)), x, axis(metric))
 
 
-def _table(name: str, trials: list[TrialResult], metric: str, sign: int) -> Table:
+def _table(name: str, trials: list[TrialResult], metric: str, sign: int) -> TableBlock:
     merits = np.nan_to_num(_merits(trials, sign), nan=-np.inf)
     rows = [
         [
@@ -140,4 +140,4 @@ def _table(name: str, trials: list[TrialResult], metric: str, sign: int) -> Tabl
         for one in (trials[place] for place in np.argsort(-merits, kind="stable"))
     ]
     columns = ["trial", metric, "seconds", "options"]
-    return Table(f"{name}: the best first", "", columns, rows, leading=0)
+    return TableBlock(f"{name}: the best first", "", columns, rows, leading=0)

@@ -13,7 +13,7 @@ from pairstack.competition.scoring.tasks.binary import Binary
 from pairstack.competition.settings.sections import Settings
 from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.competition.work.folder import WorkFolder
-from pairstack.features import stage as stage_module
+from pairstack.features import store as store_module
 from pairstack.features.store import FeatureStore
 from pairstack.features.transformer import PairFeatures
 from tests.features.samples import pair_rows, thread_rows
@@ -115,7 +115,7 @@ def test_the_defaults_follow_the_data_and_the_graph_is_flagged(tmp_path):
 
 @pytest.mark.parametrize("slow_to_hash", [0, 10**9])
 def test_a_changed_vector_file_is_read_again(tmp_path, monkeypatch, slow_to_hash):
-    monkeypatch.setattr(stage_module, "_SLOW_TO_HASH", slow_to_hash)
+    monkeypatch.setattr(store_module, "_SLOW_TO_HASH", slow_to_hash)
     path = tmp_path / "vectors.txt"
     for number in (1, 20):
         path.write_text(f"the {number} 0\n")

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from pairstack.competition.readers.formats.decoding import Lines, decode
+from pairstack.competition.readers.formats.decoding import DecodedLines, decode
 from pairstack.competition.runtime.errors import UserError
 from tests.competition.readers.samples import HEADER, cells, delimited, pairs, read
 
@@ -57,7 +57,7 @@ def test_the_first_accent_may_come_after_a_megabyte(encoding, late, line_end):
     content = text.replace("\n", line_end).encode(encoding)
     assert decode("file", content, None) == (text, encoding)
     blocks = [content[start : start + 99_999] for start in range(0, len(content), 99_999)]
-    assert list(Lines("file", lambda: iter(blocks), None)) == text.split("\n")
+    assert list(DecodedLines("file", lambda: iter(blocks), None)) == text.split("\n")
 
 
 def test_the_given_encoding_overrules_a_guess_but_not_a_byte_order_mark():
