@@ -27,6 +27,8 @@ from ..features.store import FeatureStore
 from ..stacking.execution.hardware import Hardware
 from ..stacking.selection.blend_plan import blend_plan
 from ..stacking.selection.checks import check_before_training
+from ..stacking.selection.default_preset import choose_preset, require_models
+from ..stacking.selection.encoder_choice import EncoderChoice
 from ..stacking.selection.members import select_members
 from ..stacking.selection.memory import check_memory
 from ..stacking.selection.presets import preset_for
@@ -113,15 +115,20 @@ class Run:
         """In seconds, or None."""
         with limited_to(chosen.threads):
             dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
-            preset = preset_for(chosen.preset, dataset, chosen.encoders, device)
-            chosen = preset.complete(chosen)
-            self._competition = ready = Competition(
-                chosen, dataset, WorkFolder(self._home / self._work)
-            )
+            work_folder = WorkFolder(self._home / self._work)
+            encoders = EncoderChoice(dataset, chosen.encoders, device)
+            self._preset = choice = choose_preset(chosen, encoders, work_folder)
+            preset = preset_for(choice.name, encoders, frozen_in_best=choice.pin.frozen_in_best)
+            chosen = preset.complete(chosen.model_copy(update={"preset": choice.name}))
+            self._competition = ready = Competition(chosen, dataset, work_folder)
+        if choice.note:
+            log.warning("%s", choice.note)
         self._hardware = Hardware(jobs, device, ray, chosen.threads)
         self._features = features = FeatureStore(
             chosen, ready.task, ready.train, threads=self._hardware.threads, device=device
         )
+        if preset.frozen:
+            require_models(choice.name, features.models_to_read())
         selection = select_members(ready, preset)
         self._names, self._specs = selection.names, selection.specs
         self._imported = {
@@ -308,6 +315,7 @@ class Run:
                 log.warning("%s", warning)
         self._started = True
         competition.work.create()
+        self._preset.keep(competition.work)
         competition.pin_folds()
         self._usage.note_run()
 

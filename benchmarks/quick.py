@@ -1,6 +1,6 @@
-"""The preset `quick` on real data sets, each from an empty work folder, beside a TF-IDF cosine.
+"""A preset, `quick` unless named, on real data sets from empty folders, beside a TF-IDF cosine.
 
-    python benchmarks/quick.py --data DIR [--data DIR] [--only NAME] [--work DIR] [--json]
+    python benchmarks/quick.py --data DIR [--data DIR] [--only NAME] [--preset NAME] [--json]
 
 Each set runs through the command line with the flags below and nothing else. Where its test file
 has labels, the run never sees them: the submission is scored afterwards. Memory is the peak
@@ -113,10 +113,11 @@ def cosine_baseline(competition):
     return metric(labels.truth.take(scored), output[scored])
 
 
-def measure(case, home, work):
+def measure(case, home, work, preset="quick"):
     splits = zip(("train", "valid", "test"), case.files, strict=False)
     files = {split: str(home / case.folder / name) for split, name in splits if name}
     options = files | dict(case.data) | {"metric": case.metric} if files else {"data": str(home)}
+    options["preset"] = preset
     flags = [part for name, value in options.items() for part in (f"--{name}", value)]
     submission = work / "submission"
     command = [sys.executable, "-m", "pairstack.cli", "run", *([] if files else [case.folder])]
@@ -147,6 +148,7 @@ def main():
     parser.add_argument(
         "--work", type=Path, default=Path("work/benchmark"), help="NAME/ is emptied"
     )
+    parser.add_argument("--preset", default="quick")
     parser.add_argument("--resume", action="store_true", help="keep finished jobs; voids the times")
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
     arguments, results = parser.parse_args(), {}
@@ -158,7 +160,7 @@ def main():
             continue
         if not arguments.resume:
             shutil.rmtree(arguments.work / name, ignore_errors=True)
-        results[name] = result = measure(case, home, arguments.work / name)
+        results[name] = result = measure(case, home, arguments.work / name, arguments.preset)
         shown = (f"{k} {v:.4f}" if isinstance(v, float) else f"{k} {v}" for k, v in result.items())
         print(f"{name}: {', '.join(shown)}", flush=True)
     if arguments.json:

@@ -43,7 +43,7 @@ class Invocation:
 _FLAGS = {
     "data": Flag(Path, "The folder that holds a recipe's files."),
     "work": Flag(Path, "The work folder; by default work/NAME."),
-    "preset": Flag(str, "quick (the default), paper, full or best.", "preset"),
+    "preset": Flag(str, "standard (the default), quick, paper, full or best.", "preset"),
     "members": Flag(str, "The members, in place of the preset's.", "members", metavar="A,B"),
     "metric": Flag(str, "Such as accuracy, f1, logloss, auc, map or FILE.py:function.", "metric"),
     "folds": Flag(int, "How many folds.", "folds.count"),

@@ -76,13 +76,16 @@ class Inputs:
 
     pairs: Pairs
     features: FeatureTable | None = None
+    states: Floats | None = None
+    """Beside the features, a frozen model's hidden state for each row, if the run has one."""
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def take(self, rows: Ints) -> "Inputs":
         features = None if self.features is None else self.features.take(rows)
-        return Inputs(self.pairs.take(rows), features)
+        states = None if self.states is None else self.states[rows]
+        return Inputs(self.pairs.take(rows), features, states)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -56,6 +57,8 @@ class Batch:
         self.whole_left = self.left
         for field in further:
             self.texts, self.whole_left = _with_joined_texts(self.texts, self.whole_left, field)
+        self.checkpoints: Path | None = None
+        """A folder for the family at work that outlasts a kill. It may not exist yet."""
         self._warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 

@@ -18,6 +18,9 @@ from .primitives import ragged
 State = Mapping[str, Any]
 """What a family has learnt. Each value is a numeric array, or something that JSON can hold."""
 
+STATE = "state_"
+"""In a family that `has_states`, the prefix of the columns that hold a net's hidden state."""
+
 Dependency = Literal["corpus", "seed", "metadata"]
 """What a family's values may depend on, besides the texts and its options."""
 
@@ -90,14 +93,16 @@ class Family(ABC, Generic[OptionsT]):
 
     version: ClassVar[int] = 1
     """Raised whenever the same options would give other values."""
-    reads: ClassVar[tuple[Dependency, ...]] = ("corpus", "seed", "metadata")
+    reads: tuple[Dependency, ...] = ("corpus", "seed", "metadata")
     """The fewer are named, the less often the family is computed again."""
-    across_rows: ClassVar[bool] = False
+    across_rows: bool = False
     """Whether a row's values depend on other rows. If so, a batch is always a whole split."""
-    within_groups: ClassVar[bool] = False
+    within_groups: bool = False
     """Whether those other rows are only the row's own group. If not, it cannot be exported."""
     group_context: ClassVar[bool] = False
     """Whether, while this family is on, stackers too may use a row's neighbours in its group."""
+    has_states: ClassVar[bool] = False
+    """Whether its columns `state_N` are kept apart from the features, as `Inputs.states`."""
     flag: ClassVar[str | None] = None
     """A sentence to show beside every score that this family had a part in."""
 
@@ -132,6 +137,9 @@ class Family(ABC, Generic[OptionsT]):
     def downloads(self) -> tuple[str, ...]:
         """The pretrained models that `fit` will read, each a name on the hub or a folder."""
         return ()
+
+    def release(self) -> None:
+        """Free what `transform` keeps at hand. A run calls it once its tables are made."""
 
     def fit(self, training: Training) -> State:
         return {}

@@ -8,7 +8,12 @@ import numpy as np
 from ..competition.member import FeatureTable
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ..competition.runtime.mapped import Array, map_arrays, write_mappable
 from .family import State
+from .pretrained.model_files import FILE
+
+_FILES = "files.safetensors"
+"""A pretrained model's files, which are mapped and not read into memory."""
 
 
 def save_state(state: State, folder: Path) -> None:
@@ -18,6 +23,10 @@ def save_state(state: State, folder: Path) -> None:
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
     }
     rest = {name: value for name, value in state.items() if name not in arrays}
+    files = {name: arrays.pop(name) for name in list(arrays) if _is_file(name, arrays[name])}
+    if files:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_mappable(folder / _FILES, files)
     write_arrays(folder / "state.safetensors", arrays)
     try:
         write_json(folder / "state.json", {name: _plain(value) for name, value in rest.items()})
@@ -29,7 +38,12 @@ def save_state(state: State, folder: Path) -> None:
 
 
 def load_state(folder: Path) -> State:
-    return {**read_json(folder / "state.json"), **read_arrays(folder / "state.safetensors")}
+    files = map_arrays(folder / _FILES) if (folder / _FILES).exists() else {}
+    return {
+        **read_json(folder / "state.json"),
+        **read_arrays(folder / "state.safetensors"),
+        **files,
+    }
 
 
 def save_table(table: FeatureTable, folder: Path) -> None:
@@ -61,6 +75,10 @@ def column_names(folder: Path) -> list[str]:
     import pyarrow.parquet as pq
 
     return list(pq.read_schema(folder / "table.parquet").names)
+
+
+def _is_file(name: str, array: Array) -> bool:
+    return name.startswith(FILE) and array.dtype == np.uint8
 
 
 def _plain(value: object) -> object:

@@ -1,5 +1,6 @@
 """Each family's state and tables, and token vectors, kept in the work folder."""
 
+import shutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest_file
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
-from ..competition.runtime.mapped import release
+from ..competition.runtime.mapped import release, return_freed_memory
 from ..competition.runtime.plugins import plugin_digest
 from ..competition.runtime.progress import progress
 from ..competition.scoring.tasks.task import Task
@@ -25,7 +26,7 @@ from .failures import naming_failures
 from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training
 from .pretrained.hub import fingerprint
-from .tables import Report, TableBuilder, check_names, fit_family
+from .tables import Report, TableBuilder, as_inputs, check_names, fit_family
 
 Share = Callable[[Floats], Floats]
 """Gives an equal array that other processes can read without a copy."""
@@ -53,7 +54,7 @@ class FeatureStore:
         self._builder = TableBuilder(symmetric=self._symmetric, threads=threads, device=device)
         self._task, self._threads, self.device = task, threads, device
         self._hashes: dict[Path, str] = {}
-        self._tables: dict[str, FeatureTable] = {}
+        self._inputs: dict[str, Inputs] = {}
         self._vectors: dict[VectorSpec, Floats] = {}
         self.layout = layout
         self.flags = [family.flag for family in self.families.values() if family.flag]
@@ -73,9 +74,27 @@ class FeatureStore:
         """A split as members read it. Its table stays in memory, and only once."""
         if not features:
             return Inputs(split.pairs)
-        table = self._tables.get(split.name) or self.table(split)
-        self._tables[split.name] = FeatureTable(table.names, share(table.values))
-        return Inputs(split.pairs, self._tables[split.name])
+        if split.name not in self._inputs:
+            self._inputs[split.name] = as_inputs(split.pairs, self.table(split), self.families)
+        table, states = self._inputs[split.name].features, self._inputs[split.name].states
+        assert table is not None
+        table = FeatureTable(table.names, share(table.values))
+        self._inputs[split.name] = Inputs(
+            split.pairs, table, states if states is None else share(states)
+        )
+        return self._inputs[split.name]
+
+    def models_to_read(self) -> list[str]:
+        """The pretrained models of the families that are not fitted yet."""
+        states = {name: self._state_artifact(name) for name in self.families}
+        waiting = [name for name, state in states.items() if state and not state.path.exists()]
+        return [model for name in waiting for model in self.families[name].downloads()]
+
+    def release(self) -> None:
+        """Free the families' models."""
+        for family in self.families.values():
+            family.release()
+        return_freed_memory()
 
     def shared_vectors(self, spec: VectorSpec, share: Share) -> Floats:
         self._vectors[spec] = share(
@@ -143,11 +162,14 @@ class FeatureStore:
 
     def _compute(self, name: str, state: State, split: Split, report: Report) -> None:
         pairs, trained = split.pairs, self._table_artifact(name, self._train)
-        with self._table_artifact(name, split).writing() as folder:
-            table = self._builder.table(name, self.families[name], state, pairs, report)
+        artifact = self._table_artifact(name, split)
+        parts = self._work.root / "checkpoints" / artifact.path.name
+        with artifact.writing() as folder:
+            table = self._builder.table(name, self.families[name], state, pairs, report, parts)
             if trained.exists():
                 check_names(f"The family {name!r}", table.names, storage.column_names(trained.path))
             storage.save_table(table, folder)
+        shutil.rmtree(parts, ignore_errors=True)
 
     def _vector_specs(self, name: str) -> tuple[VectorSpec, ...]:
         with naming_failures(name, type(self.families[name])):

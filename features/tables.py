@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..competition.dataset.pairs import Pairs
-from ..competition.member import FeatureTable
+from ..competition.member import FeatureTable, Inputs
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
 from .batch import Batch, Columns
 from .failures import naming_failures
-from .family import Family, State, Training
+from .family import STATE, Family, State, Training
 
 ROWS_PER_BATCH = 100_000
 
@@ -34,6 +35,7 @@ class TableBuilder:
         state: State,
         pairs: Pairs,
         report: Report = lambda share: None,
+        checkpoints: Path | None = None,
     ) -> FeatureTable:
         """One family's columns, named `name.column`."""
         total = max(len(pairs), 1)
@@ -42,7 +44,9 @@ class TableBuilder:
         for start in range(0, total, step):
             rows = range(start, min(start + step, len(pairs)))
             with naming_failures(name, type(family)):
-                columns = family.transform(self._batch(pairs, rows), state)
+                batch = self._batch(pairs, rows)
+                batch.checkpoints = checkpoints and checkpoints / str(start)
+                columns = family.transform(batch, state)
                 part = _checked(name, columns, rows)
             if table is None:
                 table = FeatureTable(part.names, np.empty((len(pairs), len(columns)), np.float32))
@@ -81,6 +85,17 @@ def side_by_side(tables: list[FeatureTable]) -> FeatureTable:
     names = [name for table in tables for name in table.names]
     values = np.empty((len(tables[0].values), len(names)), np.float32)
     return FeatureTable(names, np.concatenate([t.values for t in tables], axis=1, out=values))
+
+
+def as_inputs(pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]]) -> Inputs:
+    """With hidden states apart. Trees would only be slowed and misled by hundreds of them."""
+    prefixes = tuple(f"{name}.{STATE}" for name, family in families.items() if family.has_states)
+    hidden = np.array([name.startswith(prefixes) for name in table.names])
+    if not hidden.any():
+        return Inputs(pairs, table)
+    names = [name for name in table.names if not name.startswith(prefixes)]
+    features, states = (table.values.compress(kept, axis=1) for kept in (~hidden, hidden))
+    return Inputs(pairs, FeatureTable(names, features), states)
 
 
 def check_names(maker: str, names: list[str], expected: list[str]) -> None:

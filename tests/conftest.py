@@ -6,6 +6,9 @@ import pytest
 # Several test processes share the cores, and idle OpenMP threads spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# No test finds a pretrained model but the tiny ones that it makes.
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["HF_HUB_CACHE"] = str(Path(__file__).parent / "no-models")
 
 pytest_plugins = ["tests.tiny_encoders"]
 

@@ -9,9 +9,25 @@ PIECES = [*string.ascii_lowercase, *string.digits]
 VOCABULARY = [*SPECIAL, *PIECES, *(f"##{piece}" for piece in PIECES), "key", "[", "]"]
 
 
-def save_encoder(folder, kind="bert", seed=0):
-    transformers = pytest.importorskip("transformers")
+DECODER = {"num_key_value_heads": 2, "head_dim": 16}
+ARCHITECTURES = {
+    "deberta-v2": {
+        "relative_attention": True,
+        "position_buckets": 16,
+        "pos_att_type": ["p2c", "c2p"],
+        "share_att_key": True,
+        "pooler_hidden_size": 32,
+    },
+    "modernbert": {f"{name}_token_id": 0 for name in ("bos", "eos", "cls", "sep")},
+    "qwen3": DECODER,
+    "gemma3_text": DECODER,
+}
+
+
+def save_encoder(folder, kind="bert", seed=0, labels=None):
+    """With `labels`, a cross-encoder with so many outputs."""
     import torch
+    import transformers
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
     ids = {token: number for number, token in enumerate(VOCABULARY)}
@@ -35,9 +51,12 @@ def save_encoder(folder, kind="bert", seed=0):
         pad_token_id=1,
         initializer_range=0.15,
         **{"hidden_dim" if kind == "distilbert" else "intermediate_size": 32},
+        **ARCHITECTURES.get(kind, {}),
+        **({"num_labels": labels} if labels else {}),
     )
     torch.manual_seed(seed)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    auto = transformers.AutoModelForSequenceClassification if labels else transformers.AutoModel
+    auto.from_config(config).save_pretrained(folder)
     return str(folder)
 
 
@@ -49,6 +68,11 @@ def make_encoder():
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def scorer(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("scorer"), labels=3)
 
 
 @pytest.fixture(scope="session", params=["bert", "roberta", "mpnet", "distilbert"])

@@ -28,6 +28,7 @@ _SUGGESTED = {
 def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
     """`settings` with all that was worked out spelled out, for a file in `folder`."""
     changed = settings.model_dump(exclude_defaults=True, exclude={"name"})
+    changed |= settings.model_dump(include={"preset"} & settings.model_fields_set)
     changed = map_paths(_without_none(changed), lambda path: Path(_relative(path, folder)))
     data, metric = changed.pop("data", {}), changed.pop("metric", dataset.metric)
     sections = {key: value for key, value in changed.items() if isinstance(value, dict)}

@@ -77,6 +77,7 @@ class Settings(StrictModel):
     name: str = Field(default="competition", pattern=r"^\w[\w.-]*$")
     metric: str | None = None
     preset: str = "quick"
+    """Where it is not set, the run chooses: see stacking/selection/default_preset.py."""
     members: list[str] | None = None
     """None stands for the preset's members and all that `member` and `imported` add."""
     encoders: Literal["auto", "cpu", "gpu"] = "auto"

@@ -34,8 +34,8 @@ def find_stale(work: WorkFolder, used: Iterable[str]) -> list[Stale]:
         elif not is_whole(path):
             found[path] = "damaged"
     for path in _ours([work.root / "checkpoints"]):
-        model = work.root / "models" / path.name
-        if model not in wanted or is_whole(model):
+        results = {work.root / kind / path.name for kind in ("models", "features")} & wanted
+        if all(map(is_whole, results)):
             found[path] = "replaced"
     sizes = {path: sum(map(size_of, _own_files(path))) for path in found}
     return [Stale(path, found[path], sizes[path]) for path in sorted(found) if _own_files(path)]

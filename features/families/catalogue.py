@@ -11,6 +11,7 @@ from ..failures import naming_failures
 from ..family import Family, Layout
 from .columns import UserColumns
 from .coordinates import Coordinates
+from .cross import Cross
 from .edit import Edit
 from .fuzzy import Fuzzy
 from .graph import Graph
@@ -35,6 +36,7 @@ FAMILIES: dict[str, type[Family[Any]]] = {
     "vectors": Vectors,
     "coordinates": Coordinates,
     "sentence": Sentence,
+    "cross": Cross,
     "wmd": Wmd,
     "topics": Topics,
     "surface": Surface,

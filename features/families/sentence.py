@@ -1,60 +1,66 @@
-"""Sentence: what a frozen pretrained encoder makes of the texts."""
+"""Sentence: what a frozen pretrained encoder makes of each text alone."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.progress import progress
+from ...competition.runtime.digest import NEUTRAL
 from ..batch import Batch, Columns
 from ..embeddings.distances import unit_rows
+from ..embeddings.late_interaction import NAMES, TokenStates, late_interaction, token_states
 from ..embeddings.sif import principal_axes
-from ..family import Family, Layout, State, Training
+from ..family import Layout, State, Training
+from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions
 from ..pretrained.hub import ENGLISH_SMALL, MULTILINGUAL_SMALL
 from ..vector_family import axis_columns
 
 if TYPE_CHECKING:
-    from ..pretrained.frozen_encoder import FrozenEncoder
+    from ..pretrained.frozen import FrozenModel, Outputs
 
 _TEXTS_FOR_AXES = 2000
-_TEXTS_WORTH_A_BAR = 500
-_WEIGHT = "weight/"
+_BYTES_HELD = 700_000_000
+"""Of texts that later rows need again. Beyond it, those needed last are encoded anew."""
+_RANKED = ("cosine", "last_left_mean")
 
 
-@dataclass(frozen=True)
-class SentenceOptions:
+@dataclass(frozen=True, kw_only=True)
+class SentenceOptions(FrozenOptions):
     model: str = ENGLISH_SMALL
     layers: PositiveInt | None = None
-    max_tokens: PositiveInt = 128
     left: NonNegativeInt = 32
     right: NonNegativeInt = 32
     gap: NonNegativeInt = 32
     product: NonNegativeInt = 0
+    late_interaction: bool = field(default=False, metadata=NEUTRAL)
 
 
-class Sentence(Family[SentenceOptions]):
+class Encoded(NamedTuple):
+    vector: Floats
+    tokens: TokenStates | None
+
+    @property
+    def size(self) -> int:
+        return self.vector.nbytes + (0 if self.tokens is None else self.tokens.nbytes)
+
+
+class Sentence(FrozenFamily[SentenceOptions]):
     """A pretrained encoder's vectors, at length 1, on the principal axes of the training texts.
 
-    See [pretrained encoders](encoders.md).
+    See [pretrained models](encoders.md).
     """
 
-    reads = ()
-    _loaded: "tuple[State, FrozenEncoder] | None" = None
+    reads_pairs = False
 
     @classmethod
     def defaults(cls, layout: Layout) -> SentenceOptions:
         model = MULTILINGUAL_SMALL if layout.rich_characters else ENGLISH_SMALL
         if layout.groups:
-            return SentenceOptions(model, left=16, right=128, gap=0)
-        return SentenceOptions(model)
-
-    @classmethod
-    def by_default(cls, layout: Layout) -> bool:
-        return False
+            return SentenceOptions(model=model, left=16, right=128, gap=0)
+        return SentenceOptions(model=model)
 
     @classmethod
     def meanings(cls) -> Mapping[str, str]:
@@ -66,63 +72,108 @@ class Sentence(Family[SentenceOptions]):
             "right_N": "The right text on axis N",
             "gap_N": "How far apart the two are on axis N",
             "product_N": "Their product on axis N",
+            "LAYER_SIDE_mean": (
+                "With `late_interaction`: the mean, over one side's tokens, of each one's best "
+                "cosine on the other side, in the `first`, `middle` or `last` layer"
+            ),
+            "LAYER_SIDE_min": "The lowest of those cosines",
+            "LAYER_SIDE_unmatched": "How many of them are under 0.5",
+            **RANK_MEANINGS,
         }
 
-    def downloads(self) -> tuple[str, ...]:
-        return (self.options.model,)
-
     def fit(self, training: Training) -> State:
-        from ..pretrained.loading import read_pretrained
+        from ..pretrained.packing import pack
 
-        spec, weights = read_pretrained(self.options.model, self.options.layers)
-        state: dict[str, Any] = {"blueprint": asdict(spec)}
-        state |= {_WEIGHT + name: tensor.numpy() for name, tensor in weights.items()}
+        state = pack(self.options.model, self.options.layers)
         texts = [training.pairs.texts.raw[at] for at in np.unique(training.pairs.right)]
         sample = texts[:: -(-len(texts) // _TEXTS_FOR_AXES)]
-        points = self._embed(state, sample, training.device, training.threads)
+        model = self.model(state, training.device)
+        encoded = encode(model, sample, self._prompts(model)[1], training.threads, tokens=False)
+        points = unit_rows(np.array([one.vector for one in encoded]))
         state["mean"] = points.mean(axis=0)
         state["axes"] = np.ascontiguousarray(principal_axes(points - state["mean"]))
         return state
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        sides = [batch.right, batch.whole_left, batch.left]
-        used, places = np.unique(np.concatenate(sides), return_inverse=True)
-        texts = [batch.texts.raw[text] for text in used]
-        vectors = self._embed(state, texts, batch.device, batch.threads)
-        right, left, first_field = places.reshape(len(sides), len(batch))
-        centred = unit_rows(vectors - state["mean"])
+        model, late = self.model(state, batch.device), self.options.late_interaction
+        prompts, count = self._prompts(model), len(batch.texts)
+        # A text that the two sides read with different prompts counts as two.
+        apart = count if prompts[0] != prompts[1] else 0
+        sides = np.stack([batch.whole_left, batch.right + apart, batch.left])
+        last_use, held = np.zeros(2 * count, np.int64), dict[int, Encoded]()
+        np.maximum.at(last_use, sides.ravel(), np.tile(np.arange(len(batch)), len(sides)))
+
+        def compute(rows: slice) -> dict[str, Floats]:
+            new = np.setdiff1d(sides[:, rows], list(held))
+            for prompt, some in zip(prompts, (new[new < count], new[new >= count]), strict=True):
+                texts = [batch.texts.raw[at] for at in some % count]
+                encoded = encode(model, texts, prompt, batch.threads, tokens=late)
+                held.update(zip(some.tolist(), encoded, strict=True))
+            left, right, first = ([held[at] for at in side] for side in sides[:, rows].tolist())
+            columns = self._compare(
+                left, right, first if len(batch.left_fields) > 1 else None, state
+            )
+            size = 0
+            for text in sorted(held, key=last_use.__getitem__):
+                size += held[text].size if last_use[text] >= rows.stop else 0
+                if last_use[text] < rows.stop or size > _BYTES_HELD:
+                    del held[text]
+            return columns
+
+        columns = self.in_parts(batch, len(batch), compute)
+        ranked = {name: columns[name] for name in _RANKED if name in columns}
+        none = self._compare([], [], [] if len(batch.left_fields) > 1 else None, state)
+        return {name: columns[name] for name in none} | self.among_rivals(batch, ranked)
+
+    def _prompts(self, model: "FrozenModel") -> tuple[str, str]:
+        """Of the left and the right side. Rivals for one question are documents for a query."""
+        if self.layout.groups:
+            return model.prompt("query"), model.prompt("document")
+        return model.prompt(None), model.prompt(None)
+
+    def _compare(
+        self,
+        left: list[Encoded],
+        right: list[Encoded],
+        first: list[Encoded] | None,
+        state: State,
+    ) -> dict[str, Floats]:
+        vectors, rows = _vectors([*left, *right], state), np.arange(len(left))
+        centred, others = unit_rows(vectors - state["mean"]), rows + len(left)
         columns = {
-            "cosine": _dots(vectors[left], vectors[right]),
-            "centred_cosine": _dots(centred[left], centred[right]),
+            "cosine": _dots(vectors[rows], vectors[others]),
+            "centred_cosine": _dots(centred[rows], centred[others]),
         }
-        if len(batch.left_fields) > 1:
-            columns["subject_cosine"] = _dots(vectors[first_field], vectors[right])
+        if first is not None:
+            columns["subject_cosine"] = _dots(_vectors(first, state), vectors[others])
         axes = {kind: getattr(self.options, kind) for kind in ("left", "right", "gap", "product")}
-        points = (vectors - state["mean"]) @ state["axes"][:, : max(axes.values())]
-        return columns | axis_columns(points, left, right, axes)
+        points = (vectors - state["mean"]) @ state["axes"][:, : max(axes.values())].astype(float)
+        columns |= axis_columns(points, rows, others, axes)
+        if self.options.late_interaction:
+            values = [
+                late_interaction(a.tokens, b.tokens) for a, b in zip(left, right, strict=True)
+            ]
+            columns |= zip(NAMES, np.reshape(values, (len(left), len(NAMES))).T, strict=True)
+        return columns
 
-    def _embed(self, state: State, texts: Sequence[str], device: str, threads: int) -> Floats:
-        encoder, longest = self._encoder(state), self.options.max_tokens
-        many = len(texts) >= _TEXTS_WORTH_A_BAR
-        with progress("Encoding", 1) if many else nullcontext(lambda done: None) as show:
-            vectors = encoder.embed(texts, longest, device=device, threads=threads, report=show)
-        return unit_rows(vectors)
 
-    def _encoder(self, state: State) -> "FrozenEncoder":
-        """Built once for a state, since scoring one pair takes far less time than that."""
-        import torch
+def encode(
+    model: "FrozenModel", texts: Sequence[str], prompt: str, threads: int, *, tokens: bool
+) -> list[Encoded]:
+    def read(outputs: "Outputs") -> list[Encoded]:
+        vectors = outputs["sentence_embedding"].float().cpu().numpy()
+        if not tokens:
+            return [Encoded(vector.copy(), None) for vector in vectors]
+        states = token_states(outputs["all_layer_embeddings"])
+        return [Encoded(a.copy(), b.copy()) for a, b in zip(vectors, states, strict=True)]
 
-        from ..pretrained.frozen_encoder import FrozenEncoder
-        from ..pretrained.loading import EncoderSpec
+    found = model.run(texts, read, prompt=prompt, threads=threads)
+    return [one or Encoded(np.zeros(model.vector_size, np.float32), None) for one in found]
 
-        if self._loaded is None or self._loaded[0] is not state:
-            weights = {
-                name.removeprefix(_WEIGHT): torch.tensor(array)
-                for name, array in state.items()
-                if name.startswith(_WEIGHT)
-            }
-            self._loaded = state, FrozenEncoder(EncoderSpec(**state["blueprint"]), weights)
-        return self._loaded[1]
+
+def _vectors(encoded: list[Encoded], state: State) -> Floats:
+    vectors = np.array([one.vector for one in encoded], np.float32)
+    return unit_rows(vectors.reshape(len(encoded), len(state["mean"])))
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

@@ -4,19 +4,21 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
-from ...competition.runtime.progress import log
-from .model_files import POOLING, fault_of
+from ...competition.runtime.progress import amount, log
+from .model_files import POOLING, PROMPTS, fault_of
 
 ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_SMALL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+ENGLISH_INFERENCE = "cross-encoder/nli-deberta-v3-xsmall"
+MULTILINGUAL_RANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 
-_FILES = (
+_ENCODER = (
     "config.json",
     "model*.safetensors",
     "model.safetensors.index.json",
@@ -27,20 +29,16 @@ _FILES = (
     "*.model",
     POOLING,
 )
+_DENSE = ("[0-9]_*/config.json", "[0-9]_*/model.safetensors")
+FILES = (*_ENCODER, *_DENSE, "modules.json", "sentence_bert_config.json", PROMPTS)
 """All that is fetched and read. Python files and pickled weights are not among it."""
 
-
-def require_transformers() -> None:
-    if find_spec("transformers") is None:
-        raise UserError(
-            "Pretrained encoders need the extra `transformers`. In pairstack's folder, run: "
-            "pip install '.[transformers]'"
-        )
+_PATIENCE = 10
+"""Seconds to wait for the hub's answer."""
 
 
 def locate(model: str) -> Path:
     """The whole folder of `model`, which is a folder, NAME or NAME@REVISION."""
-    require_transformers()
     folder = Path(model) if Path(model).is_dir() else _snapshot(model)
     if fault := _fault(folder):
         raise broken(model, folder, fault)
@@ -53,7 +51,28 @@ def fingerprint(model: str) -> list[str]:
         return []
     if fault := _fault(Path(model)):
         raise broken(model, Path(model), fault)
-    return [digest([_hash(*stamp) for stamp in _stamps(Path(model), _FILES)])]
+    folder = Path(model)
+    # The first release hashed `_ENCODER` alone, and its keys stay where the rest changes nothing.
+    has_more = any(folder.glob(_DENSE[1])) or _has_prompts(folder)
+    return [digest([_hash(*stamp) for stamp in _stamps(folder, FILES if has_more else _ENCODER)])]
+
+
+def files_of(folder: Path) -> list[Path]:
+    return [path for path, *_ in _stamps(folder, FILES)]
+
+
+def is_obtainable(model: str) -> bool:
+    """Whether `model` is in a folder, in the cache or on a hub that answers. Nothing is fetched."""
+    from huggingface_hub import try_to_load_from_cache
+
+    name, _, revision = model.partition("@")
+    if Path(model).is_dir():
+        return True
+    with suppress(ValueError):  # no name that the hub could have
+        cached = try_to_load_from_cache(name, "config.json", revision=revision or None)
+        if isinstance(cached, str) and not _fault(Path(cached).parent):
+            return True
+    return _download_size(model) is not None
 
 
 def model_size(model: str, layers: int | None) -> int:
@@ -89,6 +108,26 @@ def broken(model: str, folder: Path, fault: str) -> UserError:
     )
 
 
+def _has_prompts(folder: Path) -> bool:
+    path = folder / PROMPTS
+    return path.exists() and any((json.loads(path.read_bytes()).get("prompts") or {}).values())
+
+
+def _download_size(model: str) -> int | None:
+    """In bytes. None if the hub does not tell."""
+    from huggingface_hub import model_info, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    name, _, revision = model.partition("@")
+    try:
+        commit = model_info(name, revision=revision or None, timeout=_PATIENCE).sha
+        with disable_progress_bars():
+            files = snapshot_download(name, revision=commit, allow_patterns=[*FILES], dry_run=True)
+    except Exception:  # the client passes on the errors of its own libraries
+        return None
+    return sum(file.file_size or 0 for file in files)
+
+
 def _config_at_hand(model: str) -> dict[str, Any]:
     """Empty if config.json is in no folder or cache, or is damaged, which `locate` reports."""
     with suppress(ImportError, OSError, ValueError):
@@ -109,7 +148,7 @@ def _snapshot(model: str) -> Path:
     from huggingface_hub.errors import IncompleteSnapshotError
 
     name, _, revision = model.partition("@")
-    fetch = partial(snapshot_download, name, allow_patterns=list(_FILES))
+    fetch = partial(snapshot_download, name, allow_patterns=list(FILES))
     cached = None
     try:
         try:
@@ -120,12 +159,16 @@ def _snapshot(model: str) -> Path:
         except IncompleteSnapshotError as error:
             cached = Path(error.snapshot_path)
         except FileNotFoundError:
-            log.info("Downloading %s.", model)
+            size = _download_size(model)
+            log.info("Downloading %s%s, once.", model, f" ({amount(size)})" if size else "")
         return Path(fetch(revision=cached.name if cached else revision or None))
     except Exception as error:  # the client passes on the errors of its own libraries
         if is_disk_full(error):
             raise OSError(str(error)) from error
         cause = (str(error).strip() or repr(error)).splitlines()[0][:300]
+        if cached and not _fault(cached):  # the first release fetched fewer files
+            _fetch_settings(name, cached)
+            return cached
         if cached:
             fault = (
                 f"{_fault(cached) or 'it is unfinished'}, and fetching the rest failed ({cause})"
@@ -149,12 +192,13 @@ def _fetch_settings(name: str, folder: Path) -> None:
     def may_lack() -> list[str]:
         files = {POOLING, "tokenizer_config.json"}
         with suppress(CachedRepoTreeNotFoundError):
-            files &= {file.path for file in get_cached_repo_tree(name, revision=folder.name)}
+            listed = {file.path for file in get_cached_repo_tree(name, revision=folder.name)}
+            files = {*files, "modules.json"} & listed
         return sorted(file for file in files if not (folder / file).exists())
 
     if may_lack():
         with suppress(Exception):  # the copy may well be whole, so it must work without the hub
-            snapshot_download(name, revision=folder.name, allow_patterns=list(_FILES))
+            snapshot_download(name, revision=folder.name, allow_patterns=list(FILES))
     if lacking := may_lack():
         log.warning(
             "The download of %s in %s has no %s, and the hub cannot be asked for it. If the model "
@@ -164,7 +208,7 @@ def _fetch_settings(name: str, folder: Path) -> None:
 
 
 def _fault(folder: Path) -> str | None:
-    return _fault_once(folder, _stamps(folder, (*_FILES, "modules.json")))
+    return _fault_once(folder, _stamps(folder, FILES))
 
 
 @cache

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from torch import Tensor
 
 from ...competition.runtime.errors import UserError
-from .hub import broken, locate, require_transformers
+from .hub import broken, locate
 from .model_files import POOLING
 
 _NAMES_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config")
@@ -26,30 +26,29 @@ class EncoderSpec:
 
     config: dict[str, Any]
     tokenizer: str
-    pooling: Literal["mean", "first"]
+    pooling: Literal["mean", "first", "last"]
     """How the encoder was trained to turn its states into one vector."""
     longest: int
     """How many tokens it has positions for."""
 
     def build(self, weights: Mapping[str, Tensor] | None = None) -> Any:
         """Without `weights`, the model holds whatever was in memory until some are loaded."""
-        require_transformers()
         from transformers import AutoModel
         from transformers.initialization import no_init_weights
 
-        with _quietly(), no_init_weights():
-            model = AutoModel.from_config(_configuration(self.config), **_safely(self.config))
+        with quietly(), no_init_weights():
+            model = AutoModel.from_config(_configuration(self.config), **safely(self.config))
         model.pooler = None
         if weights is not None:
             model.load_state_dict(weights)
         return model.eval()
 
-    def pool(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
-        """(texts, tokens, size) to (texts, size)."""
+    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        """(texts, tokens, size) to (texts, size). Padding is at the end."""
         if self.pooling == "first":
             return states[:, 0]
-        if mask is None:
-            return states.mean(dim=1)
+        if self.pooling == "last":
+            return states[range(len(states)), mask.sum(dim=1) - 1]
         return (states * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 
@@ -60,18 +59,17 @@ def read_pretrained(model: str, layers: int | None) -> tuple[EncoderSpec, dict[s
     from transformers import AutoModel, AutoTokenizer
 
     try:
-        with _quietly():
-            config = _configuration(json.loads((folder / "config.json").read_bytes()))
+        with quietly():
+            whole = json.loads((folder / "config.json").read_bytes())
+            config = _configuration(first_layers(whole, layers))
             if config.is_encoder_decoder:
                 raise UserError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
-            whole = config.num_hidden_layers
-            config.num_hidden_layers = min(layers or whole, whole)
             loaded, report = AutoModel.from_pretrained(
                 folder,
                 config=config,
                 use_safetensors=True,
                 output_loading_info=True,
-                **_safely(config.to_dict()),
+                **safely(config.to_dict()),
             )
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             definition = tokenizer.backend_tokenizer.to_str()
@@ -80,10 +78,23 @@ def read_pretrained(model: str, layers: int | None) -> tuple[EncoderSpec, dict[s
     if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise broken(model, folder, f"its weights lack {lacking[0]}")
     loaded.pooler = None
-    pooling = _pooling(folder) if config.num_hidden_layers == whole else "mean"
-    longest = getattr(config, "max_position_embeddings", 512) - 2  # RoBERTa reserves two
-    plain = _harmless(json.loads(config.to_json_string(use_diff=False)))
-    return EncoderSpec(plain, definition, pooling, longest), dict(loaded.state_dict())
+    pooling = _pooling(folder) if first_layers(whole, layers) == whole else "mean"
+    plain = harmless(json.loads(config.to_json_string(use_diff=False)))
+    return EncoderSpec(plain, definition, pooling, positions(config)), dict(loaded.state_dict())
+
+
+def first_layers(config: dict[str, Any], layers: int | None) -> dict[str, Any]:
+    """The configuration of a model cut to so many layers. Some list a kind for each layer."""
+    parsed = _configuration(config)
+    if layers is None or layers >= parsed.num_hidden_layers:
+        return config
+    kinds = getattr(parsed, "layer_types", None)
+    depth = parsed.attribute_map.get("num_hidden_layers", "num_hidden_layers")
+    return config | {depth: layers} | ({"layer_types": kinds[:layers]} if kinds else {})
+
+
+def positions(config: Any) -> int:
+    return int(getattr(config, "max_position_embeddings", 512)) - 2  # RoBERTa reserves two
 
 
 def _configuration(config: Mapping[str, Any]) -> Any:
@@ -94,29 +105,31 @@ def _configuration(config: Mapping[str, Any]) -> Any:
             f"transformers has no architecture {kind!r}, and pairstack never runs a model's own "
             "code. Upgrade transformers, or choose another encoder."
         )
-    return CONFIG_MAPPING[kind].from_dict(_harmless(config))
+    return CONFIG_MAPPING[kind].from_dict(harmless(config))
 
 
-def _harmless(config: Mapping[str, Any]) -> dict[str, Any]:
+def harmless(config: Mapping[str, Any]) -> dict[str, Any]:
     """Without private keys, which hold local paths, and those that can name code to fetch."""
     dropped = (*_NAMES_CODE, "dtype", "torch_dtype", "transformers_weights")
     return {k: v for k, v in config.items() if not k.startswith("_") and k not in dropped}
 
 
-def _safely(config: Mapping[str, Any]) -> dict[str, Any]:
+def safely(config: Mapping[str, Any]) -> dict[str, Any]:
     attention = "sdpa" if config.get("model_type") in _FAST_ATTENTION else "eager"
     return {"trust_remote_code": False, "attn_implementation": attention, "dtype": "float32"}
 
 
-def _pooling(folder: Path) -> Literal["mean", "first"]:
-    path = folder / POOLING
-    stated = json.loads(path.read_bytes()) if path.exists() else {}
-    first = stated.get("pooling_mode_cls_token") or stated.get("pooling_mode") == "cls"
-    return "first" if first else "mean"
+def _pooling(folder: Path) -> Literal["mean", "first", "last"]:
+    if not (folder / POOLING).exists():
+        return "mean"
+    from sentence_transformers.sentence_transformer.modules import Pooling
+
+    mode = Pooling.load_config(str(folder), str(Path(POOLING).parent)).get("pooling_mode")
+    return "first" if mode == "cls" else "last" if mode == "lasttoken" else "mean"
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     """Without transformers' bars, and its notes on the layers that we leave out on purpose."""
     from transformers.utils import logging
 

@@ -4,9 +4,13 @@ import json
 from pathlib import Path
 
 POOLING = "1_Pooling/config.json"
+PROMPTS = "config_sentence_transformers.json"
+
+FILE = "file/"
+"""In a family's state, the prefix of a file that is kept as an array of bytes."""
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
-_OPTIONAL = ("tokenizer_config.json", "special_tokens_map.json", "modules.json", POOLING)
+_OPTIONAL = ("tokenizer_config.json", "special_tokens_map.json", "modules.json", POOLING, PROMPTS)
 
 
 def fault_of(folder: Path) -> str | None:

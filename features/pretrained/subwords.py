@@ -13,6 +13,11 @@ _CHARACTERS_PER_TOKEN = 32
 """No tokenizer needs more, so the rest of a huge text is never read."""
 
 
+def head(text: str, longest: int) -> str:
+    """Enough of `text` for `longest` tokens, without the half characters that tokenizers refuse."""
+    return text[: longest * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Framed:
     """One input of an encoder: token ids, and the segment of each."""
@@ -44,10 +49,7 @@ class Subwords:
         """The first `longest` ids of each text, without special tokens."""
         ids: list[Ints] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            heads = [
-                text[: longest * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
-                for text in texts[start : start + _TEXTS_AT_ONCE]
-            ]
+            heads = [head(text, longest) for text in texts[start : start + _TEXTS_AT_ONCE]]
             encoded = self._tokenizer.encode_batch_fast(heads, add_special_tokens=False)
             ids += [np.array(each.ids[:longest], np.int32) for each in encoded]
         return ids

@@ -76,7 +76,7 @@ class Encoder(Network):
             part, items = spans.take(order[run])
             cells = items[part.padded()[0]]
             mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
-            given = {"inputs_embeds": gather(vectors, ids[cells]), "attention_mask": mask}
+            given = {"inputs_embeds": gather(vectors, ids[cells]), "attention_mask": mask.long()}
             if getattr(self.body.config, "type_vocab_size", 1) > 1:
                 given["token_type_ids"] = send(segments[cells], vectors.device)
             pooled.append(self.spec.pool(self.body(**given).last_hidden_state, mask))

@@ -20,7 +20,7 @@ from ...competition.runtime.arrays import Floats
 from ...competition.submission.rendering import render_scores, render_submission
 from ...competition.text.tokenizer import Tokenizer
 from ...features.family import Family, State
-from ...features.tables import TableBuilder, side_by_side
+from ...features.tables import TableBuilder, as_inputs, side_by_side
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
 from .description import Description
@@ -60,7 +60,8 @@ class Scorer:
             symmetric = about.task.symmetric and not about.layout.several_fields
             builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
             tables = [builder.table(name, *both, pairs) for name, both in self.families.items()]
-            inputs = Inputs(pairs, side_by_side(tables))
+            families = {name: family for name, (family, _) in self.families.items()}
+            inputs = as_inputs(pairs, side_by_side(tables), families)
         values = []
         for models in self.members.values():
             chosen = models if fold is None else [models[fold % len(models)]]

@@ -1,7 +1,7 @@
 """A regularised linear model over the handcrafted features and sparse n-grams."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.digest import NEUTRAL
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
@@ -35,6 +36,8 @@ class LinearOptions:
     feature_scale: Annotated[float, Field(ge=0)] = 0.1
     """The standard deviation given to each feature. A smaller one is penalised more."""
     iterations: Annotated[int, Field(ge=1)] = 100
+    state_scale: Annotated[float, Field(ge=0)] = field(default=0.5, metadata=NEUTRAL)
+    """The same for each number of a frozen model's state, as a share of `feature_scale`."""
 
 
 class Linear(Member[LinearOptions]):
@@ -59,11 +62,10 @@ class Linear(Member[LinearOptions]):
         from sklearn.exceptions import ConvergenceWarning
 
         inputs, options = examples.inputs, self.options
-        assert inputs.features is not None
-        self.tokens = self._choose_tokens(inputs)
-        deviation = inputs.features.values.std(axis=0, dtype=np.float64)
+        self.tokens, columns = self._choose_tokens(inputs), _dense(inputs)
+        deviation = columns.std(axis=0, dtype=np.float64)
         self.arrays = {
-            "mean": inputs.features.values.mean(axis=0, dtype=np.float64).astype(np.float32),
+            "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
             "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
         }
         model = _estimator(self.task.loss, options)
@@ -101,14 +103,21 @@ class Linear(Member[LinearOptions]):
 
     def _matrix(self, inputs: Inputs) -> Any:
         assert inputs.features is not None
-        dense = (inputs.features.values - self.arrays["mean"]) / self.arrays["deviation"]
+        dense = (_dense(inputs) - self.arrays["mean"]) / self.arrays["deviation"]
         dense = dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * self.options.feature_scale
+        dense[:, len(inputs.features.names) :] *= self.options.state_scale
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return dense
         indicators = [_INDICATOR_WEIGHT * block for block in self.tokens.indicators(inputs.pairs)]
         columns = [sparse.csr_matrix(dense), *map(_unit_rows, blocks), *indicators]
         return sparse.hstack(columns, format="csr")
+
+
+def _dense(inputs: Inputs) -> Floats:
+    assert inputs.features is not None
+    values = inputs.features.values
+    return values if inputs.states is None else np.hstack([values, inputs.states])
 
 
 def _estimator(loss: Loss, options: LinearOptions) -> Any:

@@ -1,12 +1,20 @@
 """Which pretrained encoders suit a language, and how much of them a CPU or a GPU can afford."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ...competition.dataset.dataset import Dataset
 from ...competition.runtime.errors import UserError
-from ...features.pretrained.hub import ENGLISH_SMALL, MULTILINGUAL_SMALL, require_transformers
+from ...features.pretrained.hub import (
+    ENGLISH_INFERENCE,
+    ENGLISH_RANKER,
+    ENGLISH_SMALL,
+    MULTILINGUAL_RANKER,
+    MULTILINGUAL_SMALL,
+    model_size,
+)
 
 _MPNET, _CHINESE = "sentence-transformers/all-mpnet-base-v2", "google-bert/bert-base-chinese"
 _XLM = "FacebookAI/xlm-roberta-base"
@@ -20,6 +28,19 @@ _MODELS: dict[tuple[str, bool], tuple[str, str, str]] = {
     ("", True): (MULTILINGUAL_SMALL, MULTILINGUAL_SMALL, _XLM),
 }
 """By (language, for a GPU): the model of `sentence`, of `bi-encoder` and of `cross-encoder`."""
+
+_FROZEN_CROSS: dict[tuple[bool, bool], tuple[str, str]] = {
+    (True, False): (ENGLISH_INFERENCE, ENGLISH_RANKER),
+    (True, True): ("cross-encoder/nli-deberta-v3-base", "cross-encoder/ms-marco-MiniLM-L12-v2"),
+    (False, False): (MULTILINGUAL_RANKER, MULTILINGUAL_RANKER),
+    (False, True): ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", MULTILINGUAL_RANKER),
+}
+"""By (English, for a GPU): the model of `cross` without groups, and with them."""
+_ROWS_IN_BOTH_ORDERS = 20_000
+"""In a symmetric task with more rows, a CPU reads each pair in one order only."""
+_WEIGHTS_PER_CORE_SECOND, _WEIGHTS_PER_GPU_SECOND = 8e10, 4e12
+"""Times tokens. Rough, and only to tell whether a time limit can hold the frozen models."""
+_LOADING_SECONDS = 10
 
 _ON_A_CPU: dict[str, dict[str, Any]] = {
     ENGLISH_SMALL: {"frozen": 2},
@@ -40,6 +61,29 @@ class EncoderChoice:
     def sentence(self) -> dict[str, Any]:
         """The options of the family `sentence`."""
         return {"model": self._models[0]}
+
+    def frozen(self) -> dict[str, dict[str, Any]]:
+        """The families that `standard` adds, with their options."""
+        dataset, shared = self.dataset, {"precision": "auto", "ranks": True}
+        sentence = self.sentence() | shared | {"late_interaction": True}
+        cross = _FROZEN_CROSS[dataset.language == "English", self._on_gpu][dataset.schema.grouped]
+        affordable = self._on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
+        both = dataset.task.symmetric and not dataset.schema.grouped and affordable
+        return {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}
+
+    def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
+        """Roughly what those families take for all splits."""
+        schema, tokens = self.dataset.schema, 0.0
+        for rows in self.dataset.splits.values():
+            sample = rows.iloc[:: len(rows) // 1000 + 1]
+            texts = schema.text(sample, "left") + schema.text(sample, "right")
+            tokens += len(rows) * (texts.str.encode("utf-8").str.len() / 4).clip(upper=128).mean()
+        weights = sum(
+            model_size(str(one["model"]), one.get("layers")) * (1 + one.get("both_orders", False))
+            for one in families.values()
+        )
+        speed = _WEIGHTS_PER_GPU_SECOND if self._on_gpu else _WEIGHTS_PER_CORE_SECOND * threads
+        return float(_LOADING_SECONDS * len(families) + tokens * weights / speed)
 
     def member(self, reading: str, model: str | None) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""
@@ -65,7 +109,6 @@ class EncoderChoice:
                 "A pretrained encoder cannot read anonymised token ids. Use the preset `full`, "
                 "without encoders."
             )
-        require_transformers()
         return _MODELS[language if language in ("English", "Chinese") else "", self._on_gpu]
 
     @cached_property

@@ -30,6 +30,8 @@ class Preset:
     stacker_trials: int = 0
     families: tuple[str, ...] = ()
     """Feature families beyond the default ones."""
+    frozen: bool = False
+    """Whether it has the families of frozen models too."""
     encoders: EncoderChoice | None = None
 
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
@@ -45,18 +47,25 @@ class Preset:
         folds, features = settings.folds, settings.features
         if "count" not in folds.model_fields_set:
             folds = folds.model_copy(update={"count": self.folds})
-        added = [*features.add, *(self.families if features.families is None else ())]
-        named, options = {*added, *(features.families or ())}, dict(features.options)
-        if self.encoders is not None and "sentence" in named - set(features.without):
-            options["sentence"] = self.encoders.sentence() | options.get("sentence", {})
+        frozen = self.encoders.frozen() if self.encoders and self.frozen else {}
+        own = dict.fromkeys([*self.families, *frozen]) if features.families is None else ()
+        added, options = [*features.add, *own], dict(features.options)
+        named = {*added, *(features.families or ())} - set(features.without)
+        if self.encoders is not None and "sentence" in named:
+            frozen = {"sentence": self.encoders.sentence()} | frozen
+        for name in named & frozen.keys():
+            # Whoever leaves `thread` out wants scores that no rival moves.
+            alone = {"ranks": False} if self.frozen and "thread" in features.without else {}
+            options[name] = frozen[name] | alone | options.get(name, {})
         features = features.model_copy(update={"add": added, "options": options})
         return settings.model_copy(update={"folds": folds, "features": features})
 
 
-def preset_for(name: str, dataset: Dataset, encoders: str = "auto", device: str = "auto") -> Preset:
+def preset_for(name: str, encoders: EncoderChoice, *, frozen_in_best: bool = True) -> Preset:
     if name not in _PRESETS:
         raise unknown("preset", name, _PRESETS)
-    return replace(_PRESETS[name](dataset), encoders=EncoderChoice(dataset, encoders, device))
+    preset = replace(_PRESETS[name](encoders.dataset), encoders=encoders)
+    return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 
 def _quick(dataset: Dataset) -> Preset:
@@ -65,6 +74,11 @@ def _quick(dataset: Dataset) -> Preset:
         {"linear": MemberSettings(), "lightgbm": MemberSettings(), net: settings},
         stackers=("stack-linear", "stack-forest", "stack-lightgbm-features", "stack-ranker"),
     )
+
+
+def _standard(dataset: Dataset) -> Preset:
+    members = {"linear": MemberSettings(), "lightgbm": MemberSettings()}
+    return replace(_quick(dataset), members=members, frozen=True)
 
 
 def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:
@@ -114,11 +128,12 @@ def _best(dataset: Dataset) -> Preset:
     full = _full(dataset)
     encoder = MemberSettings.model_validate({"features": dataset.schema.grouped})
     members = {**full.members, "cross-encoder": encoder}
-    return replace(full, members=members, families=("sentence",))
+    return replace(full, members=members, families=("sentence",), frozen=True)
 
 
 _PRESETS: dict[str, Callable[[Dataset], Preset]] = {
     "quick": _quick,
+    "standard": _standard,
     "paper": _paper,
     "full": _full,
     "best": _best,

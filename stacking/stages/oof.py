@@ -142,6 +142,7 @@ def make_jobs(
         jobs.append(
             Job(spec.with_files(), fold, planned.model, examples, rows, context, requests, cost)
         )
+    features.release()
     return jobs
 
 

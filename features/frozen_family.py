@@ -1,0 +1,131 @@
+"""What the families of frozen models share: the model, resuming, and ranks within groups."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+
+from ..competition.runtime.arrays import Floats, Ints
+from ..competition.runtime.digest import NEUTRAL
+from ..competition.runtime.files import read_arrays, write_arrays
+from ..competition.runtime.progress import progress
+from .batch import Batch
+from .family import Family, Layout, State
+
+if TYPE_CHECKING:
+    from .pretrained.frozen import FrozenModel
+
+ROWS_PER_PART = 2048
+"""A kill loses at most so many rows' work."""
+
+RANK_MEANINGS = {
+    "X_rank": "With `ranks`: the share of the group's other rows with a lower X; a tie counts half",
+    "X_gap": "With `ranks`: X minus the highest X among the group's other rows",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrozenOptions:
+    model: str
+    max_tokens: PositiveInt = 128
+    precision: Literal["auto", "float32"] = field(default="float32", metadata=NEUTRAL)
+    ranks: bool = field(default=False, metadata=NEUTRAL)
+
+
+OptionsT = TypeVar("OptionsT", bound=FrozenOptions)
+
+
+class FrozenFamily(Family[OptionsT]):
+    """Its state holds the model's files."""
+
+    reads_pairs: ClassVar[bool]
+    """Whether the model takes both texts as one input."""
+    _loaded: "tuple[object, str, FrozenModel] | None" = None
+
+    def __init__(self, options: OptionsT, layout: Layout) -> None:
+        super().__init__(options, layout)
+        self.across_rows = self.within_groups = options.ranks and layout.groups
+        self.reads = ("metadata",) if self.across_rows else ()
+
+    @classmethod
+    def by_default(cls, layout: Layout) -> bool:
+        return False
+
+    def downloads(self) -> tuple[str, ...]:
+        return (self.options.model,)
+
+    def release(self) -> None:
+        self._loaded = None
+
+    def model(self, state: State, device: str) -> "FrozenModel":
+        """Loaded once, since scoring one pair takes far less time than that."""
+        from .pretrained.frozen import FrozenModel
+
+        key, options = state.get("model") or id(state), self.options
+        if self._loaded is None or self._loaded[:2] != (key, device):
+            model = FrozenModel(
+                state,
+                pairs=self.reads_pairs,
+                layers=getattr(options, "layers", None),
+                longest=options.max_tokens,
+                precision=options.precision,
+                device=device,
+            )
+            self._loaded = key, device, model
+        return self._loaded[2]
+
+    def in_parts(
+        self, batch: Batch, count: int, compute: Callable[[slice], Mapping[str, Floats]]
+    ) -> dict[str, Floats]:
+        """`compute` for `count` rows, with a bar. Finished parts outlast a kill."""
+        many, columns = count > ROWS_PER_PART, dict[str, Floats]()
+        title = f"Reading with {Path(self.options.model).name}"
+        with progress(title, count) if many else nullcontext(lambda done: None) as show:
+            for start in range(0, max(count, 1), ROWS_PER_PART):
+                rows = slice(start, min(start + ROWS_PER_PART, count))
+                path = batch.checkpoints / f"{start}" if many and batch.checkpoints else None
+                if (part := _kept(path)) is None:
+                    part = compute(rows)
+                    if path:
+                        write_arrays(path, part)
+                for name, values in part.items():
+                    if name not in columns:
+                        columns[name] = np.empty((count, *values.shape[1:]), np.float32)
+                    columns[name][rows] = values
+                show(rows.stop)
+        return columns
+
+    def among_rivals(self, batch: Batch, scores: Mapping[str, Floats]) -> dict[str, Floats]:
+        group = batch.pairs.group
+        if not self.across_rows or group is None:
+            return {}
+        return {
+            f"{name}_{kind}": column
+            for name, values in scores.items()
+            for kind, column in zip(("rank", "gap"), rank_and_gap(values, group), strict=True)
+        }
+
+
+def rank_and_gap(values: Floats, group: Ints) -> tuple[Floats, Floats]:
+    """A row without rivals has the rank 0.5 and the gap 0."""
+    scores = pd.Series(values, dtype=np.float64)
+    groups = scores.groupby(group)
+    others, leads = groups.transform("size") - 1, groups.rank(method="first", ascending=False) == 1
+    runner_up = scores.mask(leads).groupby(group).transform("max")
+    rival = groups.transform("max").mask(leads, runner_up)
+    rank = (groups.rank() - 1) / others
+    return rank.fillna(0.5).to_numpy(), (scores - rival).fillna(0).to_numpy()
+
+
+def _kept(path: Path | None) -> Mapping[str, Floats] | None:
+    from safetensors import SafetensorError
+
+    try:
+        return read_arrays(path) if path else None
+    except (FileNotFoundError, SafetensorError):
+        return None

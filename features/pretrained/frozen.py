@@ -1,0 +1,161 @@
+"""A pretrained model that learns nothing, loaded by sentence-transformers and run by us."""
+
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import torch
+
+from ...competition.runtime.arrays import Ints
+from ...competition.runtime.devices import choose_device, running_on, within_memory
+from ...competition.runtime.errors import UserError
+from ...competition.runtime.files import read_json
+from . import speedups
+from .loading import positions, quietly, safely
+from .packing import unpack
+from .subwords import head
+
+T = TypeVar("T")
+
+Precision = Literal["auto", "float32"]
+Outputs = Mapping[str, Any]
+"""What sentence-transformers' modules give for a batch, with every layer's states."""
+
+_TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 768, 32768
+"""A CPU is fastest while a batch stays in its cache."""
+
+
+class FrozenModel:
+    """`longest` counts an input's tokens without the special ones."""
+
+    def __init__(
+        self,
+        state: Mapping[str, Any],
+        *,
+        pairs: bool,
+        layers: int | None,
+        longest: int,
+        precision: Precision,
+        device: str,
+    ) -> None:
+        self._device, self._longest = choose_device(device), longest
+        with tempfile.TemporaryDirectory(prefix="pairstack-", ignore_cleanup_errors=True) as folder:
+            unpack(state, layers, Path(folder))
+            self._model = model = _load(Path(folder), pairs=pairs)
+        transformer, special = model.transformers_model, model.tokenizer.num_special_tokens_to_add
+        model.max_seq_length = min(longest + special(pairs), positions(transformer.config))
+        transformer.config.output_hidden_states = True
+        speedups.skip_unused_distances(transformer)
+        if pairs:
+            speedups.finish_first_token_only(transformer)
+        if precision == "auto" and self._device.type != "cpu":
+            model.to(_half_precision(self._device))
+        elif precision == "auto" and speedups.has_fast_integers():
+            speedups.use_integers(transformer)
+        model.to(self._device).eval()
+
+    @property
+    def vector_size(self) -> int:
+        return int(self._model.get_embedding_dimension())
+
+    def prompt(self, role: Literal["query", "document"] | None) -> str:
+        """What the model was trained to find before a text of this role."""
+        prompts, default = self._model.prompts, self._model.default_prompt_name
+        names = {"query": ["query"], "document": ["document", "passage", "corpus"], None: []}[role]
+        return str(next((prompts[name] for name in [*names, default] if prompts.get(name)), ""))
+
+    def run(
+        self,
+        inputs: Sequence[str] | Sequence[tuple[str, str]],
+        read: Callable[[Outputs], Sequence[T]],
+        *,
+        prompt: str,
+        threads: int,
+    ) -> list[T | None]:
+        """`read` gives one result per row of a batch. An input without any token has None.
+
+        Only inputs of one length share a batch, so nothing is padded. Each thread takes whole
+        batches, which for small models is faster than sharing the work on one.
+        """
+        if not inputs:
+            return []
+        cut = [
+            head(one, self._longest)
+            if isinstance(one, str)
+            else tuple(head(text, self._longest) for text in one)
+            for one in inputs
+        ]
+        padded = self._model.preprocess(cut, prompt=prompt or None)
+        mask, results = padded["attention_mask"].bool(), list[T | None]([None] * len(cut))
+        on_cpu = self._device.type == "cpu"
+
+        def forward(rows: Ints) -> None:
+            kept = mask[rows]
+            batch = {
+                name: value[rows][kept].view(len(rows), -1).to(self._device)
+                if torch.is_tensor(value) and value.shape == mask.shape
+                else value
+                for name, value in padded.items()
+            }
+            with torch.inference_mode():
+                for row, result in zip(rows.tolist(), read(self._model(batch)), strict=True):
+                    results[row] = result
+
+        def attempt(divisor: int) -> None:
+            budget = (_TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU) // divisor
+            pool = ThreadPoolExecutor(threads if on_cpu else 1)
+            try:
+                list(pool.map(forward, _batches(mask.sum(dim=1).numpy(), budget)))
+            finally:
+                pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for the queue
+
+        with running_on(self._device, threads=1, seed=None):
+            within_memory(attempt)
+        return results
+
+
+def _batches(lengths: Ints, budget: int) -> list[Ints]:
+    """The longest first, so that the threads end together."""
+    batches = []
+    for length in np.unique(lengths[lengths > 0])[::-1].tolist():
+        alike = np.flatnonzero(lengths == length)
+        batches += np.array_split(alike, -(-len(alike) // max(budget // length, 1)))
+    return batches
+
+
+def _half_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 has float32's range, which some models need."""
+    has_range = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.bfloat16 if has_range else torch.float16
+
+
+def _load(folder: Path, *, pairs: bool) -> Any:
+    from sentence_transformers import CrossEncoder, SentenceTransformer
+
+    config = read_json(folder / "config.json")
+    arguments: dict[str, Any] = {
+        "device": "cpu",
+        "local_files_only": True,
+        "trust_remote_code": False,
+        "model_kwargs": safely(config) | {"use_safetensors": True},
+        "processor_kwargs": {"split_special_tokens": True},  # a typed "[SEP]" is text
+    }
+    if pairs and "ForSequenceClassification" not in str(config.get("architectures")):
+        raise UserError(
+            "The model of the family `cross` has no head that scores a pair. Name a cross-encoder, "
+            "or give this model to the family `sentence`."
+        )
+    try:
+        with quietly():
+            if pairs:
+                return CrossEncoder(str(folder), activation_fn=torch.nn.Identity(), **arguments)
+            return SentenceTransformer(str(folder), **arguments)
+    except (OSError, ValueError, KeyError, TypeError, ImportError, RuntimeError) as error:
+        cause = str(error).replace(f" {folder}", "").partition("\n")[0].partition(". ")[0]
+        raise UserError(
+            f"sentence-transformers cannot load the model ({cause.rstrip('.')}). pairstack never "
+            "runs a model's own code, and reads only safetensors weights. Choose another model."
+        ) from None

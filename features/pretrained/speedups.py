@@ -1,0 +1,109 @@
+"""Changes to a loaded model that make it faster, and keep each row independent of the others."""
+
+from copy import copy
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ...competition.runtime.compiled import compiled
+
+_TILE = 32
+"""Rows are padded to a multiple of this, because oneDNN compiles a kernel for each shape."""
+_BERT_LAYERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "deberta-v2")
+"""Their layers end in `attention.output` and two dense layers, and their heads read token 0."""
+
+
+@cache
+def has_fast_integers() -> bool:
+    """PyTorch multiplies 8-bit matrices with AVX-512 VNNI, and without it in a plain loop."""
+    from llvmlite.binding import get_host_cpu_features
+
+    return torch.backends.mkldnn.is_available() and bool(get_host_cpu_features().get("avx512vnni"))
+
+
+def use_integers(transformer: Any) -> None:
+    """The dense layers of each block get 8-bit weights. The embeddings and the head stay."""
+    for blocks in [one for one in transformer.modules() if isinstance(one, nn.ModuleList)]:
+        for parent in list(blocks.modules()):
+            for name, child in list(parent.named_children()):
+                if type(child) is nn.Linear:
+                    setattr(parent, name, IntegerLinear(child))
+
+
+class IntegerLinear(nn.Module):
+    """Each token has a scale of its own. One for the batch would let neighbours move a row."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        rounded, self._scales = _rounded(linear.weight.detach().numpy(), len(linear.weight))
+        self._weight = torch.from_numpy(rounded).T
+        self._bias = np.zeros(len(rounded), np.float32)
+        if linear.bias is not None:
+            self._bias += linear.bias.detach().numpy()
+
+    def forward(self, states: Tensor) -> Tensor:
+        rows = states.reshape(-1, states.shape[-1]).contiguous().numpy()
+        rounded, scales = _rounded(rows, -(-len(rows) // _TILE) * _TILE)
+        sums = torch._int_mm(torch.from_numpy(rounded), self._weight).numpy()[: len(rows)]
+        values = sums.view(np.float32)
+        _rescale(sums, scales, self._scales, self._bias, values)
+        return torch.from_numpy(values).view(*states.shape[:-1], -1)
+
+
+def _rounded(rows: NDArray[Any], padded: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    rounded, scales = np.zeros((padded, rows.shape[1]), np.int8), np.empty(len(rows), np.float32)
+    _round(rows, rows.view(np.int32), rounded, scales, scales.view(np.int32))
+    return rounded, scales
+
+
+@compiled
+def _round(rows: Any, bits: Any, rounded: Any, scales: Any, scale_bits: Any) -> None:
+    for row in range(len(rows)):
+        # Without its sign, a float sorts as its bits do, and that loop gets vector instructions.
+        largest = np.int32(1 << 24)
+        for column in range(rows.shape[1]):
+            largest = max(largest, np.int32(bits[row, column] & 0x7FFFFFFF))
+        scale_bits[row] = largest
+        scales[row] = max(scales[row], np.float32(1e-20)) / np.float32(127)
+        factor = np.float32(1) / scales[row]
+        for column in range(rows.shape[1]):
+            rounded[row, column] = np.int32(np.rint(rows[row, column] * factor))
+
+
+@compiled
+def _rescale(sums: Any, row_scales: Any, column_scales: Any, bias: Any, values: Any) -> None:
+    """`values` may be `sums`' own memory."""
+    line = np.empty(len(bias), np.float32)
+    for row in range(len(sums)):
+        scale = row_scales[row]
+        for at in range(len(bias)):
+            line[at] = np.float32(sums[row, at]) * scale * column_scales[at] + bias[at]
+        for at in range(len(bias)):
+            values[row, at] = line[at]
+
+
+def finish_first_token_only(transformer: Any) -> None:
+    """A cross-encoder's head reads one token, so the last layer's dense part skips the others."""
+    if transformer.config.model_type in _BERT_LAYERS:
+        last = transformer.base_model.encoder.layer[-1].attention.output
+        last.register_forward_pre_hook(lambda _, inputs: tuple(each[:, :1] for each in inputs))
+
+
+def skip_unused_distances(transformer: Any) -> None:
+    """DeBERTa scores each token against 512 relative positions, however short the text is."""
+    for module in transformer.modules():
+        if hasattr(module, "disentangled_attention_bias") and hasattr(module, "pos_ebd_size"):
+            module.disentangled_attention_bias = partial(_within_reach, module)
+
+
+def _within_reach(
+    attention: Any, query: Tensor, key: Tensor, distances: Tensor, vectors: Tensor, factor: int
+) -> Any:
+    middle, narrow = attention.pos_ebd_size, copy(attention)
+    narrow.pos_ebd_size = reach = min(key.shape[-2], middle)
+    near = vectors[middle - reach : middle + reach]
+    return type(attention).disentangled_attention_bias(narrow, query, key, distances, near, factor)

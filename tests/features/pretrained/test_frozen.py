@@ -1,0 +1,215 @@
+"""The families of frozen models, against sentence-transformers' own outputs."""
+
+import json
+import pickle
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.special import log_softmax
+from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+
+from pairstack.api import PairFeatures, UserError
+from pairstack.features import frozen_family
+from pairstack.features.families import sentence as sentence_module
+from pairstack.features.frozen_family import rank_and_gap
+from pairstack.features.pretrained import speedups
+from pairstack.features.pretrained.frozen import FrozenModel
+from pairstack.features.pretrained.loading import read_pretrained
+from pairstack.features.pretrained.packing import pack, unpack
+from tests.features.samples import AWKWARD, pair_rows
+
+ROWS = pd.DataFrame(
+    {
+        "left": ["a b", "key 12", "c", "a b", "q r s t u v w x y z a b c d e f g h"],
+        "right": ["b a", "key 12", "xyz 5", "c", "z y x"],
+    }
+)
+PAIRS = list(zip(ROWS["left"], ROWS["right"], strict=True))
+
+
+def features(name, model, arguments=None, **options):
+    made = PairFeatures(families=[name], options={name: {"model": str(model)} | options})
+    return made.set_params(threads=1, **arguments or {}).set_output(transform="pandas")
+
+
+def cosines(left, right):
+    return (left * right).sum(1) / np.linalg.norm(left, axis=1) / np.linalg.norm(right, axis=1)
+
+
+def with_modules(bert, folder, mode="mean", dense=False, **options):
+    modules = [Transformer(bert), Pooling(32, mode), *[Dense(32, 8)] * dense]
+    SentenceTransformer(modules=modules, device="cpu", **options).save(
+        str(folder), create_model_card=False
+    )
+    return SentenceTransformer(str(folder), device="cpu")
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        {"mode": "cls"},
+        {"mode": "max"},
+        {"mode": "lasttoken", "dense": True},
+        {"prompts": {"query": "key ", "any": "x y "}, "default_prompt_name": "any"},
+    ],
+    ids=str,
+)
+def test_the_vectors_are_the_librarys(made, bert, tmp_path):
+    library = with_modules(bert, tmp_path, **made)
+    expected = cosines(*(library.encode(ROWS[side].tolist()) for side in ROWS))
+    table = features("sentence", tmp_path).fit_transform(ROWS)
+    np.testing.assert_allclose(table["sentence.cosine"], expected, atol=1e-5)
+
+
+def test_a_question_is_a_query_and_its_answers_are_documents(bert, tmp_path):
+    library = with_modules(bert, tmp_path, prompts={"query": "key ", "document": "x y "})
+    left, right = (ROWS[side].tolist() for side in ROWS)
+    expected = cosines(library.encode_query(left), library.encode_document(right))
+    table = features("sentence", tmp_path, {"group": "left"}).fit_transform(ROWS)
+    np.testing.assert_allclose(table["sentence.cosine"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "modernbert", "qwen3", "gemma3_text"])
+def test_a_cut_model_gives_the_whole_ones_first_layer(kind, make_encoder, tmp_path):
+    folder = make_encoder(tmp_path, kind)
+    whole = SentenceTransformer(folder, device="cpu").transformers_model
+    for owner in (whole, getattr(whole, "encoder", whole)):
+        for name in {"layers", "layer"} & set(owner._modules):
+            setattr(owner, name, getattr(owner, name)[:1])
+    library = SentenceTransformer(folder, device="cpu")
+    library[0].model = whole
+    expected = cosines(*(library.encode(ROWS[side].tolist()) for side in ROWS))
+    table = features("sentence", folder, layers=1).fit_transform(ROWS)
+    np.testing.assert_allclose(table["sentence.cosine"], expected, atol=1e-5)
+
+
+def test_late_interaction_against_loops(bert):
+    library = SentenceTransformer(bert, device="cpu")
+    table = features("sentence", bert, late_interaction=True).fit_transform(ROWS)
+    for row, pair in enumerate(PAIRS):
+        with torch.no_grad():
+            inputs = (library.tokenizer(text, return_tensors="pt") for text in pair)
+            runs = [library.transformers_model(**one, output_hidden_states=True) for one in inputs]
+        for at, layer in enumerate(["first", "middle", "last"]):
+            left, right = (run.hidden_states[at][0, 1:-1] for run in runs)
+            for side, own, other in (("left", left, right), ("right", right, left)):
+                best = [max(torch.cosine_similarity(a, b, 0).item() for b in other) for a in own]
+                got = table.filter(like=f"{layer}_{side}_").iloc[row].to_numpy()
+                np.testing.assert_allclose(got[:2], [np.mean(best), min(best)], atol=0.01)
+                assert sum(v < 0.49 for v in best) <= got[2] <= sum(v < 0.51 for v in best)
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels"), [("bert", 1), ("roberta", 3), ("deberta-v2", 3), ("modernbert", 1)]
+)
+def test_the_logits_and_states_are_the_librarys(kind, labels, make_encoder, tmp_path):
+    folder = make_encoder(tmp_path, kind, labels=labels)
+    library = CrossEncoder(folder, device="cpu", activation_fn=torch.nn.Identity())
+    table = features("cross", folder, precision="float32", both_orders=True).fit_transform(ROWS)
+    states = []
+    for prefix, pairs in (("cross.logit", PAIRS), ("cross.reverse", [p[::-1] for p in PAIRS])):
+        logits = library.predict(pairs).reshape(len(pairs), labels)
+        expected = log_softmax(logits, axis=1) if labels > 1 else logits
+        np.testing.assert_allclose(table.filter(like=prefix), expected, atol=1e-4)
+        inputs = {k: v for k, v in library.preprocess(pairs).items() if torch.is_tensor(v)}
+        states.append(library.transformers_model.base_model(**inputs)[0][:, 0].detach())
+    np.testing.assert_allclose(table.filter(like="state_"), sum(states) / 2, atol=1e-4)
+
+
+def test_a_model_without_a_head_is_no_cross_encoder(bert):
+    with pytest.raises(UserError, match="has no head that scores a pair"):
+        features("cross", bert).fit(ROWS)
+
+
+def test_integer_layers_are_close_and_keep_rows_apart():
+    torch.manual_seed(0)
+    linear, rows = torch.nn.Linear(64, 48), torch.randn(3, 11, 64)
+    rows[0] *= 1000
+    rows[2, 0] = 0
+    integer = speedups.IntegerLinear(linear)
+    np.testing.assert_allclose(integer(rows)[1:], linear(rows)[1:].detach(), atol=0.03)
+    assert torch.equal(integer(rows)[1:2], integer(rows[1:2]))
+
+
+@pytest.mark.parametrize("name", ["sentence", "cross"])
+def test_in_8_bits_a_row_depends_on_no_other(name, bert, scorer, monkeypatch):
+    monkeypatch.setattr(speedups, "has_fast_integers", lambda: True)
+    own = {"late_interaction": True} if name == "sentence" else {}
+    model = bert if name == "sentence" else scorer
+    exact, fast = (
+        features(name, model, precision=precision, **own).fit(pair_rows())
+        for precision in ("float32", "auto")
+    )
+    fast = pickle.loads(pickle.dumps(fast))
+    rows = pd.DataFrame({"left": AWKWARD, "right": AWKWARD[::-1]})
+    together = fast.transform(rows)
+    assert 0 < np.abs(together - exact.transform(rows)).iloc[:, :2].to_numpy().max() < 0.1
+    for some in (rows[:1], rows[3:5], rows[::-1]):
+        np.testing.assert_allclose(fast.transform(some), together.loc[some.index], atol=1e-5)
+    assert fast.transform(rows[:0]).shape == (0, together.shape[1])
+
+
+@pytest.mark.parametrize(("name", "held"), [("sentence", 1e9), ("sentence", 0), ("cross", 0)])
+def test_each_text_or_pair_is_read_once_while_memory_lasts(name, held, bert, scorer, monkeypatch):
+    made = features(name, bert if name == "sentence" else scorer).fit(ROWS)
+    rows, read, run = pd.concat([ROWS] * 3), [], FrozenModel.run
+    expected = made.transform(rows)
+    monkeypatch.setattr(frozen_family, "ROWS_PER_PART", 2)
+    monkeypatch.setattr(sentence_module, "_BYTES_HELD", held)
+    monkeypatch.setattr(
+        FrozenModel,
+        "run",
+        lambda m, inputs, *a, **k: read.extend(inputs) or run(m, inputs, *a, **k),
+    )
+    np.testing.assert_allclose(made.transform(rows), expected, atol=1e-5)
+    distinct = set(PAIRS) if name == "cross" else {text for pair in PAIRS for text in pair}
+    assert set(read) == distinct
+    assert (len(read) == len(distinct)) == (name == "cross" or held > 0)
+
+
+def test_ranks_and_gaps():
+    values, group = np.array([1.0, 5, 3, 7, 2, 2]), np.array([0, 0, 0, 9, 4, 4])
+    rank, gap = rank_and_gap(values, group)
+    assert rank.tolist() == [0, 1, 0.5, 0.5, 0.5, 0.5]
+    assert gap.tolist() == [-4, 2, -2, 0, 0, 0]
+
+
+@pytest.mark.parametrize("pooling", ["mean", "first"])
+def test_the_first_releases_state_gives_its_vectors(pooling, encoder, tmp_path):
+    spec, weights = read_pretrained(encoder, 1)
+    made = features("sentence", encoder, layers=1).fit(ROWS)
+    state = {name: made.states_["sentence"][name] for name in ("mean", "axes")}
+    state |= {f"weight/{name}": tensor.numpy() for name, tensor in weights.items()}
+    made.states_["sentence"] = state | {"blueprint": asdict(spec) | {"pooling": pooling}}
+    model, tokenizer = spec.build(weights), SentenceTransformer(encoder, device="cpu").tokenizer
+
+    def vector(text):
+        states = model(input_ids=torch.tensor([tokenizer(text)["input_ids"]]))[0][0].detach()
+        return states.mean(0) if pooling == "mean" else states[0]
+
+    expected = cosines(*(np.stack([vector(text) for text in ROWS[side]]) for side in ROWS))
+    np.testing.assert_allclose(made.transform(ROWS)["sentence.cosine"], expected, atol=1e-5)
+
+
+def test_a_module_of_the_models_own_never_runs(bert, tmp_path):
+    source, mark = shutil.copytree(bert, tmp_path / "source"), tmp_path / "ran"
+    (source / "own.py").write_text(f"open({str(mark)!r}, 'w')")
+    (source / "modules.json").write_text(json.dumps([{"name": "0", "path": "", "type": "own.A"}]))
+    with pytest.raises(UserError, match="never runs a model's own code"):
+        features("sentence", source).fit(ROWS)
+    assert not mark.exists()
+
+
+def test_a_state_unpacks_to_a_models_files_and_no_others(bert, tmp_path):
+    names = ["../config.json", f"{tmp_path}/config.json", "own.py", "pytorch_model.bin"]
+    state = pack(bert, None) | {f"file/{name}": np.zeros(1, np.uint8) for name in names}
+    (folder := tmp_path / "inner").mkdir()
+    unpack(state, None, folder)
+    assert list(tmp_path.iterdir()) == [folder]
+    assert {path.name for path in folder.iterdir()} == {path.name for path in Path(bert).iterdir()}

@@ -1,0 +1,110 @@
+"""The preset `standard`, and when a run gets it unasked."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pairstack.api import Run, UserError, load
+from pairstack.features import frozen_family
+from pairstack.features.pretrained.frozen import FrozenModel
+
+pytestmark = pytest.mark.usefixtures("here")
+
+SLOW = ["vectors", "coordinates", "wmd"]
+
+
+@pytest.fixture
+def run(bert, scorer):
+    def make(models=True, **settings):
+        options = {"sentence": {"model": bert}, "cross": {"model": scorer}} if models else {}
+        features = {"without": SLOW, "options": options}
+        given = {"train": "train.csv", "work": "w", "jobs": 1, "device": "cpu"}
+        return Run(features=features, **given | settings)
+
+    return make
+
+
+def frozen(run):
+    return [name for name in run.check()["features"] if name in ("sentence", "cross")]
+
+
+def test_a_new_run_gets_standard_and_its_folder_keeps_it(run):
+    first = run()
+    assert frozen(first) == ["sentence", "cross"]
+    assert not Path("w").exists()
+    first.features()
+    assert frozen(run(members=["linear"])) == ["sentence", "cross"]
+    assert frozen(run(preset="quick")) == []
+
+
+@pytest.mark.parametrize("own", [{"members": ["linear"]}, {"preset": "quick"}, {"preset": "full"}])
+def test_a_folder_that_began_without_the_models_stays_so(own, run):
+    first = run(**own)
+    assert frozen(first) == []
+    first.features()
+    assert frozen(run()) == []
+    assert frozen(run(preset="standard")) == frozen(run(preset="best")) == ["sentence", "cross"]
+
+
+def test_an_earlier_releases_folder_keeps_quick_and_its_best(run):
+    run(preset="quick").features()
+    Path("w/preset.json").unlink()
+    run().features()
+    assert frozen(run()) == []
+    assert frozen(run(preset="best")) == ["sentence"]
+
+
+def test_without_the_hub_the_default_is_quick_and_standard_is_refused(run, capsys):
+    offline = run(models=False)
+    assert "The preset is `quick`, not `standard`, whose model" in capsys.readouterr().err
+    offline.features()
+    assert frozen(run()) == []
+    with pytest.raises(UserError, match=r"`standard` needs .*MiniLM.*access to huggingface\.co"):
+        run(models=False, preset="standard")
+
+
+def test_a_time_limit_that_cannot_hold_the_models_gives_quick(run, capsys):
+    assert frozen(run(time_limit="10m")) == ["sentence", "cross"]
+    assert frozen(run(time_limit="20s")) == []
+    assert "of the time limit" in capsys.readouterr().err
+
+
+def test_the_features_go_on_after_a_kill(run, monkeypatch):
+    monkeypatch.setattr(frozen_family, "ROWS_PER_PART", 100)
+    read, real = [], FrozenModel.run
+
+    def spy(model, inputs, *arguments, **options):
+        if inputs and isinstance(inputs[0], tuple):
+            read.append(len(inputs))
+            if len(read) == 3:
+                raise KeyboardInterrupt
+        return real(model, inputs, *arguments, **options)
+
+    whole = run(work="whole", symmetric=False).features()
+    monkeypatch.setattr(FrozenModel, "run", spy)
+    with pytest.raises(KeyboardInterrupt):
+        run(symmetric=False).features()
+    assert run(symmetric=False).clean() == {}
+    pd.testing.assert_frame_equal(run(symmetric=False).features(), whole)
+    assert read == [100, 100, read[2], read[2]]
+    assert not list(Path("w/checkpoints").iterdir())
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_bundle_scores_as_the_run_does_and_only_linear_reads_the_state(grouped, run, pairstack):
+    for name in ("train.csv", "test.csv") if grouped else ():
+        rows = pd.read_csv(name)
+        rows.assign(topic=[f"{name}{n // 5}" for n in range(len(rows))]).to_csv(name, index=False)
+    data = {"group": "topic"} if grouped else {}
+    made = run(test="test.csv", metric="auc", blend={"method": "mean"}, **data)
+    made.blend("run.csv")
+    columns = made.features().columns
+    assert ("cross.logit_1_gap" in columns) == grouped and "cross.state_1" not in columns
+    made.export("bundle")
+    pairstack("predict bundle test.csv -o bundle.csv")
+    scores = (pd.read_csv(name).iloc[:, -1] for name in ("run.csv", "bundle.csv"))
+    np.testing.assert_allclose(*scores, atol=1e-5)
+    assert len(load("bundle")._scorer.members["linear"][0].arrays["mean"]) == len(columns) + 32
+    assert "cross" in made.report().read_text(encoding="utf-8")
