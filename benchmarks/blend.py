@@ -105,7 +105,13 @@ def main():
         folder = holder_of(name, arguments.data)
         if folder is not None:
             results[name] = compare(
-                Run(name, data_dir=folder, work=arguments.work / name, member=VARIANTS)
+                Run(
+                    name,
+                    data_dir=folder,
+                    work=arguments.work / name,
+                    preset="quick",
+                    member=VARIANTS,
+                )
             )
     if not results:
         parser.error("found neither bq/ nor semeval2017/; name their folder with --data")

@@ -106,7 +106,8 @@ def main():
         worst = {key: min(one[key] for one in models) for key in ("ratio", "correlation")}
         results[case] = worst | {"models": models}
     if arguments.json:
-        print(json.dumps({"results": results}))
+        speedup = {case: result["ratio"] for case, result in results.items()}
+        print(json.dumps({"speedup": speedup, "results": results}))
 
 
 if __name__ == "__main__":

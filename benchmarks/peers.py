@@ -60,7 +60,10 @@ def table_of(split):
 def run_quick(name, home, work):
     """Its validation score, and its seconds from reading the files to the report."""
     shutil.rmtree(work, ignore_errors=True)
-    start, run = time.perf_counter(), Run(name, data_dir=home, work=work, device="cpu")
+    start, run = (
+        time.perf_counter(),
+        Run(name, data_dir=home, work=work, device="cpu", preset="quick"),
+    )
     blend = run.blend(work / "submission.csv").scores["blend"]
     run.report()
     return Estimate(blend["valid"], *blend["valid_interval"]), time.perf_counter() - start
@@ -99,7 +102,9 @@ def main():
         if (seconds := arguments.seconds) is None:
             score, seconds = run_quick(name, home, arguments.work / name)
             table.append([name, "pairstack quick", cell(score), f"{seconds:.0f}", "included"])
-        competition = Run(name, data_dir=home, work=arguments.work / name)._competition
+        competition = Run(
+            name, data_dir=home, work=arguments.work / name, preset="quick"
+        )._competition
         for peer in arguments.peer or PEERS:
             score, result = run_peer(peer, name, competition, seconds, arguments.work)
             times = (f"{result[part]:.0f}" for part in ("training", "predicting"))

@@ -85,7 +85,7 @@ def main() -> None:
     for name, repeats in (("blend", 1), ("student", 5)):
         folder = arguments.work / f"bq-{name}"
         if not folder.exists():
-            run = Run("bq", data_dir=data, work=arguments.work / "bq")
+            run = Run("bq", data_dir=data, work=arguments.work / "bq", preset="quick")
             run.export(folder, distill=name == "student")
         bundle = load(folder, device="cpu", threads=arguments.threads)
         results[name] = measure(bundle, dataset.valid, corpus, repeats)

@@ -108,7 +108,7 @@ def run_stages(home):
         cpu = sum(psutil.Process().cpu_times()[:4])
         print(json.dumps({"stage": stage, "clock": time.time(), "cpu": cpu}), flush=True)
 
-    run = Run("quora", data_dir=home / "data", work=home / "work")
+    run = Run("quora", data_dir=home / "data", work=home / "work", preset="quick")
     done("reading")
     run.features()
     done("features")
