@@ -8,7 +8,10 @@ from textwrap import indent
 import pytest
 
 from pairstack.api import Run, Traits
+from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.settings.loading import load_settings
+from pairstack.nets.catalogue import NETS
+from pairstack.stacking.models.catalogue import MEMBERS
 from tests.real_data import ROOT
 from tests.samples import CHEAP
 
@@ -40,6 +43,12 @@ def test_the_own_member_and_metric():
 def test_every_trait_is_explained():
     text = (ROOT / "docs" / "members.md").read_text(encoding="utf-8")
     assert [trait.name for trait in fields(Traits) if f"| `{trait.name}` |" not in text] == []
+
+
+def test_every_metric_and_tabular_member_is_in_the_manual():
+    for page, names in {"metrics.md": METRICS, "members.md": MEMBERS.keys() - NETS.keys()}.items():
+        text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+        assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_the_readme_lists_every_page():

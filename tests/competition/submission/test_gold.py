@@ -64,7 +64,9 @@ def test_semeval_runs_may_be_split_by_any_white_space(tmp_path):
 
 def test_labels_are_matched_by_id(tmp_path):
     scores = score(tmp_path, GOLD, "id,prediction\nd,0\nc,1.0\nb,1\na,1")
-    assert scores == pytest.approx({"accuracy": 0.75, "f1": 0.8, "macro-f1": (0.8 + 2 / 3) / 2})
+    known = {"accuracy": 0.75, "f1": 0.8, "macro-f1": (0.8 + 2 / 3) / 2}
+    assert {name: scores[name] for name in known} == pytest.approx(known)
+    assert not {"auc", "logloss"} & set(scores)
 
 
 def test_probabilities(tmp_path):

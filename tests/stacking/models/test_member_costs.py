@@ -52,4 +52,5 @@ def test_traits_follow_the_options():
     assert make("lightgbm", objective="ranking").traits().ranks
     assert not make("lightgbm").traits().ranks
     assert make("bi-encoder", model="some/model").traits().downloads == ("some/model",)
-    assert not any(make(name).traits().reads_metadata for name in MEMBERS)  # it is in the keys
+    released = ["linear", "lightgbm", "forest", "qcn", "resim-word", "cross-encoder"]
+    assert not any(make(name).traits().reads_metadata for name in released)  # it is in their keys
