@@ -16,6 +16,7 @@ from ..readers.inference.task import task_for
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
+from ..scoring.tasks.catalogue import TASKS
 from ..scoring.tasks.multiclass import Multiclass
 from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
@@ -107,7 +108,7 @@ def _format_and_roles(
             return official, roles
 
     def roles_for(task: type[Task] | None) -> dict[str, str]:
-        kind = None if task is None else task.kind
+        kind = next((name for name, one in TASKS.items() if one is task), None)
         return find_gold_roles(table, given.model_copy(update={"task": kind}))
 
     try:

@@ -1,6 +1,6 @@
 """How alike the members are, and what each adds to the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ def diversity(data: ReportData) -> Iterator[Block]:
     yield _additions(data, scored)
 
 
-def correlations(values: dict[str, Floats]) -> Floats:
+def correlations(values: Mapping[str, Floats]) -> Floats:
     """Each class is centred on its own, so that the classes' sizes do not pass for agreement."""
     centred = [(one - np.nanmean(one, axis=0)).ravel() for one in values.values()]
     return pd.DataFrame(np.column_stack(centred)).corr().to_numpy()
@@ -59,7 +59,7 @@ def addition(data: ReportData, scored: ScoredRows, name: str) -> Estimate:
     return Estimate(gain, gain - margin, gain + margin)
 
 
-def _matrix(values: dict[str, Floats]) -> Figure:
+def _matrix(values: Mapping[str, Floats]) -> Figure:
     matrix, names = correlations(values), list(values)
     cells = [["–" if np.isnan(r) else f"{r:.2f}" for r in row] for row in matrix]
     lowest = min(float(np.nan_to_num(matrix, nan=1).min()) - 0.05, 0.8)
