@@ -30,7 +30,7 @@ MeasuresT = TypeVar("MeasuresT", bound=Measures)
 class Comparison(Family[MeasuresT]):
     """Columns are named LEVEL_MEASURE, or with several fields FIELD_LEVEL_MEASURE."""
 
-    reads: ClassVar[tuple[Dependency, ...]] = ()
+    reads: tuple[Dependency, ...] = ()
     measures: ClassVar[Mapping[str, str]]
     """Each measure, and what it means."""
 

@@ -119,7 +119,7 @@ class FrozenModel:
 
 def _batches(lengths: Ints, budget: int) -> list[Ints]:
     """The longest first, so that the threads end together."""
-    batches = []
+    batches: list[Ints] = []
     for length in np.unique(lengths[lengths > 0])[::-1].tolist():
         alike = np.flatnonzero(lengths == length)
         batches += np.array_split(alike, -(-len(alike) // max(budget // length, 1)))

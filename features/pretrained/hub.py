@@ -116,7 +116,7 @@ def _has_prompts(folder: Path) -> bool:
 def _download_size(model: str) -> int | None:
     """In bytes. None if the hub does not tell."""
     from huggingface_hub import model_info, snapshot_download
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     name, _, revision = model.partition("@")
     try:

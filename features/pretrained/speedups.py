@@ -22,7 +22,8 @@ def has_fast_integers() -> bool:
     """PyTorch multiplies 8-bit matrices with AVX-512 VNNI, and without it in a plain loop."""
     from llvmlite.binding import get_host_cpu_features
 
-    return torch.backends.mkldnn.is_available() and bool(get_host_cpu_features().get("avx512vnni"))
+    onednn: Any = torch.backends.mkldnn
+    return bool(onednn.is_available() and get_host_cpu_features().get("avx512vnni"))
 
 
 def use_integers(transformer: Any) -> None:

@@ -77,7 +77,8 @@ class EncoderChoice:
         for rows in self.dataset.splits.values():
             sample = rows.iloc[:: len(rows) // 1000 + 1]
             texts = schema.text(sample, "left") + schema.text(sample, "right")
-            tokens += len(rows) * (texts.str.encode("utf-8").str.len() / 4).clip(upper=128).mean()
+            sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
+            tokens += len(rows) * sum(sizes) / max(len(sizes), 1)
         weights = sum(
             model_size(str(one["model"]), one.get("layers")) * (1 + one.get("both_orders", False))
             for one in families.values()
