@@ -14,6 +14,7 @@ from .linear import Linear, LinearOptions
 
 MEMBERS: dict[str, Entry] = {
     "linear": Entry(Linear, LinearOptions()),
+    "probe": Entry(Linear, LinearOptions(c=0.5, ngrams=0)),
     "lightgbm": Entry(Boosting, BoostingOptions()),
     "forest": Entry(Forest, ForestOptions()),
     **NETS,

@@ -1,7 +1,7 @@
-"""A regularised linear model over the handcrafted features and sparse n-grams."""
+"""A regularised linear model over the features, a frozen model's state and sparse n-grams."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +11,6 @@ from scipy import sparse
 
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.digest import NEUTRAL
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
@@ -36,8 +35,6 @@ class LinearOptions:
     feature_scale: Annotated[float, Field(ge=0)] = 0.1
     """The standard deviation given to each feature. A smaller one is penalised more."""
     iterations: Annotated[int, Field(ge=1)] = 100
-    state_scale: Annotated[float, Field(ge=0)] = field(default=0.5, metadata=NEUTRAL)
-    """The same for each number of a frozen model's state, as a share of `feature_scale`."""
 
 
 class Linear(Member[LinearOptions]):
@@ -102,10 +99,8 @@ class Linear(Member[LinearOptions]):
         return TokenMatrix.fit(inputs, most, longest=2)
 
     def _matrix(self, inputs: Inputs) -> Any:
-        assert inputs.features is not None
         dense = (_dense(inputs) - self.arrays["mean"]) / self.arrays["deviation"]
         dense = dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * self.options.feature_scale
-        dense[:, len(inputs.features.names) :] *= self.options.state_scale
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return dense

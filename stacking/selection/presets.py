@@ -77,7 +77,7 @@ def _quick(dataset: Dataset) -> Preset:
 
 
 def _standard(dataset: Dataset) -> Preset:
-    members = {"linear": MemberSettings(), "lightgbm": MemberSettings()}
+    members = dict.fromkeys(("probe", "linear", "lightgbm"), MemberSettings())
     return replace(_quick(dataset), members=members, frozen=True)
 
 
