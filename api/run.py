@@ -127,8 +127,6 @@ class Run:
         self._features = features = FeatureStore(
             chosen, ready.task, ready.train, threads=self._hardware.threads, device=device
         )
-        if preset.frozen:
-            require_models(choice.name, features.models_to_read())
         selection = select_members(ready, preset)
         self._names, self._specs = selection.names, selection.specs
         self._imported = {
@@ -309,6 +307,8 @@ class Run:
     def _start(self) -> None:
         competition = self._competition
         if not self._started:
+            if self._preset.name == "standard":
+                require_models(self._features.models_to_read())
             for line in competition.describe():
                 log.info("%s", line)
             for warning in [*competition.warnings(), *self._features.flags]:

@@ -1,6 +1,7 @@
 """The preset of a run that names none, which its work folder then keeps."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -25,7 +26,7 @@ _BRING = (
 class Pin(BaseModel):
     default: str = "quick"
     frozen_in_best: bool = False
-    """False in a folder that was begun before `best` built on `standard`."""
+    """False in a folder of the first release, or one where `best` began without the models."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class PresetChoice:
     name: str
     pin: Pin
     note: str = ""
-    """Why the default is not `standard`."""
+    """Why the run has less than was meant."""
 
     def keep(self, work: WorkFolder) -> None:
         if work.writable and read_model(work.root / _FILE, Pin) is None:
@@ -45,6 +46,9 @@ def choose_preset(settings: Settings, encoders: EncoderChoice, work: WorkFolder)
     pin = read_model(work.root / _FILE, Pin) or (Pin() if work.holds_work() else None)
     if pin is not None:
         return PresetChoice(named or pin.default, pin)
+    if named == "best" and (lacking := _lacking(_wanted(settings, encoders), ["cross"])):
+        note = f"The preset `best` goes without the features of `standard`, {lacking}."
+        return PresetChoice(named, Pin(), note)
     own_choice = settings.members is not None or settings.features.families is not None
     if named or own_choice or encoders.dataset.anonymised:
         default = "standard" if named in ("standard", "best") else "quick"
@@ -58,25 +62,32 @@ def choose_preset(settings: Settings, encoders: EncoderChoice, work: WorkFolder)
     return PresetChoice(name, Pin(default=name, frozen_in_best=True), note)
 
 
-def require_models(preset: str, models: list[str]) -> None:
+def require_models(models: list[str]) -> None:
     if lacking := [model for model in models if not is_obtainable(model)]:
         raise UserError(
-            f"The preset `{preset}` needs {' and '.join(lacking)}, which the cache lacks and the "
+            f"The preset `standard` needs {' and '.join(lacking)}, which the cache lacks and the "
             f"hub does not give. {_BRING}. --preset quick needs no model."
         )
 
 
 def _obstacle(settings: Settings, encoders: EncoderChoice) -> str:
-    features, limit = settings.features, settings.limit_in_seconds
-    wanted = {
-        name: options | features.options.get(name, {})
-        for name, options in encoders.frozen().items()
-        if name not in features.without
-    }
+    wanted, limit = _wanted(settings, encoders), settings.limit_in_seconds
     threads = settings.threads or default_threads()
     if limit and (seconds := encoders.frozen_seconds(wanted, threads)) > _SHARE_OF_A_LIMIT * limit:
         return f"whose pretrained models would take about {duration(seconds)} of the time limit"
-    for model in (str(options["model"]) for options in wanted.values()):
+    return _lacking(wanted, list(wanted))
+
+
+def _wanted(settings: Settings, encoders: EncoderChoice) -> dict[str, dict[str, Any]]:
+    return {
+        name: options | settings.features.options.get(name, {})
+        for name, options in encoders.frozen().items()
+        if name not in settings.features.without
+    }
+
+
+def _lacking(wanted: dict[str, dict[str, Any]], families: list[str]) -> str:
+    for model in (str(wanted[name]["model"]) for name in families if name in wanted):
         if not is_obtainable(model):
             return f"whose model {model} is not cached and cannot be downloaded"
     return ""

@@ -139,3 +139,17 @@ def test_a_fit_resumes_within_an_epoch(bert, tmp_path, monkeypatch):
 @both
 def test_an_encoder_from_a_gpu_serves_on_a_cpu(name, encoder, tmp_path):
     assert_serves_on_a_cpu(lambda: make(name, encoder, epochs=40), random_examples(), tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["deberta-v2", "modernbert", "qwen3", "gemma3_text"])
+def test_newer_architectures_are_cut_and_trained(kind, make_encoder, literal, tmp_path):
+    folder, texts = make_encoder(tmp_path, kind), [("a",), ("key 1", "abc de"), ("wxyz",)]
+    whole = make("cross-encoder", folder)
+    whole.start(random_examples(), CONTEXT)
+    with torch.no_grad():
+        ours = whole.network.eval().encode([whole.network.subwords.split(t, 20) for t in texts])
+    np.testing.assert_allclose(ours, literal(folder, texts), atol=1e-5)
+    cut, examples = make("cross-encoder", folder, layers=1), random_examples()
+    cut.fit(examples, CONTEXT)
+    assert cut.network.body.config.num_hidden_layers == 1
+    assert np.ptp(cut.predict(examples.inputs, CONTEXT)) > 1e-4

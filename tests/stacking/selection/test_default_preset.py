@@ -62,7 +62,8 @@ def test_without_the_hub_the_default_is_quick_and_standard_is_refused(run, capsy
     offline.features()
     assert frozen(run()) == []
     with pytest.raises(UserError, match=r"`standard` needs .*MiniLM.*access to huggingface\.co"):
-        run(models=False, preset="standard")
+        run(models=False, preset="standard").features()
+    assert frozen(run(models=False, preset="best", work="other")) == ["sentence"]
 
 
 def test_a_time_limit_that_cannot_hold_the_models_gives_quick(run, capsys):
