@@ -49,7 +49,7 @@ def export(
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
         scorer = write_blend(competition, features, trained, ensemble.pruned(), hardware, whole)
-        difference = check_reproduced(competition, trained.predictions, scorer)
+        difference = check_reproduced(competition, features, trained.predictions, scorer)
         if distill:
             student = write_student(competition, features, scorer, hardware, folder, distill_pairs)
             loss = measure_loss(

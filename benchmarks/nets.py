@@ -3,7 +3,8 @@
     python benchmarks/nets.py --json --data DIR [--data DIR] [--threads N] [--device D]
 
 Both sides take whole steps (batch, forward, backward, Adam) with the same weights, dropout and
-threads. Each runs in a process of its own, so that the peak memory is its own.
+threads. The baseline batches rows of similar lengths. Each runs in a process of its own, so that
+the peak memory is its own.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -109,8 +111,10 @@ def time_baseline(case: Case, trainer) -> dict:
     adam = torch.optim.Adam([table, *net.parameters()], trainer.options.learning_rate)
     extra = {"spellings": spell_out(rows.vocabulary)} if case.net == "qcn" else {}
 
+    batches = batches_by_length(rows.lengths, case.baseline_batch)
+
     def step(size=case.baseline_batch):
-        chosen = random.choice(len(rows), size, replace=False)
+        chosen = batches[random.integers(len(batches)), :size]
         fields = padded_fields(rows, chosen, trainer.device, case.width)
         outputs = case.baseline(net, table, *fields, dropout=trainer.options.dropout, **extra)
         adam.zero_grad()
@@ -121,6 +125,17 @@ def time_baseline(case: Case, trainer) -> dict:
     seconds_for(step, case.warm_up - 1, trainer.device)
     seconds = seconds_for(step, case.baseline_steps, trainer.device)
     return {"pairs_per_s": case.baseline_batch * case.baseline_steps / seconds}
+
+
+def batches_by_length(lengths: np.ndarray, size: int) -> np.ndarray:
+    """(batches, size) rows that need little padding, from the `lengths` of (fields, rows)."""
+    order = np.arange(lengths.shape[1] // size * size)
+    bins = max(round((len(order) / size) ** (1 / len(lengths))), 1)
+    keys = np.zeros(len(order), np.int64)
+    for field in lengths[:, order]:  # each field divides the bins of the fields before it
+        place = pd.Series(field).groupby(keys).rank(method="first", pct=True).to_numpy()
+        keys = keys * bins + np.ceil(place * bins).astype(np.int64) - 1
+    return np.lexsort((lengths[-1, order], keys)).reshape(-1, size)
 
 
 def matmul_rate(args: argparse.Namespace) -> float:

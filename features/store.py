@@ -114,6 +114,10 @@ class FeatureStore:
             release(split.pairs.texts.char.ids)
         return storage.load_tables([artifact.path for artifact in artifacts.values()], len(split))
 
+    def table_of(self, name: str, split: Split) -> FeatureTable:
+        """One family's columns, which must have been computed."""
+        return storage.load_tables([self._table_artifact(name, split).path], len(split))
+
     def state(self, name: str) -> State:
         """What the family learnt from the training texts."""
         family, artifact = self.families[name], self._state_artifact(name)

@@ -43,7 +43,7 @@ class Cross(FrozenFamily[CrossOptions]):
             "logit_N": "The model's output N; of several, the logarithm of its probability",
             "reverse_logit_N": "With `both_orders`: the same with the right text read first",
             f"{STATE}N": (
-                "With `state`: the first token's last state, which in a run only linear members read; "
+                "With `state`: the first token's last state, which only linear members read; "
                 "with `both_orders`, the mean of the two"
             ),
             **RANK_MEANINGS,

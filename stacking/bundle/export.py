@@ -3,7 +3,7 @@
 import os
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from ...competition.competition import Competition
 from ...competition.dataset.reading import Reading
 from ...competition.dataset.tokenising import vocabularies_of
+from ...competition.member import FeatureTable
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import write_json
@@ -201,7 +202,7 @@ def _probes(scorer: Scorer) -> Probes:
 
 
 def check_reproduced(
-    competition: Competition, members: Sequence[Predictions], scorer: Scorer
+    competition: Competition, features: FeatureStore, members: Sequence[Predictions], scorer: Scorer
 ) -> float:
     """How far a few whole groups of rows, scored from the bundle alone, are from the run."""
     split, fold = competition.splits[-1], None
@@ -212,18 +213,27 @@ def check_reproduced(
     scored = rows
     if (groups := split.pairs.group) is not None:
         scored = np.flatnonzero(np.isin(groups, groups[rows]))
-    table = scorer.panel(scorer.pairs_of(split.rows.iloc[scored]), fold)
-    made, worst = {member.name: member.values[split.name] for member in members}, 0.0
-    for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
-        expected = made[name][rows]
-        gap = float(np.abs(values - expected).max() / max(np.abs(expected).max(), 1))
+    pairs, made = scorer.pairs_of(split.rows.iloc[scored]), {one.name: one for one in members}
+
+    def gaps(known: Mapping[str, FeatureTable]) -> Iterator[tuple[str, float]]:
+        table = scorer.table(pairs, fold, known)
+        for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
+            expected = made[name].values[split.name][rows]
+            yield name, float(np.abs(values - expected).max() / max(np.abs(expected).max(), 1))
+
+    # A pretrained model rounds differently on another device, and a tree can make much of that.
+    pretrained = [name for name, (family, _) in scorer.families.items() if family.downloads()]
+    found = dict(gaps({}))
+    faults = found
+    if pretrained and not max(found.values()) <= TOLERANCE:
+        faults = dict(gaps({n: features.table_of(n, split).take(scored) for n in pretrained}))
+    for name, gap in faults.items():
         if not gap <= TOLERANCE:
             raise UserError(
                 f"Exported, {name} scores some {split.name} rows {gap:.2g} away from the run, so "
                 "nothing was written. A member or family of your own must store all that it "
                 "needs, and read no rows outside a row's group."
             )
-        if gap > EXACT:
-            log.warning("On this CPU, %s scores up to %.1g away from the run.", name, gap)
-        worst = max(worst, gap)
-    return worst
+        if found[name] > EXACT:
+            log.warning("On this CPU, %s scores up to %.1g away from the run.", name, found[name])
+    return max(found.values())

@@ -10,7 +10,7 @@ import pandas as pd
 from ...competition.dataset.pairs import Level, Pairs
 from ...competition.dataset.rows import build_rows
 from ...competition.dataset.tokenising import encode_rows
-from ...competition.member import Inputs, Member
+from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.readers.formats.cells import token_text
 from ...competition.readers.formats.table import storable
 from ...competition.readers.inference.roles import FILE_ORDER
@@ -48,18 +48,26 @@ class Scorer:
         return uncalibrating.decide(self.about.task, scores)
 
     def blended(self, rows: pd.DataFrame, fold: int | None = None) -> Floats:
-        return self.ensemble.predict(self.panel(self.pairs_of(rows), fold))
+        return self.ensemble.predict(self.table(self.pairs_of(rows), fold))
 
     def pairs_of(self, rows: pd.DataFrame) -> Pairs:
         return encode_rows(rows, self.tokenizer, self.vocabularies)
 
-    def panel(self, pairs: Pairs, fold: int | None = None) -> PredictionTable:
-        """Each member's mean over its models or, for a `fold`, one model's predictions."""
-        inputs, about = Inputs(pairs), self.about
+    def table(
+        self, pairs: Pairs, fold: int | None = None, known: Mapping[str, FeatureTable] | None = None
+    ) -> PredictionTable:
+        """Each member's mean over its models or, for a `fold`, one model's predictions.
+
+        `known` holds the columns of families that need not be computed.
+        """
+        inputs, about, known = Inputs(pairs), self.about, known or {}
         if self.families:
             symmetric = about.task.symmetric and not about.layout.several_fields
             builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
-            tables = [builder.table(name, *both, pairs) for name, both in self.families.items()]
+            tables = [
+                known.get(name) or builder.table(name, *both, pairs)
+                for name, both in self.families.items()
+            ]
             families = {name: family for name, (family, _) in self.families.items()}
             inputs = as_inputs(pairs, side_by_side(tables), families)
         values = []

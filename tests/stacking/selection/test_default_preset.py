@@ -8,6 +8,7 @@ import pytest
 
 from pairstack.api import Run, UserError, load
 from pairstack.features import frozen_family
+from pairstack.features.pretrained import speedups
 from pairstack.features.pretrained.frozen import FrozenModel
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -109,3 +110,12 @@ def test_a_bundle_scores_as_the_run_does_and_only_linear_reads_the_state(grouped
     np.testing.assert_allclose(*scores, atol=1e-5)
     assert len(load("bundle")._scorer.members["linear"][0].arrays["mean"]) == len(columns) + 32
     assert "cross" in made.report().read_text(encoding="utf-8")
+
+
+def test_a_run_is_exported_where_the_models_round_differently(run, monkeypatch, capsys):
+    monkeypatch.setattr(speedups, "has_fast_integers", lambda: True)
+    run(test="test.csv", blend={"method": "mean"}).blend("run.csv")
+    monkeypatch.setattr(speedups, "has_fast_integers", lambda: False)
+    monkeypatch.setattr("pairstack.stacking.bundle.export.TOLERANCE", 1e-5)
+    run(test="test.csv", blend={"method": "mean"}).export("bundle")
+    assert "On this CPU, probe scores up to" in capsys.readouterr().err
