@@ -132,8 +132,8 @@ def batches_by_length(lengths: np.ndarray, size: int) -> np.ndarray:
     order = np.arange(lengths.shape[1] // size * size)
     bins = max(round((len(order) / size) ** (1 / len(lengths))), 1)
     keys = np.zeros(len(order), np.int64)
-    for field in lengths[:, order]:  # each field divides the bins of the fields before it
-        place = pd.Series(field).groupby(keys).rank(method="first", pct=True).to_numpy()
+    for sizes in lengths[:, order]:  # each field divides the bins of the fields before it
+        place = pd.Series(sizes).groupby(keys).rank(method="first", pct=True).to_numpy()
         keys = keys * bins + np.ceil(place * bins).astype(np.int64) - 1
     return np.lexsort((lengths[-1, order], keys)).reshape(-1, size)
 
