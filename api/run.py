@@ -28,10 +28,8 @@ from ..stacking.execution.hardware import Hardware
 from ..stacking.selection.blend_plan import blend_plan
 from ..stacking.selection.checks import check_before_training
 from ..stacking.selection.default_preset import choose_preset, require_models
-from ..stacking.selection.encoder_choice import EncoderChoice
 from ..stacking.selection.members import select_members
 from ..stacking.selection.memory import check_memory
-from ..stacking.selection.presets import preset_for
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, apply_blend, fit_blend
 from ..stacking.stages.delivery import check_destination, deliver
@@ -116,9 +114,8 @@ class Run:
         with limited_to(chosen.threads):
             dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
             work_folder = WorkFolder(self._home / self._work)
-            encoders = EncoderChoice(dataset, chosen.encoders, device)
-            self._preset = choice = choose_preset(chosen, encoders, work_folder)
-            preset = preset_for(choice.name, encoders, frozen_in_best=choice.pin.frozen_in_best)
+            self._preset = choice = choose_preset(chosen, dataset, device, work_folder)
+            preset = choice.preset
             chosen = preset.complete(chosen.model_copy(update={"preset": choice.name}))
             self._competition = ready = Competition(chosen, dataset, work_folder)
         if choice.note:

@@ -74,6 +74,7 @@ def tune(
     minutes: Annotated[float | None, typer.Option(help="Start no trial after so long.")] = None,
 ) -> None:
     """Search the options of the members that --members names. Later runs use the best."""
+    from ..competition.work.folder import WorkFolder
     from ..stacking.ensemble.stackers import STACKERS
     from ..stacking.stages.tuning import spell_options
 
@@ -83,6 +84,8 @@ def tune(
     if stacker := next((name for name in members or () if name in STACKERS), None):
         raise UserError(f"{stacker} is tuned by `pairstack blend --stacker-trials N`.")
     whole = resolve(replace(given, changes=changes))
+    if members and not WorkFolder(work_folder(whole)).holds_work():
+        remember(whole, open_run(whole))  # the default preset is that of the whole run
     started = open_run(
         replace(whole, changes=whole.changes | ({"members": members} if members else {}))
     )

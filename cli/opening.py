@@ -55,6 +55,7 @@ def remember(invocation: Invocation, started: "Run") -> None:
     usage, work = started._usage, started.work
     usage.record = new_record(invocation.competition, invocation.data, invocation.changes, [], work)
     with locked(work):  # a command that is refused must not change what the holder's run is
+        started._preset.keep(started._competition.work)  # with a record alone, it would seem old
         if not usage.finds_other_data():  # that run gives way only once this one starts
             write_record(work, usage.record)
     remember_folder(work)

@@ -208,7 +208,7 @@ class FeatureStore:
             family.options,
             self._digests.get(name),
             split.metadata_key if "metadata" in family.reads else None,
-            *(part for model in family.downloads() for part in fingerprint(model)),
+            *(part for model in family.downloads() for part in fingerprint(model, frozen=True)),
         ]
 
     @cached_property

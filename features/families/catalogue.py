@@ -44,11 +44,14 @@ FAMILIES: dict[str, type[Family[Any]]] = {
     "graph": Graph,
     "columns": UserColumns,
 }
+_LATER = {"cross"}
+"""Added after the first release, so a user's own family may have the name, and then keeps it."""
 
 
 def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Family[Any]]:
     """The families in use, with their options, in the table's order and then the user's own."""
-    table = FAMILIES | {name: own_family(name, place) for name, place in settings.custom.items()}
+    table = {name: kind for name, kind in FAMILIES.items() if name not in settings.custom}
+    table |= {name: own_family(name, place) for name, place in settings.custom.items()}
     named = [*(settings.families or ()), *settings.add, *settings.custom]
     for name in (*named, *settings.without, *settings.options):
         if name not in table:
@@ -70,7 +73,7 @@ def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Fami
 
 
 def own_family(name: str, reference: str, files: PluginFiles | None = None) -> type[Family[Any]]:
-    if name in FAMILIES or not name.isidentifier():
+    if name in FAMILIES.keys() - _LATER or not name.isidentifier():
         raise UserError(
             f"{name!r} cannot name your own feature family. Choose a name of letters, digits and "
             "underscores that no built-in family has."

@@ -45,15 +45,18 @@ def locate(model: str) -> Path:
     return folder
 
 
-def fingerprint(model: str) -> list[str]:
-    """For artifacts' keys: the hash of a whole folder's files. A hub name stands for itself."""
+def fingerprint(model: str, *, frozen: bool = False) -> list[str]:
+    """For artifacts' keys: the hash of a whole folder's files. A hub name stands for itself.
+
+    Only a `frozen` model uses its dense layers and prompts.
+    """
     if not Path(model).is_dir():
         return []
     if fault := _fault(Path(model)):
         raise broken(model, Path(model), fault)
     folder = Path(model)
     # The first release hashed `_ENCODER` alone, and its keys stay where the rest changes nothing.
-    has_more = any(folder.glob(_DENSE[1])) or _has_prompts(folder)
+    has_more = frozen and (any(folder.glob(_DENSE[1])) or _has_prompts(folder))
     return [digest([_hash(*stamp) for stamp in _stamps(folder, FILES if has_more else _ENCODER)])]
 
 

@@ -17,6 +17,11 @@ from .subwords import Subwords
 
 _WEIGHT = "weight/"
 """The first release kept an encoder as a "blueprint" and its weights, under this prefix."""
+_SETTINGS = {
+    *("max_seq_length", "do_lower_case", "transformer_task", "modality_config"),
+    *("module_output_name", "processing_kwargs"),
+}
+"""Of sentence_bert_config.json. Its other keys become arguments of transformers' loaders."""
 _MODULES = [
     {"name": "0", "path": "", "type": "sentence_transformers.models.Transformer"},
     {"name": "1", "path": "1_Pooling", "type": "sentence_transformers.models.Pooling"},
@@ -44,6 +49,9 @@ def unpack(state: Mapping[str, Any], layers: int | None, folder: Path) -> None:
             (folder / name).parent.mkdir(exist_ok=True)
             state[key].tofile(folder / name)
             release(state[key])
+    if (path := folder / "sentence_bert_config.json").exists():
+        stated = read_json(path)
+        write_json(path, {key: stated[key] for key in stated.keys() & _SETTINGS})
     whole = harmless(read_json(folder / "config.json"))
     write_json(folder / "config.json", config := first_layers(whole, layers))
     if config != whole:  # the pooling and the dense layers were trained for the last layer

@@ -1,6 +1,6 @@
 """Which feature families and columns the members lean on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,7 +34,11 @@ def importance(data: ReportData) -> Iterator[Block]:
     loss = METRICS[data.task.loss_metric]
     specs = {spec for member in members.values() for spec in member.needs().vectors}
     context = Context(threads=data.threads, vectors={s: data.features.vectors(s) for s in specs})
-    rises = {n: shuffled_losses(one, inputs, truth, loss, context) for n, one in members.items()}
+    owners = [name for name, family in data.features.families.items() if family.has_states]
+    rises = {
+        name: shuffled_losses(member, inputs, truth, loss, context, owners)
+        for name, member in members.items()
+    }
     yield Chart(
         "By family",
         f"How much {loss.name} rises when a family's columns are shuffled among {len(rows):,} "
@@ -57,7 +61,12 @@ def importance(data: ReportData) -> Iterator[Block]:
 
 
 def shuffled_losses(
-    member: Member[Any], inputs: Inputs, truth: Truth, loss: Metric, context: Context
+    member: Member[Any],
+    inputs: Inputs,
+    truth: Truth,
+    loss: Metric,
+    context: Context,
+    with_states: Sequence[str] = (),
 ) -> dict[str, float]:
     """By family, the rise in `loss`. All shuffles are predicted at once, to share their texts."""
     assert inputs.features is not None
@@ -71,6 +80,9 @@ def shuffled_losses(
     rows = np.concatenate([np.tile(np.arange(size), len(families) + 1), shuffle])
     values = np.concatenate([table.values, *tables, table.values])
     stacked = replace(inputs.take(rows), features=FeatureTable(table.names, values))
+    if (states := inputs.states) is not None:
+        blocks = [states[shuffle] if name in with_states else states for name in families]
+        stacked = replace(stacked, states=np.concatenate([states, *blocks, states]))
     parts = np.split(member.predict(stacked, context), len(families) + 2)
     base, *losses = (loss(truth, part) for part in parts)
     return {name: one - base for name, one in zip([*families, TOKENS], losses, strict=True)}

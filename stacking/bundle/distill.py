@@ -28,8 +28,8 @@ from .scorer import Scorer
 from .student import NAME, Student, StudentOptions
 from .variations import Variations
 
-_TOKENS = 14_000_000
-"""How much text the teacher labels by default: a few minutes for the preset `quick`."""
+_TOKENS, _TOKENS_WITH_FROZEN_MODELS = 14_000_000, 2_000_000
+"""How much text the teacher labels by default: some minutes for `quick` and for `standard`."""
 _MOST_VARIATIONS = 30
 """For each training row."""
 _ROWS_PER_PART = 10_000
@@ -67,7 +67,9 @@ def write_student(
     by_character = teacher.about.layout.rich_characters
     level: Level = "char" if by_character else "word"
     lengths = train.pairs.texts.at(level).lengths
-    affordable = int(_TOKENS / max(sum(lengths[field].mean() for field in train.pairs.fields), 1))
+    is_slow = any(family.downloads() for family, _ in teacher.families.values())
+    tokens = _TOKENS_WITH_FROZEN_MODELS if is_slow else _TOKENS
+    affordable = int(tokens / max(sum(lengths[field].mean() for field in train.pairs.fields), 1))
     pairs = pairs or min(affordable, (1 + _MOST_VARIATIONS) * len(rows))
     teacher = replace(teacher, device=hardware.device)
     texts, soft = soft_labels(teacher, rows, pairs, fold, competition.settings.seed)

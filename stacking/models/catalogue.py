@@ -20,6 +20,8 @@ MEMBERS: dict[str, Entry] = {
     **NETS,
     **ENCODERS,
 }
+LATER = {"probe"}
+"""Added after the first release, so an imported member may have the name, and then keeps it."""
 
 
 @dataclass(frozen=True)

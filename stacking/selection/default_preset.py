@@ -1,10 +1,12 @@
 """The preset of a run that names none, which its work folder then keeps."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ...competition.dataset.dataset import Dataset
 from ...competition.runtime.cores import default_threads
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_model, write_json
@@ -13,6 +15,7 @@ from ...competition.settings.sections import Settings
 from ...competition.work.folder import WorkFolder
 from ...features.pretrained.hub import is_obtainable
 from .encoder_choice import EncoderChoice
+from .presets import Preset, preset_for
 
 _FILE = "preset.json"
 _SHARE_OF_A_LIMIT = 0.5
@@ -24,42 +27,63 @@ _BRING = (
 
 
 class Pin(BaseModel):
+    """None stands for what no run has needed yet."""
+
     default: str = "quick"
-    frozen_in_best: bool = False
+    frozen_in_best: bool | None = False
     """False in a folder of the first release, or one where `best` began without the models."""
+    encoders: Literal["cpu", "gpu"] | None = None
+    """The set of frozen models, so that a command on another device trains nothing again."""
 
 
 @dataclass(frozen=True)
 class PresetChoice:
     name: str
     pin: Pin
+    encoders: EncoderChoice
     note: str = ""
     """Why the run has less than was meant."""
 
+    @property
+    def preset(self) -> Preset:
+        return preset_for(self.name, self.encoders, frozen_in_best=bool(self.pin.frozen_in_best))
+
     def keep(self, work: WorkFolder) -> None:
-        if work.writable and read_model(work.root / _FILE, Pin) is None:
+        if work.writable and read_model(work.root / _FILE, Pin) != self.pin:
             write_json(work.root / _FILE, self.pin.model_dump())
 
 
-def choose_preset(settings: Settings, encoders: EncoderChoice, work: WorkFolder) -> PresetChoice:
-    named = settings.preset if "preset" in settings.model_fields_set else None
-    pin = read_model(work.root / _FILE, Pin) or (Pin() if work.holds_work() else None)
-    if pin is not None:
-        return PresetChoice(named or pin.default, pin)
-    if named == "best" and (lacking := _lacking(_wanted(settings, encoders), ["cross"])):
-        note = f"The preset `best` goes without the features of `standard`, {lacking}."
-        return PresetChoice(named, Pin(), note)
-    own_choice = settings.members is not None or settings.features.families is not None
-    if named or own_choice or encoders.dataset.anonymised:
-        default = "standard" if named in ("standard", "best") else "quick"
-        return PresetChoice(named or default, Pin(default=default, frozen_in_best=True))
-    obstacle = _obstacle(settings, encoders)
-    name = "quick" if obstacle else "standard"
-    note = obstacle and (
-        f"The preset is `quick`, not `standard`, {obstacle}. This work folder stays with `quick` "
-        "until you give --preset standard."
-    )
-    return PresetChoice(name, Pin(default=name, frozen_in_best=True), note)
+def choose_preset(
+    settings: Settings, dataset: Dataset, device: str, work: WorkFolder
+) -> PresetChoice:
+    name = settings.preset if "preset" in settings.model_fields_set else None
+    pin, note = read_model(work.root / _FILE, Pin) or (Pin() if work.holds_work() else None), ""
+    plain = EncoderChoice(dataset, settings.encoders, device)
+    pinned = pin.encoders if pin and settings.encoders == "auto" else None
+    encoders = replace(plain, size=pinned) if pinned else plain
+    if pin is None:
+        own_choice = settings.members is not None or settings.features.families is not None
+        if name or own_choice or dataset.anonymised:
+            standard = name in ("standard", "best")
+        else:
+            obstacle = _obstacle(settings, encoders)
+            standard = not obstacle
+            note = obstacle and (
+                f"The preset is `quick`, not `standard`, {obstacle}. This work folder stays with "
+                "`quick` until you give --preset standard."
+            )
+        pin = Pin(default="standard" if standard else "quick", frozen_in_best=None)
+    name = name or pin.default
+    if name == "best" and pin.frozen_in_best is None:
+        cross = encoders.frozen(settings.features).get("cross")
+        lacking = _lacking([cross] if cross else [])
+        note = lacking and f"The preset `best` goes without the features of `standard`, {lacking}."
+        pin.frozen_in_best = not lacking
+        pin.default = "quick" if lacking and pin.encoders is None else pin.default
+    if name != "standard" and not (name == "best" and pin.frozen_in_best):
+        return PresetChoice(name, pin, plain, note)
+    pin.encoders = pin.encoders or ("gpu" if encoders.on_gpu else "cpu")
+    return PresetChoice(name, pin, encoders, note)
 
 
 def require_models(models: list[str]) -> None:
@@ -71,23 +95,15 @@ def require_models(models: list[str]) -> None:
 
 
 def _obstacle(settings: Settings, encoders: EncoderChoice) -> str:
-    wanted, limit = _wanted(settings, encoders), settings.limit_in_seconds
+    wanted, limit = encoders.frozen(settings.features), settings.limit_in_seconds
     threads = settings.threads or default_threads()
     if limit and (seconds := encoders.frozen_seconds(wanted, threads)) > _SHARE_OF_A_LIMIT * limit:
         return f"whose pretrained models would take about {duration(seconds)} of the time limit"
-    return _lacking(wanted, list(wanted))
+    return _lacking(wanted.values())
 
 
-def _wanted(settings: Settings, encoders: EncoderChoice) -> dict[str, dict[str, Any]]:
-    return {
-        name: options | settings.features.options.get(name, {})
-        for name, options in encoders.frozen().items()
-        if name not in settings.features.without
-    }
-
-
-def _lacking(wanted: dict[str, dict[str, Any]], families: list[str]) -> str:
-    for model in (str(wanted[name]["model"]) for name in families if name in wanted):
+def _lacking(families: Iterable[Mapping[str, Any]]) -> str:
+    for model in (str(options["model"]) for options in families):
         if not is_obtainable(model):
             return f"whose model {model} is not cached and cannot be downloaded"
     return ""

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...competition.dataset.dataset import Dataset
 from ...competition.runtime.errors import UserError
+from ...competition.settings.sections import FeatureSettings
 from ...features.pretrained.hub import (
     ENGLISH_INFERENCE,
     ENGLISH_RANKER,
@@ -38,6 +39,10 @@ _FROZEN_CROSS: dict[tuple[bool, bool], tuple[str, str]] = {
 """By (English, for a GPU): the model of `cross` without groups, and with them."""
 _ROWS_IN_BOTH_ORDERS = 20_000
 """In a symmetric task with more rows, a CPU reads each pair in one order only."""
+_WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkeys(
+    (ENGLISH_INFERENCE, MULTILINGUAL_SMALL, MULTILINGUAL_RANKER), 21.3e6
+)
+"""Without the embeddings. Before its download, a model would count as a BERT-base."""
 _WEIGHTS_PER_CORE_SECOND, _WEIGHTS_PER_GPU_SECOND = 8e10, 4e12
 """Times tokens. Rough, and only to tell whether a time limit can hold the frozen models."""
 _LOADING_SECONDS = 10
@@ -62,14 +67,21 @@ class EncoderChoice:
         """The options of the family `sentence`."""
         return {"model": self._models[0]}
 
-    def frozen(self) -> dict[str, dict[str, Any]]:
-        """The families that `standard` adds, with their options."""
-        dataset, shared = self.dataset, {"precision": "auto", "ranks": True}
+    def frozen(self, features: FeatureSettings) -> dict[str, dict[str, Any]]:
+        """The families that `standard` adds, with their options and the user's over them."""
+        # Whoever leaves `thread` out wants scores that no rival moves.
+        dataset = self.dataset
+        shared = {"precision": "auto", "ranks": "thread" not in features.without}
         sentence = self.sentence() | shared | {"late_interaction": True}
-        cross = _FROZEN_CROSS[dataset.language == "English", self._on_gpu][dataset.schema.grouped]
-        affordable = self._on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
+        cross = _FROZEN_CROSS[dataset.language == "English", self.on_gpu][dataset.schema.grouped]
+        affordable = self.on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
         both = dataset.task.symmetric and not dataset.schema.grouped and affordable
-        return {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}
+        ours = {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}
+        return {
+            name: options | features.options.get(name, {})
+            for name, options in ours.items()
+            if name not in (*features.without, *features.custom)
+        }
 
     def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
         """Roughly what those families take for all splits."""
@@ -80,10 +92,11 @@ class EncoderChoice:
             sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
             tokens += len(rows) * sum(sizes) / max(len(sizes), 1)
         weights = sum(
-            model_size(str(one["model"]), one.get("layers")) * (1 + one.get("both_orders", False))
+            (_WEIGHTS.get(one["model"]) or model_size(str(one["model"]), one.get("layers")))
+            * (1 + one.get("both_orders", False))
             for one in families.values()
         )
-        speed = _WEIGHTS_PER_GPU_SECOND if self._on_gpu else _WEIGHTS_PER_CORE_SECOND * threads
+        speed = _WEIGHTS_PER_GPU_SECOND if self.on_gpu else _WEIGHTS_PER_CORE_SECOND * threads
         return float(_LOADING_SECONDS * len(families) + tokens * weights / speed)
 
     def member(self, reading: str, model: str | None) -> dict[str, Any]:
@@ -96,7 +109,7 @@ class EncoderChoice:
         )
         if schema.grouped:
             options |= {"ranking": 1.0, "share": 16 if reading == "bi" else 4}
-        if self._on_gpu:
+        if self.on_gpu:
             return options | {"epochs": 3, "learning_rate": 3e-5}
         options |= _ON_A_CPU[chosen] if model is None else {}
         options |= {"max_tokens": 64, "left_tokens": 32} if len(schema.left) > 1 else {}
@@ -110,10 +123,10 @@ class EncoderChoice:
                 "A pretrained encoder cannot read anonymised token ids. Use the preset `full`, "
                 "without encoders."
             )
-        return _MODELS[language if language in ("English", "Chinese") else "", self._on_gpu]
+        return _MODELS[language if language in ("English", "Chinese") else "", self.on_gpu]
 
     @cached_property
-    def _on_gpu(self) -> bool:
+    def on_gpu(self) -> bool:
         if self.size != "auto" or self.device == "cpu":
             return self.size == "gpu"
         from ...competition.runtime.devices import choose_device

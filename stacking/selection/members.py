@@ -7,7 +7,7 @@ from ...competition.runtime.errors import UserError, unknown
 from ...competition.runtime.plugins import own_line
 from ...competition.runtime.progress import log
 from ...competition.settings.sections import MemberSettings
-from ..models.catalogue import MEMBERS
+from ..models.catalogue import LATER, MEMBERS
 from ..models.specs import MemberSpec
 from .presets import Preset
 
@@ -35,7 +35,7 @@ def _names(competition: Competition, preset: Preset) -> list[str]:
                 f"{unknown('member', name, MEMBERS)} A new name needs a `base` in [member.{name}]."
             )
         _spec(name, competition, preset)  # a bad option is refused even if the member rests
-    if clash := sorted(set(settings.imported) & {*MEMBERS, *own}):
+    if clash := sorted(set(settings.imported) & {*(MEMBERS.keys() - LATER), *own}):
         raise UserError(f"The imported member {clash[0]!r} has another member's name. Rename it.")
     if settings.members is None:
         return list(dict.fromkeys([*preset.members, *own, *settings.imported]))

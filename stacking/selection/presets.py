@@ -47,16 +47,14 @@ class Preset:
         folds, features = settings.folds, settings.features
         if "count" not in folds.model_fields_set:
             folds = folds.model_copy(update={"count": self.folds})
-        frozen = self.encoders.frozen() if self.encoders and self.frozen else {}
+        frozen = self.encoders.frozen(features) if self.encoders and self.frozen else {}
         own = dict.fromkeys([*self.families, *frozen]) if features.families is None else ()
         added, options = [*features.add, *own], dict(features.options)
         named = {*added, *(features.families or ())} - set(features.without)
         if self.encoders is not None and "sentence" in named:
             frozen = {"sentence": self.encoders.sentence()} | frozen
         for name in named & frozen.keys():
-            # Whoever leaves `thread` out wants scores that no rival moves.
-            alone = {"ranks": False} if self.frozen and "thread" in features.without else {}
-            options[name] = frozen[name] | alone | options.get(name, {})
+            options[name] = frozen[name] | options.get(name, {})
         features = features.model_copy(update={"add": added, "options": options})
         return settings.model_copy(update={"folds": folds, "features": features})
 

@@ -76,6 +76,21 @@ def test_only_the_family_that_a_member_reads_matters():
     assert rises == {"a": 0, "b": pytest.approx(2**0.5, rel=0.05), TOKENS: 0}
 
 
+def test_a_hidden_state_counts_for_its_family():
+    class Reader:
+        def predict(self, inputs, context):
+            return inputs.states
+
+    values, rows = np.random.default_rng(0).normal(size=(2000, 3)), np.arange(2000)
+    table = FeatureTable(["a.x", "b.x"], values[:, :2])
+    inputs, truth = (
+        Inputs(Pairs(None, (rows,), (rows,)), table, values[:, 2:]),
+        Truth(NUMBER, values[:, 2]),
+    )
+    rises = shuffled_losses(Reader(), inputs, truth, METRICS["rmse"], Context(), ["b"])
+    assert rises == {"a": 0, "b": pytest.approx(2**0.5, rel=0.05), TOKENS: 0}
+
+
 def test_trials_are_read_on_the_metrics_scale_with_the_pruned_and_the_failed(tmp_path):
     losses = iter([0.5, np.nan, 0.3, 0.9, 0.2])
     journal = tmp_path / "study.journal"

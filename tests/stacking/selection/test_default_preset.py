@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from pairstack.api import Run, UserError, load
 from pairstack.features import frozen_family
@@ -119,3 +120,37 @@ def test_a_run_is_exported_where_the_models_round_differently(run, monkeypatch, 
     monkeypatch.setattr("pairstack.stacking.bundle.export.TOLERANCE", 1e-5)
     run(test="test.csv", blend={"method": "mean"}).export("bundle")
     assert "On this CPU, probe scores up to" in capsys.readouterr().err
+
+
+def test_the_set_of_models_stays_when_the_device_changes(run, monkeypatch):
+    run().features()
+    monkeypatch.setattr(
+        "pairstack.competition.runtime.devices.choose_device", lambda _: torch.device("cuda")
+    )
+    models = [
+        run(models=False, device="auto", preset="standard", work=work)._features.families["cross"]
+        for work in ("w", "new")
+    ]
+    assert ["xsmall" in family.options.model for family in models] == [True, False]
+
+
+def test_best_goes_on_offline_after_quick(run):
+    run(models=False).features()
+    assert frozen(run(models=False, preset="best")) == ["sentence"]
+
+
+def test_a_first_command_that_is_refused_leaves_the_default_as_it_was(run, bert, scorer, pairstack):
+    models = f"features.options.sentence.model={bert} --set features.options.cross.model={scorer}"
+    pairstack(f"run --train train.csv --test test.csv --work w --set {models} -o train.csv", 2)
+    assert Path("w/run.json").exists() and frozen(run()) == ["sentence", "cross"]
+
+
+def test_a_users_own_family_keeps_the_name_cross(bert):
+    Path("mine.py").write_text(
+        "from pairstack.api import Family\n"
+        "class Mine(Family):\n"
+        "    def transform(self, batch, state): return {'state_1': batch.left}"
+    )
+    options = {"sentence": {"model": bert}}
+    features = {"without": SLOW, "custom": {"cross": "mine.py:Mine"}, "options": options}
+    assert Run(train="train.csv", features=features).features().columns[-1] == "cross.state_1"
