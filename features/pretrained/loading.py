@@ -30,6 +30,8 @@ class EncoderSpec:
     """How the encoder was trained to turn its states into one vector."""
     longest: int
     """How many tokens it has positions for."""
+    token_scale: float = 1.0
+    """What its table of token vectors multiplies them by, as Gemma's does."""
 
     def build(self, weights: Mapping[str, Tensor] | None = None) -> Any:
         """Without `weights`, the model holds whatever was in memory until some are loaded."""
@@ -80,7 +82,10 @@ def read_pretrained(model: str, layers: int | None) -> tuple[EncoderSpec, dict[s
     loaded.pooler = None
     pooling = _pooling(folder) if first_layers(whole, layers) == whole else "mean"
     plain = harmless(json.loads(config.to_json_string(use_diff=False)))
-    return EncoderSpec(plain, definition, pooling, positions(config)), dict(loaded.state_dict())
+    scale = float(getattr(loaded.get_input_embeddings(), "embed_scale", 1.0))
+    return EncoderSpec(plain, definition, pooling, positions(config), scale), dict(
+        loaded.state_dict()
+    )
 
 
 def first_layers(config: dict[str, Any], layers: int | None) -> dict[str, Any]:

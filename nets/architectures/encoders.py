@@ -70,7 +70,7 @@ class Encoder(Network):
         tokens, ids = np.unique(np.concatenate([each.ids for each in framed]), return_inverse=True)
         segments = np.concatenate([each.segments for each in framed])
         with torch.set_grad_enabled(torch.is_grad_enabled() and self.learns_vectors):
-            vectors = self.vectors(tokens)
+            vectors = self.vectors(tokens) * self.spec.token_scale
         order, pooled = np.argsort(-spans.lengths, kind="stable"), []
         for run in _runs(spans.lengths[order], vectors.device):
             part, items = spans.take(order[run])

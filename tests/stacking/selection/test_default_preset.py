@@ -131,7 +131,7 @@ def test_the_set_of_models_stays_when_the_device_changes(run, monkeypatch):
         run(models=False, device="auto", preset="standard", work=work)._features.families["cross"]
         for work in ("w", "new")
     ]
-    assert ["xsmall" in family.options.model for family in models] == [True, False]
+    assert ["MiniLM" in family.options.model for family in models] == [True, False]
 
 
 def test_best_goes_on_offline_after_quick(run):
