@@ -1,5 +1,6 @@
 """Each family's state and tables, and token vectors, kept in the work folder."""
 
+import gc
 import shutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -33,6 +34,8 @@ Share = Callable[[Floats], Floats]
 
 _SLOW_TO_HASH = 200_000_000
 """The hash of a file of more bytes is kept for as long as its size and time stay the same."""
+_WORTH_LOADING_AGAIN = 50_000
+"""Beside so many rows, a pretrained model's memory counts and the time to load it does not."""
 
 
 class FeatureStore:
@@ -94,7 +97,9 @@ class FeatureStore:
         """Free the families' models."""
         for family in self.families.values():
             family.release()
-        return_freed_memory()
+        if any(family.downloads() for family in self.families.values()):
+            gc.collect()  # a model refers to itself
+            return_freed_memory()
 
     def shared_vectors(self, spec: VectorSpec, share: Share) -> Floats:
         self._vectors[spec] = share(
@@ -110,6 +115,8 @@ class FeatureStore:
             with progress(f"Features of {split.name}", len(missing)) as report:
                 for done, name in enumerate(missing):
                     self._compute(name, states[name], split, _after(done, report))
+                    if len(split) > _WORTH_LOADING_AGAIN:
+                        self.release()
             self._builder.release()
             release(split.pairs.texts.char.ids)
         return storage.load_tables([artifact.path for artifact in artifacts.values()], len(split))

@@ -99,13 +99,15 @@ class Linear(Member[LinearOptions]):
         return TokenMatrix.fit(inputs, most, longest=2)
 
     def _matrix(self, inputs: Inputs) -> Any:
-        dense = (_dense(inputs) - self.arrays["mean"]) / self.arrays["deviation"]
-        dense = dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * self.options.feature_scale
+        dense = _dense(inputs) - self.arrays["mean"]
+        dense /= self.arrays["deviation"]
+        dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=dense)
+        dense *= self.options.feature_scale
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return dense
         indicators = [_INDICATOR_WEIGHT * block for block in self.tokens.indicators(inputs.pairs)]
-        columns = [sparse.csr_matrix(dense), *map(_unit_rows, blocks), *indicators]
+        columns = [_as_sparse(dense), *map(_unit_rows, blocks), *indicators]
         return sparse.hstack(columns, format="csr")
 
 
@@ -113,6 +115,15 @@ def _dense(inputs: Inputs) -> Floats:
     assert inputs.features is not None
     values = inputs.features.values
     return values if inputs.states is None else np.hstack([values, inputs.states])
+
+
+def _as_sparse(dense: Floats) -> sparse.csr_matrix:
+    """SciPy's own conversion holds two 64-bit indices for each value on its way."""
+    rows, width = dense.shape
+    columns = np.tile(np.arange(width, dtype=np.int32), rows)
+    matrix = sparse.csr_matrix((dense.ravel(), columns, np.arange(rows + 1) * width), dense.shape)
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def _estimator(loss: Loss, options: LinearOptions) -> Any:

@@ -75,8 +75,11 @@ def _quick(dataset: Dataset) -> Preset:
 
 
 def _standard(dataset: Dataset) -> Preset:
-    members = dict.fromkeys(("probe", "linear", "lightgbm"), MemberSettings())
-    return replace(_quick(dataset), members=members, frozen=True)
+    """The English models leave the small net little to add. The multilingual ones are weaker."""
+    quick = _quick(dataset)
+    kept = ["linear", "lightgbm"] if dataset.language == "English" else quick.members
+    members = {"probe": MemberSettings()} | {name: quick.members[name] for name in kept}
+    return replace(quick, members=members, frozen=True)
 
 
 def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:
