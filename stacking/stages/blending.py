@@ -1,7 +1,7 @@
 """The blend stage: from the members' predictions to a fitted ensemble, cached."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,11 +39,12 @@ def prediction_table(
     features: FeatureStore, members: Sequence[Predictions], split: Split, stackers: Sequence[str]
 ) -> PredictionTable:
     """The members' predictions for a split, with the features if a stacker wants them."""
+    inputs = features.inputs(split, features=any(STACKERS[name].features for name in stackers))
     absent = np.full((len(split), members[0].values["train"].shape[1]), np.nan, np.float32)
     return PredictionTable(
         tuple(member.name for member in members),
         np.stack([member.values.get(split.name, absent) for member in members]),
-        features.inputs(split, features=any(STACKERS[name].features for name in stackers)),
+        replace(inputs, states=None),  # no stacker reads them
         tuple(member.folds for member in members),
     )
 

@@ -23,6 +23,7 @@ def run(bert, scorer):
         options = {"sentence": {"model": bert}, "cross": {"model": scorer}} if models else {}
         features = {"without": SLOW, "options": options}
         given = {"train": "train.csv", "work": "w", "jobs": 1, "device": "cpu"}
+        given["member"] = {"resim-word": {"epochs": 0.1, "folds": 1}}
         return Run(features=features, **given | settings)
 
     return make
@@ -154,3 +155,12 @@ def test_a_users_own_family_keeps_the_name_cross(bert):
     options = {"sentence": {"model": bert}}
     features = {"without": SLOW, "custom": {"cross": "mine.py:Mine"}, "options": options}
     assert Run(train="train.csv", features=features).features().columns[-1] == "cross.state_1"
+
+
+def test_only_english_goes_without_the_net(run):
+    rows = pd.read_csv("train.csv")
+    english = rows.assign(
+        question1="what is " + rows["question1"], question2="the " + rows["question2"]
+    )
+    assert run(train=english).check()["members"] == ["probe", "linear", "lightgbm"]
+    assert run().check()["members"] == ["probe", "linear", "lightgbm", "resim-word"]
