@@ -87,7 +87,8 @@ def measure(
         case = replace(case, steps=steps, baseline_steps=baseline_steps, warm_up=WARM_UP_ON_A_GPU)
     with running_on(device, threads=args.threads, seed=0):
         trainer = entry.member(entry.options, task).start(examples, context)
-        result = (time_ours if side == "ours" else time_baseline)(case, trainer)
+        baseline = partial(time_baseline, by_length=not args.random_batches)
+        result = (time_ours if side == "ours" else baseline)(case, trainer)
     result["peak_gb"] = peak_gigabytes()
     if device.type == "cuda":
         result["peak_gpu_gb"] = torch.cuda.max_memory_allocated(device) / 1e9
@@ -105,13 +106,15 @@ def time_ours(case: Case, trainer) -> dict:
     return {"pairs_per_s": pairs / seconds, "gflops": counter.get_total_flops() / counted / 1e9}
 
 
-def time_baseline(case: Case, trainer) -> dict:
+def time_baseline(case: Case, trainer, by_length: bool = True) -> dict:
     net, rows, random = trainer.network, trainer.rows, np.random.default_rng(0)
     table = torch.nn.Parameter(net.vectors.table.clone())
     adam = torch.optim.Adam([table, *net.parameters()], trainer.options.learning_rate)
     extra = {"spellings": spell_out(rows.vocabulary)} if case.net == "qcn" else {}
 
     batches = batches_by_length(rows.lengths, case.baseline_batch)
+    if not by_length:
+        batches = random.permutation(batches.ravel()).reshape(batches.shape)
 
     def step(size=case.baseline_batch):
         chosen = batches[random.integers(len(batches)), :size]
@@ -178,6 +181,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="default 1, as each fold gets")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--random-batches", action="store_true", help="a naive baseline's")
     parser.add_argument("--json", action="store_true", help="end with a line of JSON")
     args = parser.parse_args()
 

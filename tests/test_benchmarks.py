@@ -142,7 +142,10 @@ def test_each_trick_changes_the_predictions(data):
 def test_a_net_and_its_baseline_take_steps(name, data):
     options = TINY_NET | {"epochs": 2, "batch_size": 8, "vectors": "random"}
     case = replace(nets.CASES[name], baseline_batch=4, baseline_steps=1, steps=6, options=options)
-    examples, flags = nets.load("bq", data), Namespace(device="cpu", threads=1)
+    examples, flags = (
+        nets.load("bq", data),
+        Namespace(device="cpu", threads=1, random_batches=False),
+    )
     for side in ("ours", "baseline"):
         assert nets.measure(case, side, *examples, flags)["pairs_per_s"] > 0
 
