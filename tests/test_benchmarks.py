@@ -118,7 +118,7 @@ def test_a_bundle_is_timed(run, tmp_path):
 def test_the_baselines_read_every_field(tmp_path):
     forum = open_competition("demo-forum", None, tmp_path)
     table, first = peers.table_of(forum.valid), forum.valid.rows.iloc[0]
-    assert list(table) == ["left", "right", "position", "by_asker"]
+    assert list(table) == ["left", "right"]
     assert table["left"][0] == f"{first['left']} {first['body']}"
     assert quick.cosine_baseline(forum) == pytest.approx(0.6117, abs=1e-4)
 

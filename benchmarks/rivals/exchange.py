@@ -1,24 +1,36 @@
 """What a rival gets from benchmarks/peers.py, and hands back, in the current folder."""
 
 import json
-import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+
+_ROWS_FOR_A_LINE = 1000
 
 
 def read():
-    """The order, the training rows and the validation rows."""
+    """The order, the training rows and the rows to predict."""
     order, *tables = (
-        json.loads(Path(f"{name}.json").read_text()) for name in ("order", "train", "valid")
+        json.loads(Path(f"{name}.json").read_text()) for name in ("order", "train", "judged")
     )
     return order, *map(pd.DataFrame, tables)
 
 
-def time_and_write(name, fit, predict):
-    start = time.perf_counter()
-    fit()
-    fitted = time.perf_counter()
-    result = {"name": name, "probabilities": [float(value) for value in predict()]}
-    result |= {"training": fitted - start, "predicting": time.perf_counter() - fitted}
-    Path("result.json").write_text(json.dumps(result))
+def pairs_of(table):
+    return table[["left", "right"]].to_numpy().tolist()
+
+
+def write(predictions):
+    """A probability per class, or a value, for each row."""
+    Path("predictions.json").write_text(json.dumps(np.asarray(predictions, float).tolist()))
+
+
+def write_by_a_line(order, train, judged, scores_of):
+    """Maps a frozen model's scores to the labels, by a line fitted on a few training rows."""
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+
+    sample = train.sample(min(len(train), _ROWS_FOR_A_LINE), random_state=0)
+    line = LogisticRegression(C=100) if order["classes"] else LinearRegression()
+    line.fit(scores_of(sample), sample["label"])
+    write((line.predict_proba if order["classes"] else line.predict)(scores_of(judged)))
