@@ -2,7 +2,7 @@
 
 import shutil
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain
@@ -17,9 +17,12 @@ from pydantic import ValidationError
 
 from ..competition.dataset.form import SubmissionForm
 from ..competition.dataset.reading import FILE_FORMAT
+from ..competition.dataset.schema import SIDES
 from ..competition.readers.formats import names
 from ..competition.readers.formats.typed import as_cell
 from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows
+from ..competition.readers.records.joining import make_lookup
+from ..competition.readers.tables import Rows, read_beside
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
@@ -31,6 +34,7 @@ from ..competition.submission.output_formats import check_length
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.scorer import Scorer
+from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
 from .search import Corpus, Index, texts_of
 
@@ -97,12 +101,17 @@ class Bundle:
     def __repr__(self) -> str:
         return f"<Bundle {self._folder}: {self._task.kind}, {', '.join(self._scorer.members)}>"
 
-    def predict(self, pairs: Iterable[Sequence[str]] | pd.DataFrame, **data: Any) -> Floats:
+    def predict(self, pairs: Iterable[Any] | pd.DataFrame, **data: Any) -> Floats:
         """A score per row or, with several classes, a row of probabilities in `classes`' order.
 
         `pairs` holds (left, right) or (subject, body, answer), or is a DataFrame with the test
         file's columns. Keywords name its columns where they differ, as in `left="question"`.
+        A record is a dict of its fields, or its id. A dict in place of a pair is a row of a file.
         """
+        if not isinstance(pairs, pd.DataFrame | str | Path):
+            pairs = list(pairs)
+            if pairs and all(isinstance(pair, Mapping) for pair in pairs):
+                pairs = pd.DataFrame(pairs, dtype=object)
         if isinstance(pairs, pd.DataFrame):
             parts = self._later_rows(data).of_frame(pairs) if len(pairs) else ()
             frames: Iterable[pd.DataFrame] = (part.rows for part in parts)
@@ -113,6 +122,17 @@ class Bundle:
         parts_scores = [np.zeros((0, self._task.width)), *map(self._scorer.scores, frames)]
         scores = np.concatenate(parts_scores)
         return scores if self._task.column_per_class else scores[:, 0]
+
+    def with_tables(self, left: Rows | None = None, right: Rows | None = None) -> "Bundle":
+        """The same model for other tables of records: ids, and rivals, are looked up in those."""
+        layout, tables = self._scorer.about.reading.records, {}
+        for side, given in zip(SIDES, (left, right), strict=True):
+            if given is None:
+                continue
+            if layout is None or side not in self._scorer.tables:
+                raise UserError(f"This model was trained without a {side} table. Leave that out.")
+            tables[side] = make_lookup(read_beside(given, f"The {side} table"), layout, side)
+        return Bundle(self._folder, self._scorer.with_tables(tables)) if tables else self
 
     def decide(self, scores: ArrayLike) -> list[str]:
         """The labels for what `predict` gave, by the threshold or the cuts that the run chose."""
@@ -136,6 +156,8 @@ class Bundle:
         given = self._scorer.about.reading.settings.items()
         if kept := [f"{key} = {v}" for key, v in given if key in FILE_FORMAT and key not in data]:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
+        if self._scorer.ensemble.is_collective:
+            log.warning("%s", COLLECTIVE)
         parts = rows.of_file(file)
         first, done = next(parts), 0
         written = SubmissionFile(named, first.form, scores=scores)
@@ -179,7 +201,8 @@ class Bundle:
             settings = DataSettings.model_validate(about.reading.settings | data)
         except ValidationError as error:
             raise UserError(f"Bad setting: {explain(error)}") from None
-        return LaterRows(about.reading, self._form(), settings)
+        whole = self._scorer.ensemble.is_collective
+        return LaterRows(about.reading, self._form(), settings, self._scorer.tables, whole=whole)
 
     def _form(self) -> SubmissionForm:
         """A bundle of the first release may take a sample's ids for the column to predict."""
@@ -206,19 +229,25 @@ class Bundle:
             raise UserError("predict takes pairs or a DataFrame. For a file, use predict_file.")
         if "left_chars" in about.reading.columns:
             raise UserError("This bundle reads columns of character ids too. Pass a DataFrame.")
-        texts = [_texts_of(pair, about.layout.body) for pair in pairs]
+        texts, scorer = [_sides_of(pair, about.layout.body) for pair in pairs], self._scorer
         if unknowns := ", ".join(self._scorer.beyond_texts()):
             self._warn_once(
                 f"The model also learnt from {unknowns}, which bare texts lack. They count as "
                 "unknown, so expect weaker scores than from rows with those columns."
             )
-        step = max(len(texts), 1) if "group" in about.reading.columns else ROWS_PER_PART
-        return (self._scorer.rows_of(texts[at : at + step]) for at in range(0, len(texts), step))
+        together = "group" in about.reading.columns or scorer.ensemble.is_collective
+        step = max(len(texts), 1) if together else ROWS_PER_PART
+        parts = (texts[at : at + step] for at in range(0, len(texts), step))
+        if about.reading.records:
+            return (scorer.rows_of_records(part, scorer.tables) for part in parts)
+        if any(isinstance(side, Mapping) for pair in texts for side in pair):
+            raise UserError("This bundle reads plain texts, not records. Give each as a string.")
+        return (scorer.rows_of([[*map(as_cell, pair)] for pair in part]) for part in parts)
 
 
-def _texts_of(pair: Any, has_body: bool) -> list[str]:
+def _sides_of(pair: Any, has_body: bool) -> Sequence[Any]:
     sizes = (2, 3) if has_body else (2,)
     if not isinstance(pair, tuple | list | np.ndarray) or len(pair) not in sizes:
         shape = "(subject, body, answer) or (question, answer)" if has_body else "(left, right)"
         raise UserError(f"predict takes a list of {shape}, but one item is {repr(pair)[:80]}.")
-    return [as_cell(text) for text in pair]
+    return list(pair)

@@ -28,7 +28,14 @@ class Exported:
     """What distilling cost."""
 
 
-def check_export(out: Path, *, distill: bool, distill_pairs: int | None) -> None:
+def check_export(
+    competition: Competition, out: Path, *, distill: bool, distill_pairs: int | None
+) -> None:
+    if distill and (competition.schema.record or competition.settings.collective):
+        raise UserError(
+            "--distill makes a net that reads two plain texts, so it would lose the fields of "
+            "records, their rivals and --collective. Export the blend itself."
+        )
     if distill_pairs is not None and not (distill and distill_pairs > 0):
         raise UserError("--distill-pairs takes a number above 0, and goes with --distill.")
     check_destination(out)

@@ -15,6 +15,7 @@ from ..competition.competition import Competition
 from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
 from ..competition.readers.assemble import read_dataset
+from ..competition.readers.tables import Rows
 from ..competition.runtime.cores import limited_to
 from ..competition.runtime.destination import check_folder
 from ..competition.runtime.errors import UserError, unknown
@@ -24,6 +25,7 @@ from ..competition.settings.loading import load_settings
 from ..competition.work.folder import WorkFolder
 from ..competition.work.record import new_record
 from ..features.store import FeatureStore
+from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
 from ..stacking.selection.blend_plan import blend_plan
 from ..stacking.selection.checks import check_before_training
@@ -46,8 +48,6 @@ from .results import Tuned as Tuned
 
 if TYPE_CHECKING:
     from .exporting import Exported
-
-Rows = str | Path | pd.DataFrame
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -87,6 +87,8 @@ class Run:
         valid: Rows | None = None,
         test: Rows | None = None,
         sample_submission: Rows | None = None,
+        left_table: Rows | None = None,
+        right_table: Rows | None = None,
         data_dir: str | Path | None = None,
         work: str | Path | None = None,
         jobs: int | None = None,
@@ -102,6 +104,8 @@ class Run:
             "valid": valid,
             "test": test,
             "sample_submission": sample_submission,
+            "left_table": left_table,
+            "right_table": right_table,
         }
         changes, frames = sort_arguments(given, settings)
         source = None if competition is None else str(competition)
@@ -112,8 +116,9 @@ class Run:
         self.time_limit = chosen.limit_in_seconds
         """In seconds, or None."""
         with limited_to(chosen.threads):
-            dataset = read_dataset(chosen.data, frames, metric=chosen.metric)
             work_folder = WorkFolder(self._home / self._work)
+            twins = not work_folder.is_of_first_release  # which read one pair of them
+            dataset = read_dataset(chosen.data, frames, metric=chosen.metric, twins=twins)
             self._preset = choice = choose_preset(chosen, dataset, device, work_folder)
             preset = choice.preset
             chosen = preset.complete(chosen.model_copy(update={"preset": choice.name}))
@@ -122,7 +127,12 @@ class Run:
             log.warning("%s", choice.note)
         self._hardware = Hardware(jobs, device, ray, chosen.threads)
         self._features = features = FeatureStore(
-            chosen, ready.task, ready.train, threads=self._hardware.threads, device=device
+            chosen,
+            ready.task,
+            ready.train,
+            threads=self._hardware.threads,
+            device=device,
+            tables=dataset.tables,
         )
         selection = select_members(ready, preset)
         self._names, self._specs = selection.names, selection.specs
@@ -251,7 +261,7 @@ class Run:
         """
         from .exporting import check_export, export
 
-        check_export(Path(out), distill=distill, distill_pairs=distill_pairs)
+        check_export(self._competition, Path(out), distill=distill, distill_pairs=distill_pairs)
         trained, blend, _ = self._blend()
         inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
         return export(*inputs, Path(out), distill=distill, distill_pairs=distill_pairs)
@@ -354,6 +364,8 @@ class Run:
         """The scores as JSON gives them back, with what their reader must know."""
         settings, failed = self._competition.settings, dict(trained.failures)
         notes = [*self._features.flags, *self._competition.warnings()]
+        if settings.collective:
+            notes.append(COLLECTIVE)
         if settings.train_on_valid:
             notes.append("Valid was trained on, so there is no validation score.")
         notes += [f"The blend lacks {name}, which failed: {why}." for name, why in failed.items()]

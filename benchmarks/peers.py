@@ -46,11 +46,12 @@ FINE_TUNING = {
     "stsb": (_ROBERTA, 4),
     "wikiqa": ("cross-encoder/ms-marco-MiniLM-L6-v2", 2),
     "korean": ("distilbert/distilbert-base-multilingual-cased", 4),
-    "paws": (_ROBERTA, 4),
+    "paws": (_ROBERTA, 3),
     "sick-relatedness": (_ROBERTA, 4),
 }
 """The checkpoint and the epochs. The library's examples for similarity, entailment and duplicates
-start from distilroberta-base, and make four passes over a set of this size."""
+start from distilroberta-base, and make four passes over a set of this size. The PAWS paper makes
+three."""
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 

@@ -47,7 +47,9 @@ _FLAGS = {
     "members": Flag(str, "The members, in place of the preset's.", "members", metavar="A,B"),
     "metric": Flag(str, "Such as accuracy, f1, logloss, auc, map or FILE.py:function.", "metric"),
     "folds": Flag(int, "How many folds.", "folds.count"),
-    "fold_scheme": Flag(str, "auto, group, graph, stratified, random or column.", "folds.scheme"),
+    "fold_scheme": Flag(
+        str, "auto, group, graph, left, right, stratified, random or column.", "folds.scheme"
+    ),
     "seed": Flag(int, "The seed of the folds and the models.", "seed"),
     "train_on_valid": Flag(bool, "Train on the validation rows too.", "train_on_valid"),
     "jobs": Flag(int, "How many models train at once; by default one per core."),
@@ -66,14 +68,17 @@ _FLAGS = {
     "stackers": Flag(str, "The stackers to try, or 'none'.", "blend.stackers", "Blend", "A,B"),
     "stacker_trials": Flag(int, "Optuna trials per stacker.", "blend.stacker_trials", "Blend"),
     "prior": Flag(float, "The share of positives in the test set.", "blend.prior", "Blend"),
+    "collective": Flag(
+        bool, "Let a row's score depend on the file's other rows.", "collective", "Blend"
+    ),
     "import_": Flag(list[str], "Predictions to blend in.", None, "Blend", "NAME=OOF,TEST[,VALID]"),
 }
 
 
 def _plain_type(annotation: Any) -> Any:
-    """Without `| None`, and a Literal as str: the settings check the value."""
+    """The last type before `| None`, and a Literal as str: the settings check the value."""
     if type(None) in get_args(annotation):
-        annotation = get_args(annotation)[0]
+        annotation = get_args(annotation)[-2]
     return str if get_origin(annotation) is Literal else annotation
 
 

@@ -76,6 +76,8 @@ def predict(
     group: Annotated[str | None, _about_file("group")] = None,
     id_: Annotated[str | None, _about_file("id", "--id")] = None,
     texts: Annotated[list[Path] | None, _about_file("texts")] = None,
+    left_table: Annotated[Path | None, _about_file("left_table")] = None,
+    right_table: Annotated[Path | None, _about_file("right_table")] = None,
     encoding: Annotated[str | None, _about_file("encoding")] = None,
     delimiter: Annotated[str | None, _about_file("delimiter")] = None,
     header: Annotated[bool | None, _about_file("header")] = None,
@@ -84,12 +86,14 @@ def predict(
 ) -> None:
     """Score a file of any size with a bundle, and write it in the submission's form."""
     from ..api.bundle import load
+    from ..stacking.bundle.folder import output_file
 
     columns = {"left": left, "right": right, "body": body, "group": group, "id": id_}
     layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
     data = _given(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
-    rows = model.predict_file(file, out, scores=scores, **data)
+    output_file(out, bundle, [*filter(None, (left_table, right_table))])
+    rows = model.with_tables(left_table, right_table).predict_file(file, out, scores=scores, **data)
     print(printable(f"Predictions: {out} (rows: {rows:,})"))
 
 

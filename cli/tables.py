@@ -12,6 +12,12 @@ from rich.text import Text
 
 from ..competition.runtime.progress import duration, printable
 
+_SECOND_PASS = {
+    "known_matches": "each record's known matches",
+    "collective": "the file's other rows",
+    "one_to_one": "one-to-one decoding",
+}
+
 
 def print_scores(scores: Mapping[str, Any]) -> None:
     from ..stacking.stages.scoreboard import TITLES, caveats, skipped_notes
@@ -44,6 +50,10 @@ def print_scores(scores: Mapping[str, Any]) -> None:
             f"Blend: {blend['method']} ({weights}).",
             f"Blend minus {gain['member']}: {', '.join(gains)}.",
         ]
+        if used := [
+            what for key, what in _SECOND_PASS.items() if blend.get("second_pass", {}).get(key)
+        ]:
+            notes.append(f"Second pass: {', '.join(used)}.")
         if blend["marks"]:
             notes.append(f"The blend draws on members that are {' or '.join(blend['marks'])}.")
     print(printable("\n".join([*notes, *scores["notes"]])))

@@ -59,7 +59,7 @@ class Batch:
             self.texts, self.whole_left = _with_joined_texts(self.texts, self.whole_left, field)
         self.checkpoints: Path | None = None
         """A folder for the family at work that outlasts a kill. It may not exist yet."""
-        self._warn = warn
+        self.warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 
     def __len__(self) -> int:
@@ -100,7 +100,7 @@ class Batch:
     def _too_long(self, level: Level) -> bool:
         if self.texts.at(level).lengths.max(initial=0) <= LONGEST[level]:
             return False
-        self._warn(
+        self.warn(
             f"Some texts are long. Edit distances and word alignments read only their first "
             f"{LONGEST['word']} words or {LONGEST['char']:,} characters; other features read all."
         )

@@ -3,12 +3,13 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import pandas as pd
 
 from ..competition.dataset.pairs import Level, Pairs, Texts, Tokens
+from ..competition.dataset.records import Lookups
 from ..competition.dataset.schema import Schema
 from ..competition.member import VectorSpec
 from ..competition.runtime.arrays import Floats
@@ -21,7 +22,7 @@ State = Mapping[str, Any]
 STATE = "state_"
 """In a family that `has_states`, the prefix of the columns that hold a net's hidden state."""
 
-Dependency = Literal["corpus", "seed", "metadata"]
+Dependency = Literal["corpus", "seed", "metadata", "tables"]
 """What a family's values may depend on, besides the texts and its options."""
 
 _SYLLABLES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -38,9 +39,14 @@ class Layout:
     rich_characters: bool = False
     """Whether one character carries meaning, as in Chinese or Korean and unlike in English."""
     vector_file: str | None = None
+    records: bool = False
+    tables: bool = False
+    """Whether both sides' records come from tables that are known at prediction time."""
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, vector_file: str | None = None) -> "Layout":
+    def of(
+        cls, rows: pd.DataFrame, vector_file: str | None = None, *, tables: bool = False
+    ) -> "Layout":
         schema = Schema.of(rows)
         sample = schema.text(rows.iloc[:: len(rows) // 500 + 1], "right").tolist()
         syllabic = sum(bool(_SYLLABLES.search(text)) for text in sample) > len(sample) / 5
@@ -50,6 +56,8 @@ class Layout:
             extra=bool(schema.context),
             rich_characters=schema.left[0].characters is not None or syllabic,
             vector_file=vector_file,
+            records=bool(schema.record),
+            tables=tables,
         )
 
     @property
@@ -73,6 +81,7 @@ class Training:
     seed: int = 0
     threads: int = 1
     device: str = "auto"
+    tables: Lookups = field(default_factory=dict)
 
     def documents(self, level: Level) -> Tokens:
         """Each distinct training text once, then the corpus."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ..competition.dataset.pairs import Texts
+from ..competition.dataset.records import Lookups
 from ..competition.dataset.splits import Split
 from ..competition.dataset.tokenising import load_texts, save_texts
 from ..competition.member import FeatureTable, Inputs, VectorSpec
@@ -42,14 +43,24 @@ class FeatureStore:
     """Computes on demand what is missing. Making one only checks the settings."""
 
     def __init__(
-        self, settings: Settings, task: Task, train: Split, *, threads: int, device: str = "auto"
+        self,
+        settings: Settings,
+        task: Task,
+        train: Split,
+        *,
+        threads: int,
+        device: str = "auto",
+        tables: Lookups | None = None,
     ) -> None:
         self._settings, self._train, self._work = settings, train, train.work
         for path in settings.text.corpus:
             require_file(path, "text.corpus")
         if vector_file := settings.features.vectors:
             require_file(vector_file, "features.vectors")
-        layout = Layout.of(train.rows, str(vector_file) if vector_file else None)
+        self._tables = tables = tables or {}
+        layout = Layout.of(
+            train.rows, str(vector_file) if vector_file else None, tables=len(tables) == 2
+        )
         self._symmetric = task.symmetric and not layout.several_fields
         self.families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
@@ -67,7 +78,10 @@ class FeatureStore:
         text = self._settings.text.model_copy(update={"corpus": []})
         features = self._settings.features.model_copy(update={"vectors": None})
         settings = self._settings.model_copy(update={"text": text, "features": features})
-        return FeatureStore(settings, self._task, few, threads=self._threads, device=self.device)
+        tables = {side: table.head(len(few)) for side, table in self._tables.items()}
+        return FeatureStore(
+            settings, self._task, few, threads=self._threads, device=self.device, tables=tables
+        )
 
     def artifacts(self, split: Split) -> list[Artifact]:
         """Each family's table for `split`, whether or not it exists yet."""
@@ -140,6 +154,7 @@ class FeatureStore:
                 self._settings.seed,
                 self._threads,
                 self.device,
+                self._tables,
             )
             with artifact.writing() as folder:
                 _save_state(name, fit_family(name, family, training), folder)
@@ -216,6 +231,7 @@ class FeatureStore:
             self._digests.get(name),
             split.metadata_key if "metadata" in family.reads else None,
             *(part for model in family.downloads() for part in fingerprint(model, frozen=True)),
+            *(table.digest for table in self._tables.values() if "tables" in family.reads),
         ]
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from ..dataset.dataset import Dataset
+from ..readers.records.joining import TEXT
 from ..runtime.progress import printable
 from ..scoring.metrics.catalogue import METRICS
 from ..settings.data import DataSettings
@@ -54,7 +55,7 @@ def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
     task = dataset.task
     values = {
         **given,
-        **dataset.columns,
+        **{role: name for role, name in dataset.columns.items() if name not in TEXT.values()},
         "task": task.kind,
         "symmetric": task.symmetric,
         **({} if task.positive is None else {"positive": task.classes[task.positive]}),

@@ -8,6 +8,7 @@ import pandas as pd
 from ..scoring.tasks.task import Task
 from .form import SubmissionForm
 from .reading import Reading
+from .records import Lookups
 from .schema import Schema
 
 
@@ -26,6 +27,7 @@ class Dataset:
     | `fold`, `weight` | str, float64 | train only |
     | `scored` | bool | train and valid: the rows that reported scores count, if not all |
     | `extra:NAME` | float64 or str | the user's own columns |
+    | `left:KIND:NAME`, `right:KIND:NAME` | str | the fields of records; "" is missing |
     | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
 
     The fields, metadata and extra columns are in every split or in none. Where one label stands
@@ -49,11 +51,17 @@ class Dataset:
     file_format: str = "DataFrame"
     form: SubmissionForm = field(default_factory=SubmissionForm)
     reading: Reading = field(default_factory=Reading)
+    tables: Lookups = field(default_factory=dict)
+    """For each side whose records are looked up by id, the whole table."""
 
     @property
     def schema(self) -> Schema:
         """Of the training rows."""
         return Schema.of(self.train)
+
+    @property
+    def is_english(self) -> bool:
+        return self.language in ("English", "English keywords")
 
     @property
     def splits(self) -> dict[str, pd.DataFrame]:
@@ -75,6 +83,7 @@ class Dataset:
         lines = [
             f"Rows: {sizes} ({self.file_format}; {self.language}).",
             f"Columns: {columns}.{unused}",
+            *([self.reading.records.describe()] if self.reading.records else []),
             f"Task: {self._describe_task()}.",
         ]
         if self.test is None:

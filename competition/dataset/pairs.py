@@ -77,6 +77,8 @@ class Pairs:
     """Who wrote `left`; the empty string where unknown."""
     extra: Mapping[str, Floats | Strings] = field(default_factory=dict)
     """The user's own columns: float64 with NaN for numbers, strings for categories."""
+    record: Mapping[str, Strings] = field(default_factory=dict)
+    """The fields of records, as `SIDE:KIND:NAME`; the empty string where a value is missing."""
 
     def __len__(self) -> int:
         return len(self.left)
@@ -119,6 +121,7 @@ class Pairs:
             author=None if self.author is None else self.author[rows],
             asker=None if self.asker is None else self.asker[rows],
             extra={name: values[rows] for name, values in self.extra.items()},
+            record={name: values[rows] for name, values in self.record.items()},
         )
 
     def swapped(self) -> "Pairs":

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from ..settings.sections import StrictModel
+from .records import RecordLayout
 from .schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
 
 FILE_FORMAT = ("encoding", "delimiter", "header", "quoting", "sheet")
@@ -36,6 +37,7 @@ class Reading(StrictModel):
     anonymised: bool = False
     keys: dict[str, str | int] = Field(default_factory=dict)
     """For each id of a sample submission: the column that gives it, or the first row's number."""
+    records: RecordLayout | None = None
 
     @property
     def numeric(self) -> set[str]:
@@ -47,4 +49,5 @@ class Reading(StrictModel):
         inputs = (*TEXT_COLUMNS["left"], *TEXT_COLUMNS["right"], *METADATA)
         columns = [role for role in inputs if role in self.columns]
         columns += [CONTEXT + name for name in self.extra]
+        columns += self.records.columns if self.records else []
         return Schema.with_columns(columns, [CONTEXT + name for name in self.numeric])

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import pandas as pd
 
-FieldKind = Literal["text", "category", "number"]
+FieldKind = Literal["text", "name", "code", "number", "date", "category"]
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")
 
@@ -18,6 +18,17 @@ TEXT_COLUMNS: dict[Side, tuple[str, ...]] = {"left": ("left", "body"), "right": 
 
 METADATA = ("group", "position", "author", "asker")
 """The columns that place a row among others."""
+
+
+def record_column(side: Side, kind: FieldKind, name: str) -> str:
+    """What a field of a record is called in a table of rows."""
+    return f"{side}:{kind}:{name}"
+
+
+def record_field(column: str) -> tuple[Side, FieldKind, str]:
+    """The inverse of `record_column`."""
+    side, kind, name = column.split(":", 2)
+    return cast(Side, side), cast(FieldKind, kind), name
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,8 @@ class Field:
 class Schema:
     """The columns of a table of rows. All splits agree in all but `targets` and `weighted`.
 
-    A forum's subject and body are two fields of the left side.
+    A forum's subject and body are two fields of the left side. A record is one text there, its
+    fields joined, so that whatever reads texts sees them all; `record` has them apart.
     """
 
     left: tuple[Field, ...] = (Field("left"),)
@@ -48,6 +60,8 @@ class Schema:
     """Those of `METADATA` that the rows have."""
     targets: tuple[str, ...] = ()
     weighted: bool = False
+    record: tuple[Field, ...] = ()
+    """The fields of the left record, then those of the right. Their cells are strings."""
 
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Schema":
@@ -74,7 +88,12 @@ class Schema:
         )
         metadata = tuple(name for name in METADATA if name in given)
         targets = ("label",) if "label" in given else ()
-        return cls(left, right, context, metadata, targets, "weight" in given)
+        record = tuple(
+            Field(name, record_field(name)[1])
+            for name in given
+            if name.startswith(("left:", "right:"))
+        )
+        return cls(left, right, context, metadata, targets, "weight" in given, record)
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -90,6 +109,7 @@ class Schema:
         """Every column in order, as `float` or, for strings, `object`."""
         texts = [field.column for field in self.fields]
         texts += [field.characters for field in self.fields if field.characters]
+        texts += [field.column for field in self.record]
         dtypes: dict[str, type] = dict.fromkeys(texts, object)
         dtypes |= {name: float if name == "position" else object for name in self.metadata}
         dtypes |= {f.column: float if f.kind == "number" else object for f in self.context}

@@ -54,8 +54,9 @@ class Split:
 
     @cached_property
     def metadata_key(self) -> str:
-        """A hash of what `pairs` holds besides texts: groups, positions, people and context."""
-        names = [*self.schema.metadata, *(field.column for field in self.schema.context)]
+        """A hash of what `pairs` holds besides texts: groups, people, context and fields."""
+        schema = self.schema
+        names = [*schema.metadata, *(field.column for field in (*schema.context, *schema.record))]
         return digest({name: self.rows[name].to_numpy() for name in names})
 
     @cached_property

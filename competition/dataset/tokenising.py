@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..runtime.arrays import Ints
+from ..runtime.arrays import Ints, Strings
 from ..runtime.files import read_json, write_json
 from ..runtime.mapped import map_arrays, write_mappable
 from ..runtime.packed import pack, unpack
@@ -82,7 +82,14 @@ def make_pairs(rows: pd.DataFrame, texts: Texts, indices: Mapping[str, Ints]) ->
         author=column("author"),
         asker=column("asker"),
         extra={field.name: column(field.column) for field in schema.context},
+        record={field.column: _shared(rows[field.column]) for field in schema.record},
     )
+
+
+def _shared(cells: "pd.Series[str]") -> Strings:
+    """A record stands in many rows, and its values are kept once."""
+    codes, distinct = pd.factorize(cells)
+    return distinct.to_numpy(dtype=object)[codes]
 
 
 def encode_rows(

@@ -2,13 +2,16 @@
 
 import csv
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
 from .forum import make_threads
 from .pairs import make_pairs
+from .records import make_shops
 
 _SEED = 2018
+_PRODUCTS = 400
 _PAIRS = {"train": range(2000), "valid": range(2000, 2500), "test": range(2500, 3000)}
 _THREADS = {"train": range(260), "valid": range(260, 330), "test": range(330, 400)}
 
@@ -16,16 +19,24 @@ _THREADS = {"train": range(260), "valid": range(260, 330), "test": range(330, 40
 def generate(folder: Path) -> None:
     random = Random(_SEED)
     for split, ids in _PAIRS.items():
-        width = 3 if split == "test" else 4
-        with (folder / f"pairs-{split}.csv").open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(("id", "question1", "question2", "label")[:width])
-            for row, pair in zip(ids, make_pairs(random, len(ids)), strict=True):
-                writer.writerow((row, *pair)[:width])
+        rows = [(row, *pair) for row, pair in zip(ids, make_pairs(random, len(ids)), strict=True)]
+        _write(folder / f"pairs-{split}.csv", [("id", "question1", "question2", "label"), *rows])
     for split, ids in _THREADS.items():
         threads = make_threads(random, ids, labelled=split != "test")
         lines = "".join(json.dumps(thread, separators=(",", ":")) + "\n" for thread in threads)
         (folder / f"forum-{split}.jsonl").write_bytes(lines.encode())
+    left, right, pairs = make_shops(random, _PRODUCTS)
+    _write(folder / "records-left.csv", left)
+    _write(folder / "records-right.csv", right)
+    for split, part in {"train": pairs[400:], "valid": pairs[:200], "test": pairs[200:400]}.items():
+        _write(folder / f"records-{split}.csv", [("left_id", "right_id", "label"), *part])
+
+
+def _write(path: Path, rows: Sequence[Sequence[object]]) -> None:
+    """A test file goes without the last column, which holds the answers."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        cut = -1 if path.stem.endswith("test") else None
+        csv.writer(file, lineterminator="\n").writerows(row[:cut] for row in rows)
 
 
 if __name__ == "__main__":

@@ -96,6 +96,11 @@ def group_units(rows: pd.DataFrame, key: TextKey) -> Ints:
     return pd.factorize(("question " + keys).where(keys != "", "group " + rows["group"]))[0]
 
 
+def side_units(texts: "pd.Series[str]", key: TextKey) -> Ints:
+    """A number for each row, shared by the rows that have one text on this side."""
+    return pd.factorize(_number_keys(texts.tolist(), key)[0])[0]
+
+
 def repeats_group(rows: pd.DataFrame, other: pd.DataFrame | None, key: TextKey = text_key) -> Bools:
     """Which rows belong to a group whose left side is that of a group in `other` too."""
     if other is None or not Schema.of(rows).grouped:

@@ -1,18 +1,18 @@
-"""The fold table, and the schemes that make it: by column, group, graph, label or chance."""
+"""The fold table, and the schemes that make it: by column, group, side, graph or chance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..dataset.schema import Schema
+from ..dataset.schema import SIDES, Schema
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task
 from ..settings.sections import FoldSettings
 from .communities import communities, in_small_clusters
-from .overlap import TextGraph, TextKey, group_units, text_key
+from .overlap import TextGraph, TextKey, group_units, side_units, text_key
 
 VERSION = 1
 
@@ -116,6 +116,8 @@ def units_of(scheme: str, rows: pd.DataFrame, matches: Bools, seed: int, key: Te
 
 
 def _groups_or_rows(scheme: str, rows: pd.DataFrame, key: TextKey) -> Ints:
+    if scheme in SIDES:
+        return side_units(rows[scheme], key)
     by_group = scheme in ("group", "column") and Schema.of(rows).grouped
     return group_units(rows, key) if by_group else np.arange(len(rows))
 
@@ -125,6 +127,8 @@ def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tu
         return "column", "the training file has a fold column"
     if Schema.of(rows).grouped:
         return "group", "the rows of a group must stay together"
+    if Schema.of(rows).record and unseen is not None and (new := _new_side(rows, unseen)):
+        return new, f"the {new} records to predict are new, and their partners are known"
     graph = TextGraph.of(rows, key)
     recurring = graph.recurring()
     if recurring < _RECURRING:
@@ -138,6 +142,14 @@ def _choose(rows: pd.DataFrame, unseen: pd.DataFrame | None, key: TextKey) -> tu
     return "stratified", f"{recur}, and {seen:.0%} of the texts to predict occur in training too"
 
 
+def _new_side(rows: pd.DataFrame, unseen: pd.DataFrame) -> str | None:
+    """The side whose records recur in training but not beyond it, if the other side's do both."""
+    recurring = {side: rows[side].duplicated(keep=False).mean() for side in SIDES}
+    seen = {side: unseen[side].isin(rows[side]).mean() for side in SIDES}
+    new = [side for side in SIDES if recurring[side] >= max(_RECURRING, 2 * seen[side])]
+    return new[0] if len(new) == 1 else None
+
+
 def _assign(
     scheme: str, reason: str, rows: pd.DataFrame, strata: Ints, count: int, seed: int, key: TextKey
 ) -> Folds:
@@ -149,11 +161,13 @@ def _assign(
     if scheme == "column":
         return Folds(scheme, reason, _from_column(rows), unit)
     if (units := int(unit.max()) + 1) < count:
-        what = "groups" if scheme == "group" else "training rows"
+        what = {"group": "groups", **{side: f"{side} sides" for side in SIDES}}.get(
+            scheme, "training rows"
+        )
         fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
         raise UserError(f"There are fewer {what} ({units}) than folds ({count}). {fix}.")
     random = np.random.default_rng(seed)
-    if scheme == "group":
+    if scheme in ("group", *SIDES):
         return Folds(scheme, reason, _pack(unit, strata, count, random)[unit], unit)
     order = random.permutation(len(rows))
     if scheme == "stratified":

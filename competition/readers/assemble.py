@@ -7,12 +7,12 @@ from itertools import chain
 import pandas as pd
 
 from ..dataset.dataset import Dataset
-from ..dataset.schema import CONTEXT
+from ..dataset.schema import CONTEXT, SIDES
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
 from ..scoring.tasks.task import Task
-from ..settings.data import DataSettings
+from ..settings.data import NONE, DataSettings
 from ..text.respelling import respell
 from .formats.cells import Column, spread, token_text
 from .formats.table import Table
@@ -24,6 +24,7 @@ from .inference.positive import warn_if_inverted
 from .inference.roles import TEXTS, Roles, find_roles, with_own_id
 from .inference.sample import default_plan, key_sources, sample_plan
 from .inference.task import find_task
+from .records.joining import TEXT
 from .rows import column_of, make_rows, with_labels
 from .tables import Tables, read_tables
 
@@ -33,13 +34,18 @@ def read_dataset(
     frames: Mapping[str, pd.DataFrame] | None = None,
     *,
     metric: str | None = None,
+    twins: bool = True,
 ) -> Dataset:
     """Read the files that `data` names, and work out what it leaves open.
 
-    `frames` gives "train", "valid", "test", "sample_submission" or "texts" in place of files.
+    `frames` gives "train", "valid", or any other setting's table in place of files.
     `metric`, if the user named one, decides whether labels such as 1 to 4 are classes or values.
+    With `twins`, several twin columns are taken for the fields of records.
     """
-    tables = read_tables(data, frames or {})
+    tables = read_tables(data, frames or {}, twins=twins)
+    layout = tables.reading.records
+    if layout is not None:
+        data = _for_records(data, tables, metric)
     first, test, sample = tables.first, tables.test, tables.sample
     roles = _shared_roles(tables, data)
     test_roles = roles if test is None else with_own_id(roles, test, data, tables.reading.outline)
@@ -80,14 +86,31 @@ def read_dataset(
         task,
         guess,
         anonymised=anonymised,
-        columns={**roles.columns, **({"extra": roles.extra} if roles.extra else {})},
+        columns=roles.columns
+        | ({side: layout.named(side) for side in SIDES} if layout else {})
+        | ({"extra": roles.extra} if roles.extra else {}),
         unused=tuple(name for name in first.columns if name in roles.unused),
         why_unused=roles.unused,
         language="anonymised token ids" if anonymised else name_language(examples.tolist()),
         file_format=_describe_format(first),
         form=plan.form,
         reading=tables.reading.model_copy(update=learnt),
+        tables=tables.lookups,
     )
+
+
+def _for_records(data: DataSettings, tables: Tables, metric: str | None) -> DataSettings:
+    """A record stands in many rows, but they are a group only where they are to be ranked."""
+    layout, known = tables.reading.records, built_in_metric(metric)
+    assert layout is not None
+    ranked = data.top_k is not None or (known is not None and known.per_group is not None)
+    group = data.group or ((layout.left.reference or TEXT["left"]) if ranked else NONE)
+    sides = [[(f.name, f.kind) for f in layout.side(side).fields] for side in SIDES]
+    alike = sides[0] == sides[1] and len({table.digest for table in tables.lookups.values()}) < 2
+    if data.symmetric and sides[0] != sides[1]:
+        raise UserError("--symmetric needs the same fields on both sides. Leave it out.")
+    changes = {"group": group, "symmetric": data.symmetric if alike else bool(data.symmetric)}
+    return data.model_copy(update={**TEXT, **changes, "anonymised": bool(data.anonymised)})
 
 
 def with_spaced_tokens(rows: pd.DataFrame) -> pd.DataFrame:
@@ -96,11 +119,15 @@ def with_spaced_tokens(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _shared_roles(tables: Tables, data: DataSettings) -> Roles:
     """An extra column that the user did not ask for must be in every file."""
-    roles = find_roles(tables.first, tables.test, data, tables.sample)
+    layout = tables.reading.records
+    taken = [*layout.columns, *layout.sources] if layout else []
+    roles = find_roles(tables.first, tables.test, data, tables.sample, taken)
+    roles = replace(roles, record=layout.columns if layout else ())
     if data.extra is not None:
         return roles
     every = list(chain(*tables.splits.values()))
-    absent = {n: f"not in {t.name}" for n in roles.extra for t in every if n not in t.columns}
+    unasked = [name for name in roles.extra if name not in map(tables.first.find, data.context)]
+    absent = {n: f"not in {t.name}" for n in unasked for t in every if n not in t.columns}
     shared = [name for name in roles.extra if name not in absent]
     return replace(roles, extra=shared, unused=roles.unused | absent)
 

@@ -1,9 +1,6 @@
 """Rows that come after training, read as the test file was: in parts, whole groups at a time."""
 
-import logging
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -13,9 +10,10 @@ import pandas as pd
 
 from ..dataset.form import KEY, SubmissionForm
 from ..dataset.reading import Reading
+from ..dataset.records import Lookups
 from ..dataset.schema import METADATA
 from ..runtime.errors import UserError
-from ..runtime.progress import log
+from ..runtime.progress import log, muted
 from ..settings.data import NONE, DataSettings, flag
 from ..text.respelling import plain_ids
 from .assemble import with_spaced_tokens
@@ -27,6 +25,7 @@ from .inference.matching import renamed, shared_names
 from .inference.references import look_up
 from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
+from .records.joining import with_records
 from .rows import keep_damage, make_rows, without_damage
 
 ROWS_PER_PART = 20_000
@@ -46,8 +45,18 @@ class Part:
 class LaterRows:
     """`data` holds the settings that lasted from training, and the user's for this file."""
 
-    def __init__(self, reading: Reading, form: SubmissionForm, data: DataSettings) -> None:
+    def __init__(
+        self,
+        reading: Reading,
+        form: SubmissionForm,
+        data: DataSettings,
+        lookups: Lookups,
+        *,
+        whole: bool = False,
+    ) -> None:
+        """With `whole`, all rows are one part."""
         self._reading, self._form, self.data = reading, form, data
+        self._lookups, self._whole = lookups, whole
         beside = DataSettings(encoding=data.encoding)
         self._sources = [without_damage(read_table(path, beside)) for path in data.texts]
 
@@ -55,7 +64,7 @@ class LaterRows:
         def pieces() -> Iterator[Table] | None:
             return read_pieces(path, self.data, self._reading.outline.kinds, ROWS_PER_PART)
 
-        with _muted():
+        with muted():
             only_whole = pieces() is None
         if only_whole:
             table = read_table(path, self.data, self._reading.outline.kinds)
@@ -68,11 +77,11 @@ class LaterRows:
 
     def _parts(self, pieces: Callable[[], Iterable[Table]]) -> Iterator[Part]:
         """A first pass finds where no group is cut, and stops at a bad file before any work."""
-        with _muted():
+        with muted():
             stops = self._stops(*self._matched(pieces()))
         roles, tables = self._matched(pieces())
         done = 0
-        for table in _cut_at(tables, stops):
+        for table in _cut_at(tables, stops, on_purpose=self._whole):
             rows = self._rows(table, roles)
             if "id" not in roles.columns:
                 rows["id"] = row_numbers(done, len(rows))
@@ -85,9 +94,19 @@ class LaterRows:
         rest, reading, data = iter(pieces), self._reading, self.data
         if (first := next(rest, None)) is None:
             raise UserError("The file has no rows. Check that it is the right file, and complete.")
-        named = self._named_columns(first)
+        named, layout = self._named_columns(first), reading.records
+        if layout and named.keys() & {"left", "right"}:
+            raise UserError(
+                "This model reads records, so --left and --right cannot name its columns. Call "
+                f"them as in training: {', '.join(layout.sources)}."
+            )
         by_hand = "left" in named and "right" in named
-        names = shared_names(first, reading.outline, labelled=False, guess=not by_hand)
+        names = shared_names(
+            first,
+            reading.outline,
+            labelled=False,
+            guess=not by_hand and not (layout and first.header),
+        )
         references = [] if by_hand else reading.references
         if any(number >= len(self._sources) for _, number in references):
             raise UserError(
@@ -98,7 +117,8 @@ class LaterRows:
         def matched(table: Table) -> Table:
             blank = Column(np.full(len(table), "", object))
             same = replace(table, columns={n: table.columns.get(n, blank) for n in first.columns})
-            return keep_damage(look_up(renamed(same, names), references, self._sources))
+            read = keep_damage(look_up(renamed(same, names), references, self._sources))
+            return with_records(read, layout, self._lookups) if layout else read
 
         head = matched(first)
         moved = {reading.columns[role]: names[name] for role, name in named.items()}
@@ -108,7 +128,10 @@ class LaterRows:
             columns["id"] = names[first.require(str(data.id), "--id")]
         elif data.id == NONE:
             columns.pop("id", None)
-        roles = with_own_id(Roles(columns, list(reading.extra)), head, data, reading.outline)
+        roles = Roles(columns, list(reading.extra))
+        if layout:
+            roles = replace(roles, record=layout.columns, taken=[*layout.columns, *layout.sources])
+        roles = with_own_id(roles, head, data, reading.outline)
         return roles, chain([head], map(matched, rest))
 
     def _named_columns(self, table: Table) -> dict[str, str]:
@@ -130,6 +153,8 @@ class LaterRows:
 
     def _stops(self, roles: Roles, tables: Iterator[Table]) -> list[int]:
         """After how many rows each part ends."""
+        if self._whole:
+            return [sum(map(len, tables))]
         if "group" not in roles.columns:
             total = sum(map(len, tables))
             return [*range(ROWS_PER_PART, total, ROWS_PER_PART), total]
@@ -183,10 +208,10 @@ def _stops_between_groups(pieces: Iterable["pd.Series[str]"]) -> list[int]:
     return stops[1:]
 
 
-def _cut_at(tables: Iterator[Table], stops: Sequence[int]) -> Iterator[Table]:
+def _cut_at(tables: Iterator[Table], stops: Sequence[int], *, on_purpose: bool) -> Iterator[Table]:
     held: list[Table] = []
     for size in np.diff(stops, prepend=0).tolist():
-        if size > 5 * ROWS_PER_PART:
+        if size > 5 * ROWS_PER_PART and not on_purpose:
             log.warning(
                 "%s rows are scored at once, because their groups are long or lie mixed. "
                 "Sorted by group, the file would need less memory.",
@@ -202,18 +227,3 @@ def _cut_at(tables: Iterator[Table], stops: Sequence[int]) -> Iterator[Table]:
         yield whole.take(inside)
     for _ in tables:  # a reader gives its last warnings at the end
         pass
-
-
-@contextmanager
-def _muted() -> Iterator[None]:
-    """For a first pass, whose notes and warnings the second gives again."""
-    thread = threading.get_ident()
-
-    def is_anothers(record: logging.LogRecord) -> bool:
-        return record.thread != thread
-
-    log.addFilter(is_anothers)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_anothers)

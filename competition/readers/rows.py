@@ -1,6 +1,5 @@
 """From tables to the rows of a split. Whatever is dropped or mended is counted and named."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +14,7 @@ from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import flag
-from ..text.respelling import TRUTH, respell, unify_ids
+from ..text.respelling import TRUTH, composed, respell, unify_ids
 from .formats import limits
 from .formats.cells import PLACEHOLDERS, Column, numbers
 from .formats.table import Table, strings
@@ -123,6 +122,7 @@ def _part(
         for role in (*TEXTS, "group", "author", "asker")
         if role in columns
     }
+    part |= {name: table[name] for name in roles.record}
     if "right_body" in part:
         part["right"] = strings(map(str.strip, part["right"] + "\n" + part.pop("right_body")))
     schema = Schema.with_columns(part)
@@ -162,11 +162,6 @@ def _spell_alike(parts: list[dict[str, np.ndarray]], categorical: list[str]) -> 
     for name in categorical:
         for part in parts[1:]:
             part[name] = respell(part[name], parts[0][name])
-
-
-def composed(text: str) -> str:
-    """Accents and spaces that look alike are alike, so that equal texts are found equal."""
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _refuse(table: Table, wrong: Bools, problem: str) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..dataset.reading import LASTING, Reading
+from ..dataset.records import Lookups
+from ..dataset.schema import SIDES
 from ..runtime.errors import UserError, unknown
 from ..settings.data import DataSettings
 from .formats.detection import read_table
@@ -15,9 +17,13 @@ from .formats.table import Table
 from .formats.typed import read_frame
 from .inference.matching import align, outline_of
 from .inference.references import find_references, look_up
+from .records.joining import make_lookup, with_records
+from .records.layout import find_layout
 from .rows import keep_damage, without_damage
 
-_FRAMES = ("train", "valid", "test", "sample_submission", "texts")
+Rows = str | Path | pd.DataFrame
+
+_FRAMES = ("train", "valid", "test", "sample_submission", "texts", "left_table", "right_table")
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Tables:
     """Those that were given. Only "train" may have several files."""
     sample: Table | None
     reading: Reading
+    lookups: Lookups
 
     @property
     def first(self) -> Table:
@@ -36,13 +43,19 @@ class Tables:
         return self.splits["test"][0] if "test" in self.splits else None
 
 
-def read_tables(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> Tables:
+def read_tables(
+    data: DataSettings, frames: Mapping[str, pd.DataFrame], *, twins: bool = True
+) -> Tables:
+    """With `twins`, several twin columns are taken for the fields of records."""
     for name in frames:
         if name not in _FRAMES:
             raise unknown("DataFrame", name, _FRAMES)
 
     # How the rows are written says little about the files beside them.
-    beside = {"texts": DataSettings(encoding=data.encoding), "sample_submission": DataSettings()}
+    beside = dict.fromkeys(
+        ("texts", "left_table", "right_table"), DataSettings(encoding=data.encoding)
+    )
+    beside["sample_submission"] = DataSettings()
 
     def read(name: str, paths: Sequence[Path | None], known: Collection[str] = ()) -> list[Table]:
         if name in frames:
@@ -72,4 +85,23 @@ def read_tables(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> Table
     known = [*first.columns, *chain(*(table.columns for table in given["test"]))]
     sample = next(iter(read("sample_submission", [data.sample_submission], known)), None)
     stated = data.model_dump(include=set(LASTING), exclude_none=True)
-    return Tables(tables, sample, Reading(outline=outline, references=references, settings=stated))
+    records = {
+        side: own[0]
+        for side in SIDES
+        if (own := read(f"{side}_table", [getattr(data, f"{side}_table")]))
+    }
+    records = {side: without_damage(table) for side, table in records.items()}
+    test = tables.get("test", [None])[0]
+    layout, lookups = find_layout(tables["train"][0], test, records, data, guess=twins), {}
+    if layout is not None:
+        lookups = {side: make_lookup(table, layout, side) for side, table in records.items()}
+        tables = {s: [with_records(t, layout, lookups) for t in own] for s, own in tables.items()}
+    reading = Reading(outline=outline, references=references, settings=stated, records=layout)
+    return Tables(tables, sample, reading, lookups)
+
+
+def read_beside(rows: Rows, name: str, encoding: str | None = None) -> Table:
+    """A table that the rows refer to. `name` is for messages about a DataFrame."""
+    if isinstance(rows, str | Path):
+        return without_damage(read_table(Path(rows), DataSettings(encoding=encoding)))
+    return read_frame(name, rows)

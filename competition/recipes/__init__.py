@@ -38,7 +38,7 @@ def recipe(name: str, data: Path | None = None) -> dict[str, Any]:
             f"Name the folder that holds it with --data. {about['source']}"
         )
     section["train"] = found
-    for split in ("valid", "test", "sample_submission"):
+    for split in ("valid", "test", "sample_submission", "left_table", "right_table"):
         if split in section and (path := _find(folder, section.pop(split), depth)):
             section[split] = path
     return settings

@@ -1,5 +1,6 @@
 """The `[data]` section of the settings: where the files are and how to read them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -27,6 +28,10 @@ class DataSettings(BaseModel):
     texts: list[Path] = Field(
         default_factory=list, description="A table of ids and texts, where the rows hold only ids."
     )
+    left_table: Path | None = Field(
+        default=None, description="A table of the left records, where the rows hold their ids."
+    )
+    right_table: Path | None = Field(default=None, description="The same for the right records.")
 
     encoding: str | None = Field(default=None, description="The files' encoding, such as gb18030.")
     delimiter: str | None = Field(default=None, description="One character, or 'tab'.")
@@ -34,8 +39,19 @@ class DataSettings(BaseModel):
     quoting: bool | None = Field(default=None, description="Whether quotes enclose fields.")
     sheet: str | None = Field(default=None, description="The sheet to read in an xlsx file.")
 
-    left: str | None = Field(default=None, description="The column of the first text or question.")
-    right: str | None = Field(default=None, description="The column of the second text or answer.")
+    left: str | list[str] | None = Field(
+        default=None, description="The column of the first text or question, or a record's fields."
+    )
+    right: str | list[str] | None = Field(
+        default=None, description="The column of the second text or answer, or a record's fields."
+    )
+    field_kind: list[str] = Field(
+        default_factory=list,
+        description="FIELD=KIND: text, name, code, number, date or category.",
+    )
+    missing: list[str] = Field(
+        default_factory=list, description="What a record's field holds in place of a value, as n/a."
+    )
     body: str | None = Field(default=None, description="The column of the question's body.")
     right_body: str | None = Field(
         default=None, description="A column to append to the second text."
@@ -58,6 +74,9 @@ class DataSettings(BaseModel):
     asker: str | None = Field(default=None, description="The column of the first text's writer.")
     extra: list[str] | None = Field(
         default=None, description="A column of numbers or categories to learn from, or 'none'."
+    )
+    context: list[str] = Field(
+        default_factory=list, description="A column that describes the pair, and not one side."
     )
     fold_column: str | None = Field(default=None, description="The column of your own folds.")
     weight: str | None = Field(default=None, description="The column of training weights.")
@@ -83,6 +102,23 @@ class DataSettings(BaseModel):
     top_k: int | None = Field(
         default=None, ge=1, description="Submit each group's best K ids instead of a value per row."
     )
+
+    def columns_of(self, side: str) -> list[str]:
+        """What `left` or `right` names."""
+        named = getattr(self, side)
+        return [named] if isinstance(named, str) else list(named or ())
+
+    @field_validator("left", "right")
+    @classmethod
+    def _alone(cls, value: str | list[str] | None) -> str | list[str] | None:
+        return next(iter(value), None) if isinstance(value, list) and len(value) < 2 else value
+
+    @field_validator("field_kind", "missing", "context", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        if isinstance(value, Mapping):
+            return [f"{name}={kind}" for name, kind in value.items()]
+        return [value] if isinstance(value, str) else value
 
     @field_validator("label_order", mode="before")
     @classmethod

@@ -24,7 +24,9 @@ class TextSettings(StrictModel):
 
 class FoldSettings(StrictModel):
     count: int = Field(default=5, ge=2)
-    scheme: Literal["auto", "group", "graph", "stratified", "random", "column"] = "auto"
+    scheme: Literal["auto", "group", "graph", "left", "right", "stratified", "random", "column"] = (
+        "auto"
+    )
     seed: int | None = Field(default=None, ge=0)
     """None follows the run's seed. Set it to try other seeds on the same folds."""
 
@@ -71,6 +73,8 @@ class BlendSettings(StrictModel):
     weight_trials: int = Field(default=30, ge=2)
     prior: float | None = Field(default=None, gt=0, lt=1)
     """The share of positives in the test set, where it differs from training."""
+    known_matches: bool = True
+    """Whether the second pass may use what the training labels say of a row's two records."""
 
 
 class Settings(StrictModel):
@@ -83,6 +87,8 @@ class Settings(StrictModel):
     encoders: Literal["auto", "cpu", "gpu"] = "auto"
     """Which set of defaults the pretrained encoders get. "auto" follows the device."""
     train_on_valid: bool = False
+    collective: bool = False
+    """Whether the second pass may look at the other rows of the file being predicted."""
     time_limit: str | None = None
     """Such as "90s", "30m" or "1h30m"; "none" lifts it."""
     seed: int = Field(default=0, ge=0, lt=2**31)

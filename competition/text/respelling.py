@@ -18,6 +18,11 @@ _FLOAT = re.compile(r"-?\d{1,20}([.,]\d{1,20}|(\.\d{1,20})?[eE]\+\d\d?)", re.ASC
 _DECIMAL = re.compile(r"[+-]?\d{1,20}([.,]\d{1,20})?", re.ASCII)
 
 
+def composed(text: str) -> str:
+    """Accents and spaces that look alike are alike, so that equal texts are found equal."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def plain_ids(cells: Iterable[str]) -> list[str]:
     """The ids of one column, with '112.0', '1e+05' and '1,200' as whole numbers. '007' stays."""
     cells = [cell if cell.isascii() else unicodedata.normalize("NFKC", cell) for cell in cells]

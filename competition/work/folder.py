@@ -143,9 +143,13 @@ class WorkFolder:
                     self._sweep()
 
     @property
+    def is_of_first_release(self) -> bool:
+        return self._format() == 1
+
+    @property
     def text_version(self) -> int:
         """The rules for tokens and keys that the folder was made with, which its models need."""
-        return 1 if self._format() == 1 else text.VERSION
+        return 1 if self.is_of_first_release else text.VERSION
 
     def exists(self) -> bool:
         return (self.root / _MARKER).exists()

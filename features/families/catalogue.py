@@ -13,11 +13,13 @@ from .columns import UserColumns
 from .coordinates import Coordinates
 from .cross import Cross
 from .edit import Edit
+from .fields import Fields
 from .fuzzy import Fuzzy
 from .graph import Graph
 from .matching import Matching
 from .overlap import Overlap
 from .pinyin import Pinyin
+from .rivals import Rivals
 from .sentence import Sentence
 from .surface import Surface
 from .tfidf import Tfidf
@@ -43,8 +45,10 @@ FAMILIES: dict[str, type[Family[Any]]] = {
     "thread": Thread,
     "graph": Graph,
     "columns": UserColumns,
+    "fields": Fields,
+    "rivals": Rivals,
 }
-_LATER = {"cross"}
+_LATER = {"cross", "fields", "rivals"}
 """Added after the first release, so a user's own family may have the name, and then keeps it."""
 
 

@@ -62,7 +62,9 @@ function errorCell(row, column, words) {
     cell.append(element("div", { className: `typed clamp ${style}` }, ...marked(text, words)));
   if (column.style.startsWith("number")) cell.append((column.format ?? score)(column.value(row)));
   else add(column.value(row), "");
-  for (const { value } of column.below ?? []) if (value(row)) add(value(row), "below");
+  for (const { value, name } of column.below ?? []) {
+    if (value(row)) add(name ? `${name}: ${value(row)}` : value(row), "below");
+  }
   return cell;
 }
 

@@ -38,20 +38,33 @@ def errors(data: ReportData) -> Iterator[Block]:
         "all members miss with confidence are often mislabelled. Click a row to see all of it.",
         {
             "name": data.competition.settings.name,
-            "fields": list(_fields(data.competition.dataset)),
+            "fields": list(_fields(data.competition.dataset).values()),
             "members": list(data.colours),
             "splits": [_split(data, mistakes) for mistakes in found],
         },
     )
 
 
-def _fields(dataset: Dataset) -> Iterator[dict[str, str]]:
-    """In the order of a row's texts. The title is the file's name for the column, if it has one."""
+def _fields(dataset: Dataset) -> dict[str, dict[str, str]]:
+    """By column. The title is the file's name for the column, if it has one."""
+    found = {}
     for side in SIDES:
-        for field in dataset.schema.side(side):
-            name = dataset.columns.get(field.column)
+        fields = list(dataset.schema.side(side))
+        if layout := dataset.reading.records:
+            for column, field in zip(
+                layout.columns_of(side), layout.side(side).fields, strict=True
+            ):
+                found[column] = {
+                    "side": side,
+                    "title": f"{side} {field.source}",
+                    "name": field.source,
+                }
+            del fields[0]
+        for one in fields:
+            name = dataset.columns.get(one.column)
             named = isinstance(name, str) and not name.isdigit()
-            yield {"side": side, "title": str(name) if named else field.name}
+            found[one.column] = {"side": side, "title": str(name) if named else one.name}
+    return found
 
 
 def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
@@ -59,11 +72,11 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
     groups, table = scored.labels.truth.groups, scored.split.rows.iloc[scored.rows[worst]]
     blend = _scores(data, mistakes, None, worst)
     members = [_scores(data, mistakes, name, worst) for name in data.colours]
-    fields, rows, tops = scored.split.schema.fields, [], {}
+    fields, rows, tops = _fields(data.competition.dataset), [], {}
     for place, cells in enumerate(table.to_dict("records")):
         row = worst[place]
         entry = {
-            "texts": [shortened(cells[field.column], _LONGEST_TEXT) for field in fields],
+            "texts": [shortened(cells[column], _LONGEST_TEXT) for column in fields],
             "id": cells["id"],
             "label": cells["label"],
             "kind": mistakes.kinds[place],

@@ -1,6 +1,6 @@
 """Which feature families and columns the members lean on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from ...competition.member import Context, FeatureTable, Inputs, Member
 from ...competition.runtime.arrays import Floats
 from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import Metric, Truth
+from ...features.families.fields import field_of
 from ..blocks import Block, Chart, Figure, Remark
 from ..data import ReportData, sample
 from ..figures import axis, bars, list_plot
@@ -45,6 +46,19 @@ def importance(data: ReportData) -> Iterator[Block]:
         "held-out rows of the first fold. Families that tell the same thing cover for each other.",
         [("", _families(data, rises, loss.name))],
     )
+    if data.features.layout.records and "fields" in data.features.families:
+        by_field = {
+            name: shuffled_losses(member, inputs, truth, loss, context, owner_of=field_of)
+            for name, member in members.items()
+        }
+        for rise in by_field.values():
+            del rise[TOKENS]
+        yield Chart(
+            "By field",
+            "The same for each field's own measures. The other families read the whole record, "
+            "so this is what comparing the field by itself adds to them.",
+            [("", _families(data, by_field, loss.name))],
+        )
     assert inputs.features is not None
     views = [
         (name, _columns(gains, inputs.features.names, data.colours[name]))
@@ -67,12 +81,13 @@ def shuffled_losses(
     loss: Metric,
     context: Context,
     with_states: Sequence[str] = (),
+    owner_of: Callable[[str], str] = lambda column: column.partition(".")[0],
 ) -> dict[str, float]:
     """By family, the rise in `loss`. All shuffles are predicted at once, to share their texts."""
     assert inputs.features is not None
     size, table = len(inputs), inputs.features
-    owners = np.array([name.partition(".")[0] for name in table.names])
-    families = list(dict.fromkeys(owners.tolist()))
+    owners = np.array([*map(owner_of, table.names)])
+    families = list(filter(None, dict.fromkeys(owners.tolist())))
     shuffle = np.random.default_rng(0).permutation(size)
     tables = [
         np.where(owners == family, table.values[shuffle], table.values) for family in families

@@ -106,6 +106,10 @@ def family_folder(bundle: Path, number: int, family: Component) -> Path:
     return bundle / "features" / _folder_name(number, family)
 
 
+def table_file(bundle: Path, side: str) -> Path:
+    return bundle / "tables" / f"{side}.safetensors"
+
+
 def model_folder(bundle: Path, number: int, member: Component, fold: int) -> Path:
     return bundle / "members" / _folder_name(number, member) / f"fold-{fold + 1}"
 

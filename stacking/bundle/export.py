@@ -21,7 +21,7 @@ from ...competition.runtime.arrays import Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import write_json
 from ...competition.runtime.plugins import plugin_files, split_reference
-from ...competition.runtime.progress import log
+from ...competition.runtime.progress import log, muted
 from ...competition.settings.sections import TextSettings
 from ...features.family import Layout
 from ...features.storage import save_state
@@ -41,6 +41,7 @@ from .description import (
     Probes,
     family_folder,
     model_folder,
+    table_file,
 )
 from .loading import load_scorer
 from .scorer import Scorer
@@ -125,6 +126,8 @@ def finish(
     write_json(folder / VOCABULARY, {level: list(tokens) for level, tokens in vocabularies.items()})
     if tokenizer.dictionary:
         (folder / DICTIONARY).write_bytes(tokenizer.dictionary.encode())
+    for side, table in dataset.tables.items():
+        table.save(table_file(folder, side))
     (folder / BLEND).mkdir()
     ensemble.save(folder / BLEND)
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
@@ -196,7 +199,10 @@ def _probes(scorer: Scorer) -> Probes:
         for chosen in random.integers(len(common), size=(2 * _PROBES, _PROBE_TOKENS))
     ]
     pairs = list(zip(texts[:_PROBES], [texts[0], *texts[_PROBES + 1 :]], strict=True))
-    with suppress(UserError):  # the user's own family may insist on columns that these lack
+    with (
+        muted(),
+        suppress(UserError),
+    ):  # the user's own family may insist on columns that these lack
         return Probes(pairs=pairs, scores=scorer.blended(scorer.rows_of(pairs)).tolist())
     return Probes()
 

@@ -8,12 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...competition.dataset.records import Lookup
+from ...competition.dataset.schema import SIDES
 from ...competition.member import Entry, Member
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
 from ...competition.runtime.options import override
 from ...competition.runtime.plugins import own_line
-from ...competition.runtime.progress import log
+from ...competition.runtime.progress import log, muted
 from ...competition.settings.sections import TextSettings
 from ...competition.text import tokenizer as text
 from ...features.failures import naming_failures
@@ -33,6 +35,7 @@ from .description import (
     Description,
     family_folder,
     model_folder,
+    table_file,
     too_new,
 )
 from .folder import damaged, verify
@@ -68,7 +71,14 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         ensemble = Ensemble.load(folder / BLEND, about.task)
     families = {p.name: _family(folder, about, n, allow) for n, p in enumerate(about.families)}
     members = {p.name: _models(folder, about, n, allow) for n, p in enumerate(about.members)}
-    return Scorer(about, tokenizer, vocabularies, families, members, ensemble, device, threads)
+    with _reading(folder, "a table of records"):
+        layout, files = about.reading.records, {side: table_file(folder, side) for side in SIDES}
+        tables = {
+            s: Lookup.load(f, layout, s) for s, f in files.items() if layout and layout.side(s).key
+        }
+    return Scorer(
+        about, tokenizer, vocabularies, families, members, ensemble, device, threads, tables
+    )
 
 
 def _family(
@@ -144,7 +154,8 @@ def _check_probes(folder: Path, scorer: Scorer) -> None:
     if not about.probes.pairs or (about.pairstack == version("pairstack") and stored == current):
         return
     expected = np.array(about.probes.scores)
-    moved = np.abs(scorer.blended(scorer.rows_of(about.probes.pairs)) - expected).max()
+    with muted():
+        moved = np.abs(scorer.blended(scorer.rows_of(about.probes.pairs)) - expected).max()
     if moved > _DRIFT * max(np.abs(expected).max(), 1):
         log.warning(
             "The bundle %s was written by pairstack %s, and the scores of its test pairs have "

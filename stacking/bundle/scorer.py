@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from ...competition.dataset.pairs import Level, Pairs
+from ...competition.dataset.records import Lookups
 from ...competition.dataset.rows import build_rows
+from ...competition.dataset.schema import SIDES
 from ...competition.dataset.tokenising import encode_rows
 from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.readers.formats.cells import token_text
 from ...competition.readers.formats.table import storable
 from ...competition.readers.inference.roles import FILE_ORDER
 from ...competition.readers.later import Part
-from ...competition.readers.rows import composed
+from ...competition.readers.records.given import cells_of
 from ...competition.runtime.arrays import Floats
 from ...competition.submission.rendering import render_scores, render_submission
+from ...competition.text.respelling import composed
 from ...competition.text.tokenizer import Tokenizer
+from ...features.families.rivals import Rivals, state_of
 from ...features.family import Family, State
 from ...features.tables import TableBuilder, as_inputs, side_by_side
 from ..ensemble.ensemble import Ensemble
@@ -38,10 +42,20 @@ class Scorer:
     ensemble: Ensemble
     device: str
     threads: int
+    tables: Lookups
 
     def scores(self, rows: pd.DataFrame) -> Floats:
         """What a submission's numbers are, of the shape (rows, task.width)."""
         return self.ensemble.test_decoder.calibrate(self.about.task, self.blended(rows))
+
+    def with_tables(self, tables: Lookups) -> "Scorer":
+        """For other tables of records, in which a record has other rivals."""
+        tables = {**self.tables, **tables}
+        families = {
+            name: (family, state_of(tables) if isinstance(family, Rivals) else state)
+            for name, (family, state) in self.families.items()
+        }
+        return replace(self, tables=tables, families=families)
 
     def decisions(self, scores: Floats) -> Floats:
         uncalibrating = replace(self.ensemble.test_decoder, slope=1.0, shift=(0.0,))
@@ -108,7 +122,17 @@ class Scorer:
         cells = {"right": tidied(pair[-1] for pair in pairs)}
         for at, field in enumerate(schema.left):
             cells[field.column] = tidied(pair[at] if at < len(pair) - 1 else "" for pair in pairs)
+        if reading.records:
+            return self.rows_of_records([*zip(cells["left"], cells["right"], strict=True)], {})
         return build_rows(schema, cells)
+
+    def rows_of_records(self, pairs: Sequence[Sequence[Any]], tables: Lookups) -> pd.DataFrame:
+        """Each record is a dict or, on a side that has one of the `tables`, an id."""
+        reading, cells = self.about.reading, {}
+        assert reading.records is not None
+        for at, side in enumerate(SIDES):
+            cells |= cells_of([pair[at] for pair in pairs], reading.records, side, tables.get(side))
+        return build_rows(reading.input_schema(), cells)
 
     def beyond_texts(self) -> list[str]:
         """The columns that the model reads besides a pair's texts and its group."""

@@ -1,13 +1,14 @@
 """Choosing and fitting the blend, and scoring that whole procedure on rows that it never saw."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from ...competition.competition import Labels
 from ...competition.runtime.arrays import Bools, Floats, Ints
+from ...competition.runtime.digest import NEUTRAL
 from ...competition.runtime.errors import UserError, unknown
 from ...competition.runtime.progress import progress
 from ...competition.scoring.decoder import Decoder, fit_decoder
@@ -16,6 +17,7 @@ from .averages import Average
 from .ensemble import Ensemble
 from .methods import BlendData, Method, methods_for
 from .prediction_table import PredictionTable
+from .second_pass import SecondPassPlan
 from .stack_fits import StackFits
 from .studies import Options
 from .uncertainty import Blocks, for_subsets
@@ -38,6 +40,7 @@ class BlendPlan:
     prior: float | None = None
     neighbours: bool = True
     seed: int = 0
+    second_pass: SecondPassPlan | None = field(default=None, metadata=NEUTRAL)
 
 
 @dataclass(frozen=True)

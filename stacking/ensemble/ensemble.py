@@ -1,6 +1,6 @@
 """A fitted blend: its stackers, its average and its decoder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ...competition.member import Context, Member
-from ...competition.runtime.arrays import Floats
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.files import read_json, write_json
 from ...competition.scoring.decoder import Decoder
 from ...competition.scoring.tasks.task import Task
 from .averages import Average
 from .prediction_table import PredictionTable
+from .second_pass import SecondPass
 from .stackers import STACKERS, level_two, make_stacker, stacker_inputs
 
 _FILE = "ensemble.json"
@@ -33,6 +34,13 @@ class Ensemble:
     stackers: Mapping[str, Member[Any]]
     """Those with a weight."""
     neighbours: bool
+    second_pass: SecondPass | None = None
+    """None unless a stacker or one-to-one decoding uses it."""
+
+    @property
+    def is_collective(self) -> bool:
+        """Whether a row's score depends on rows beyond its group."""
+        return self.second_pass is not None and self.second_pass.plan.collective
 
     @property
     def weights(self) -> dict[str, float]:
@@ -48,8 +56,22 @@ class Ensemble:
         average = Average(tuple(average.weights[n] for n in used), average.scale, quantiles)
         return replace(self, candidates=tuple(self.candidates[n] for n in used), average=average)
 
-    def predict(self, table: PredictionTable) -> Floats:
-        """The blended predictions, before decoding."""
+    def predict(self, table: PredictionTable, slices: Sequence[Ints] | None = None) -> Floats:
+        """The blended predictions for one file, before decoding. `slices` bound the memory."""
+        second = self.second_pass
+        if second and self.stackers:
+            table = second.for_file(table, self.task)
+        parts = [table] if slices is None else map(table.take, slices)
+        blended = np.concatenate([*map(self._blend, parts)])
+        if second and second.one_to_one:
+            cut, scores = self.decoder.cuts[0], blended[:, 0]
+            lost = second.losers(
+                table.inputs.pairs, scores, scores > cut, np.zeros(len(table), int)
+            )
+            blended[lost] *= cut
+        return blended
+
+    def _blend(self, table: PredictionTable) -> Floats:
         values = np.full((len(self.candidates), *table.values.shape[1:]), np.nan, np.float32)
         values[: len(table.names)] = table.values
         if self.stackers:
@@ -63,6 +85,8 @@ class Ensemble:
         for name, model in self.stackers.items():
             (folder / name).mkdir()
             model.save(folder / name)
+        if self.second_pass:
+            self.second_pass.save(folder)
         parts = ("average", "decoder", "test_decoder")
         description = {
             "method": self.method,
@@ -89,4 +113,5 @@ class Ensemble:
             TypeAdapter(Decoder).validate_python(stored["test_decoder"]),
             stackers,
             stored["neighbours"],
+            SecondPass.load(folder),
         )

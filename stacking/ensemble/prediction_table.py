@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...competition.member import Inputs
+from ...competition.member import FeatureTable, Inputs
 from ...competition.runtime.arrays import Bools, Floats, Ints
 
 
@@ -16,6 +16,8 @@ class PredictionTable:
     inputs: Inputs
     models: tuple[int, ...]
     """How many fold models stand behind each member."""
+    around: FeatureTable | None = None
+    """What the second pass found out about each row."""
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -26,4 +28,7 @@ class PredictionTable:
         return np.asarray(~np.isnan(self.values[:, :, 0]))
 
     def take(self, rows: Ints) -> "PredictionTable":
-        return replace(self, values=self.values[:, rows], inputs=self.inputs.take(rows))
+        around = None if self.around is None else self.around.take(rows)
+        return replace(
+            self, values=self.values[:, rows], inputs=self.inputs.take(rows), around=around
+        )

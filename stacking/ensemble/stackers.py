@@ -86,6 +86,8 @@ def level_two(table: PredictionTable, task: Task, *, neighbours: bool) -> Featur
         for name, block in blocks.items():
             context = _in_context(task.score(block), table.inputs.pairs, neighbours)
             columns |= {f"{name}.{what}": values for what, values in context.items()}
+    if table.around is not None:
+        columns |= zip(table.around.names, table.around.values.T, strict=True)
     return FeatureTable(list(columns), np.column_stack(list(columns.values())).astype(np.float32))
 
 

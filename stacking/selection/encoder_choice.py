@@ -36,7 +36,7 @@ _FROZEN_CROSS: dict[tuple[bool, bool], tuple[str, str]] = {
     (False, False): (MULTILINGUAL_RANKER, MULTILINGUAL_RANKER),
     (False, True): ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", MULTILINGUAL_RANKER),
 }
-"""By (English, for a GPU): the model of `cross` without groups, and with them."""
+"""By (English, for a GPU): the model of `cross` for texts alone, and for groups or records."""
 _ROWS_IN_BOTH_ORDERS = 20_000
 """In a symmetric task with more rows, a CPU reads each pair in one order only."""
 _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkeys(
@@ -72,8 +72,10 @@ class EncoderChoice:
         # Whoever leaves `thread` out wants scores that no rival moves.
         dataset = self.dataset
         shared = {"precision": "auto", "ranks": "thread" not in features.without}
-        sentence = self.sentence() | shared | {"late_interaction": True}
-        cross = _FROZEN_CROSS[dataset.language == "English", self.on_gpu][dataset.schema.grouped]
+        model = (_MODELS["English", self.on_gpu] if dataset.is_english else self._models)[0]
+        sentence = shared | {"model": model, "late_interaction": True}
+        by_relevance = dataset.schema.grouped or bool(dataset.schema.record)
+        cross = _FROZEN_CROSS[dataset.is_english, self.on_gpu][by_relevance]
         affordable = self.on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
         both = dataset.task.symmetric and not dataset.schema.grouped and affordable
         ours = {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}

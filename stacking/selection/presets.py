@@ -17,6 +17,7 @@ from .encoder_choice import EncoderChoice
 
 _FOLDS = 5
 _MANY_ROWS = 15_000
+_TREES_FOR_RECORDS = 350
 _TOKEN_BUDGET = 38_000_000
 """How many tokens the net of `quick` may read in all: 7 to 12 minutes on two cores."""
 
@@ -68,8 +69,14 @@ def preset_for(name: str, encoders: EncoderChoice, *, frozen_in_best: bool = Tru
 
 def _quick(dataset: Dataset) -> Preset:
     net, settings = _small_net(dataset.train)
+    # Records are so easy to rank that a holdout's AUC stops rising long before the scores settle.
+    trees = {"trees": _TREES_FOR_RECORDS} if dataset.schema.record else {}
     return Preset(
-        {"linear": MemberSettings(), "lightgbm": MemberSettings(), net: settings},
+        {
+            "linear": MemberSettings(),
+            "lightgbm": MemberSettings.model_validate(trees),
+            net: settings,
+        },
         stackers=("stack-linear", "stack-forest", "stack-lightgbm-features", "stack-ranker"),
     )
 
@@ -77,7 +84,7 @@ def _quick(dataset: Dataset) -> Preset:
 def _standard(dataset: Dataset) -> Preset:
     """The English models leave the small net little to add. The multilingual ones are weaker."""
     quick = _quick(dataset)
-    kept = ["linear", "lightgbm"] if dataset.language == "English" else quick.members
+    kept = ["linear", "lightgbm"] if dataset.is_english else quick.members
     members = {"probe": MemberSettings()} | {name: quick.members[name] for name in kept}
     return replace(quick, members=members, frozen=True)
 

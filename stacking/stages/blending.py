@@ -16,7 +16,9 @@ from ...features.store import FeatureStore
 from ..ensemble import crossfit
 from ..ensemble.crossfit import Blender, BlendPlan, CrossFitted, parts_of
 from ..ensemble.ensemble import Ensemble
+from ..ensemble.one_to_one import try_one_to_one
 from ..ensemble.prediction_table import PredictionTable
+from ..ensemble.second_pass import SecondPass
 from ..ensemble.stackers import STACKERS
 from ..execution.jobs import in_slices
 from ..selection.checks import can_score
@@ -53,8 +55,7 @@ def apply_blend(
     features: FeatureStore, members: Sequence[Predictions], ensemble: Ensemble, split: Split
 ) -> Floats:
     table = prediction_table(features, members, split, list(ensemble.stackers))
-    slices = in_slices(np.arange(len(split)), table.inputs)
-    return np.concatenate([ensemble.predict(table.take(rows)) for rows in slices])
+    return ensemble.predict(table, list(in_slices(np.arange(len(split)), table.inputs)))
 
 
 def fit_blend(
@@ -83,6 +84,7 @@ def fit_blend(
             [values, [(member.name, member.folds) for member in members]],
             [labels, part, weights, train.metadata_key, plan, metric.name, metric.source],
             [(stacker.entry.options, stacker.entry.member.version) for stacker in stackers],
+            *([train.tokens.key, competition.folds.fold] if plan.second_pass else []),
         ],
         parents=features.artifacts(train) if any(s.features for s in stackers) else [],
     )
@@ -91,6 +93,10 @@ def fit_blend(
     else:
         table = prediction_table(features, members, train, plan.stackers).take(rows)
         studies = competition.work.root / "studies"
+        if plan.second_pass:
+            second = SecondPass.fit(plan.second_pass, table.inputs.pairs, labels.truth)
+            files = second.files_of(labels, competition.folds.fold[rows])
+            table = second.for_training(table, competition.task, files)
         blender = Blender(
             table,
             labels,
@@ -104,6 +110,13 @@ def fit_blend(
         )
         with artifact.writing() as folder:
             ensemble, fitted, scores = blender.run()
+            if plan.second_pass:
+                if plan.prior is None:
+                    second, fitted = try_one_to_one(
+                        second, table, labels, files, part, fitted, metric
+                    )
+                if ensemble.stackers or second.one_to_one:
+                    ensemble = replace(ensemble, second_pass=second)
             ensemble.save(folder)
             write_arrays(folder / "cross-fitted.safetensors", vars(fitted))
             write_json(folder / "methods.json", scores)

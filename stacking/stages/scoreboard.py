@@ -93,6 +93,9 @@ def scoreboard(
         "against_best_member": {"member": best, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
+    if second := blend.ensemble.second_pass:
+        uses = {"known_matches": second.plan.known, "collective": second.plan.collective}
+        board["blend"]["second_pass"] = uses | {"one_to_one": second.one_to_one}
     board["skipped_groups"] = _skipped_groups(competition, scored | {"blend": ours})
     board["fingerprint"] = fingerprint(competition, members, blend, blended_valid)
     return board

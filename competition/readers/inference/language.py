@@ -17,6 +17,12 @@ _SCRIPTS = {
     "Latin script": "A-Za-z",
 }
 _ENGLISH = re.compile(r"\b(the|is|are|of|and|to|how|what|you|my|with|for|it)\b", re.IGNORECASE)
+_ENGLISH_CUES = re.compile(r"\b(the|of|and|for|with)\b|(ing|ght|less|\w{3}ed)\b", re.IGNORECASE)
+_OTHER_CUES = re.compile(
+    r"\b(de[rl]?|die|und|mit|les?|la|el|et|pour|avec|con|para|di|per|van|voor|met|dan|yang|untuk)\b"
+    r"|[^\W\da-z_]",
+    re.IGNORECASE,
+)
 
 
 def name_language(texts: Sequence[str]) -> str:
@@ -26,5 +32,11 @@ def name_language(texts: Sequence[str]) -> str:
     latin = [text for text, script in zip(texts, scripts, strict=True) if script == "Latin script"]
     english = sum(1 for text in latin if _ENGLISH.search(text)) > 0.4 * len(latin)
     common = [name for name, count in counts.most_common() if count >= 0.1 * counts.total()]
-    named = ["English" if name == "Latin script" and english else name for name in common]
+    cues, others = (
+        sum(1 for text in latin if p.search(text)) for p in (_ENGLISH_CUES, _OTHER_CUES)
+    )
+    # Titles of products and search terms lack the commonest words of sentences.
+    is_terse = cues > max(0.1 * len(latin), 3 * others)
+    latin_name = "English" if english else "English keywords" if is_terse else "Latin script"
+    named = [latin_name if name == "Latin script" else name for name in common]
     return " and ".join(named) or "unknown language"

@@ -29,7 +29,7 @@ def find_references(table: Table, sources: Sequence[Table]) -> list[tuple[str, i
     references = [(name, number) for number, own in enumerate(claims) for name in own]
     if shared and len(references) == len(dict(references)):
         # The first text looked up becomes the left one.
-        references.sort(key=lambda r: (_side(r[0]) or 0, [*table.columns].index(r[0])))
+        references.sort(key=lambda r: (side_of(r[0]) or 0, [*table.columns].index(r[0])))
     return references
 
 
@@ -60,7 +60,7 @@ def _fitting_columns(table: Table, source: Table, *, alone: bool) -> list[str]:
     named = [name for name in fitting if names.key(name) == names.key(key)]
     likely = [n for n in fitting if n not in names.ROW_ID and n not in names.OUTCOME]
     likely = [n for n in likely if n not in names.ROW_NUMBER and table.columns[n].distinct > 2]
-    sided = [name for name in likely if _side(name) is not None]
+    sided = [name for name in likely if side_of(name) is not None]
     if len(sided) == 2:
         return sided
     if named and key not in names.ROW_ID and source.header is not None:
@@ -89,7 +89,7 @@ def _share_out(table: Table, sources: Sequence[Table], claims: list[list[str]]) 
         ways = [way for way in ways if _has_every_id(table, way, sources)] or ways
     if len(ways) == 1:
         return [[name] for name in ways[0]]
-    if len(ways) == 2 and (ordered := [way for way in ways if [*map(_side, way)] == [0, 1]]):
+    if len(ways) == 2 and (ordered := [way for way in ways if [*map(side_of, way)] == [0, 1]]):
         ((left, right),) = ordered
         log.warning(
             "%s and %s share ids. Reading %s from the first and %s from the second. "
@@ -111,13 +111,13 @@ def _share_out(table: Table, sources: Sequence[Table], claims: list[list[str]]) 
 def _best_named(columns: list[str], source: Table) -> list[str]:
     """Those named most like the table: idAbt for Abt.csv, and ltable_id for tableA.csv."""
     file, key = PurePath(source.name).name.partition(".")[0], _key_column(source)
-    side = _side(file) if _side(key) is None else _side(key)
+    side = side_of(file) if side_of(key) is None else side_of(key)
 
     def likeness(name: str) -> tuple[bool, bool, int]:
         words = [word[:4] for word in names.plain(name).split("_") if len(word) > 2]
         return (
             names.key(name) == names.key(key),
-            side is not None and _side(name) == side,
+            side is not None and side_of(name) == side,
             sum(word in names.key(file) for word in words),
         )
 
@@ -125,7 +125,8 @@ def _best_named(columns: list[str], source: Table) -> list[str]:
     return [name for name in columns if likeness(name) == best]
 
 
-def _side(name: str) -> int | None:
+def side_of(name: str) -> int | None:
+    """0 or 1, if a column's or a file's name tells its side."""
     if sided := names.side(name):
         return sided[1]
     return 0 if name in _LEFT else 1 if name in _RIGHT else None

@@ -1,5 +1,6 @@
 """Which column is which: by the user's word, by names, by values and by what the test lacks."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -20,6 +21,7 @@ FILE_ORDER = "file-order"
 TEXTS = ("left", "body", "right", "right_body", "left_chars", "right_chars")
 _ROLES = (*TEXTS, "label", "id", "group", "position", "author", "asker", "fold_column", "weight")
 _ROWS_PER_GROUP = 2.5
+_LONGEST_CATEGORY = 25
 
 
 @dataclass(frozen=True)
@@ -29,20 +31,35 @@ class Roles:
     extra: list[str] = field(default_factory=list)
     unused: dict[str, str] = field(default_factory=dict)
     """The training file's other columns, each with the reason."""
+    record: Sequence[str] = ()
+    """The columns of the records' fields."""
+    taken: Sequence[str] = ()
+    """Those, and the columns that they were made of."""
 
 
 def find_roles(
-    train: Table, test: Table | None, settings: DataSettings, sample: Table | None
+    train: Table,
+    test: Table | None,
+    settings: DataSettings,
+    sample: Table | None,
+    taken: Sequence[str] = (),
 ) -> Roles:
-    """The `sample` submission often names the label's column."""
+    """The `sample` submission often names the label's column. `taken` ones have a use already."""
     given = _given(train, test, settings)
     defaults = train.convention.roles if train.convention else {}
     roles: dict[str, str | None] = {**defaults, **given}
     asked = [name for name in settings.extra or [] if name != NONE]
     extra = [train.require(name, "--extra") for name in asked]
+    for name in (train.require(name, "--context") for name in settings.context):
+        # A text is read by every model, as a second field of the left side.
+        is_text = train.columns[name].length > _LONGEST_CATEGORY and train.columns[name].is_wordy
+        if is_text and "body" not in given:
+            given["body"] = roles["body"] = name
+        elif name not in extra:
+            extra.append(name)
 
     def free() -> list[str]:
-        return [name for name in train.columns if name not in (*roles.values(), *extra)]
+        return [name for name in train.columns if name not in (*roles.values(), *extra, *taken)]
 
     unused: dict[str, str] = {}
     if train.convention is None:
@@ -61,10 +78,12 @@ def find_roles(
                 roles[role] = next((name for name in shared if name in pattern), None)
         if settings.extra is None:
             unused = reasons_against(train, test, str(roles["label"]), free())
-            extra = [name for name in free() if name not in unused]
+            extra += [name for name in free() if name not in unused]
     columns = {role: name for role in _ROLES if (name := roles.get(role)) is not None}
     _check_distinct(columns, extra)
-    return Roles(columns, extra, unused or dict.fromkeys(free(), "not named by --extra"))
+    return Roles(
+        columns, extra, unused or dict.fromkeys(free(), "not named by --extra"), taken=taken
+    )
 
 
 def find_gold_roles(table: Table, settings: DataSettings) -> dict[str, str]:
@@ -91,7 +110,8 @@ def with_own_id(roles: Roles, test: Table, data: DataSettings, trained: Outline)
     if data.id == NONE:
         return roles
     own = next(filter(None, (test.find(n) for n in (roles.columns.get("id"), data.id) if n)), None)
-    free = [name for name in test.columns if name not in (*columns.values(), *roles.extra)]
+    used = (*columns.values(), *roles.extra, *roles.taken)
+    free = [name for name in test.columns if name not in used]
     # In a few rows any column may be unique by chance.
     free = [
         name for name in free if trained.kinds.get(name, "serial") == "serial" or len(test) > 20
@@ -104,6 +124,8 @@ def _given(train: Table, test: Table | None, settings: DataSettings) -> dict[str
     given: dict[str, str | None] = {}
     for role in _ROLES:
         name = getattr(settings, role)
+        if isinstance(name, list):
+            continue
         if name is None:
             continue
         if name == NONE and role not in ("left", "right", "label"):

@@ -1,0 +1,137 @@
+"""Records: several named fields a side, each of a kind, and the tables that they come from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..runtime.arrays import Strings
+from ..runtime.digest import digest
+from ..runtime.files import read_arrays, write_arrays
+from ..runtime.packed import pack, unpack
+from ..settings.sections import StrictModel
+from ..text.respelling import IdIndex
+from .schema import SIDES, FieldKind, Side, record_column
+
+
+class RecordField(StrictModel):
+    source: str
+    """The user's column."""
+    name: str
+    """Shared with the other side's field that it is compared with, if there is one."""
+    kind: FieldKind = "text"
+
+
+class RecordSide(StrictModel):
+    fields: tuple[RecordField, ...]
+    """In the order in which they are joined into the side's text. The first is the main one."""
+    reference: str | None = None
+    """The rows' column of ids, if the fields are looked up in a table."""
+    key: str | None = None
+    """That table's column of ids."""
+
+
+class RecordLayout(StrictModel):
+    """How the user's files give records."""
+
+    left: RecordSide
+    right: RecordSide
+    missing: tuple[str, ...] = ()
+    """What stands for no value besides an empty cell, in lower case."""
+
+    def side(self, side: Side) -> RecordSide:
+        return self.left if side == "left" else self.right
+
+    @property
+    def columns(self) -> list[str]:
+        """Of the fields in a table of rows."""
+        return [*self.columns_of("left"), *self.columns_of("right")]
+
+    def columns_of(self, side: Side) -> list[str]:
+        return [record_column(side, field.kind, field.name) for field in self.side(side).fields]
+
+    @property
+    def sources(self) -> list[str]:
+        """The rows' own columns that give the records."""
+        sides = self.left, self.right
+        return [
+            n
+            for s in sides
+            for n in ([s.reference] if s.reference else [f.source for f in s.fields])
+        ]
+
+    def named(self, side: Side) -> list[str]:
+        """The side's columns, as `--left` and `--right` would name them."""
+        own = self.side(side)
+        return [*filter(None, [own.reference]), *(field.source for field in own.fields)]
+
+    def cells(self, side: Side, values: Mapping[str, Any]) -> dict[str, Strings]:
+        """The side's text and its fields, under our names. `values` is by the user's names."""
+        fields, missing = self.side(side).fields, set(self.missing)
+        columns = [
+            np.array(["" if cell.casefold() in missing else cell for cell in cells], object)
+            for cells in (values[field.source] for field in fields)
+        ]
+        text = (" ".join(filter(None, record)) for record in zip(*columns, strict=True))
+        named = dict(zip(self.columns_of(side), columns, strict=True))
+        return {side: np.fromiter(text, object), **named}
+
+    def describe(self) -> str:
+        sides = [{field.name: field for field in self.side(side).fields} for side in SIDES]
+        parts = []
+        for name, field in (sides[0] | sides[1]).items():
+            only = [side for side, own in zip(SIDES, sides, strict=True) if name in own]
+            alone = f", {only[0]} only" if len(only) == 1 else ""
+            parts.append(f"{name} ({field.kind}{alone})")
+        return f"Fields: {', '.join(parts)}."
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A table of records that is known at prediction time."""
+
+    name: str
+    """The file, for messages."""
+    ids: Strings
+    cells: Mapping[str, Strings]
+    """As `RecordLayout.cells` gives them: the text first, then the main field, then the rest."""
+
+    @property
+    def texts(self) -> Strings:
+        return next(iter(self.cells.values()))
+
+    @property
+    def main(self) -> Strings:
+        return list(self.cells.values())[1]
+
+    def head(self, count: int) -> "Lookup":
+        return Lookup(self.name, self.ids[:count], {n: c[:count] for n, c in self.cells.items()})
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(list(self.cells.values()))
+
+    @cached_property
+    def index(self) -> IdIndex:
+        return IdIndex(self.ids)
+
+    def save(self, path: Path) -> None:
+        arrays = {}
+        for number, column in enumerate([self.ids, *self.cells.values()]):
+            arrays[f"{number}.bytes"], arrays[f"{number}.offsets"] = pack(column.tolist())
+        write_arrays(path, arrays)
+
+    @classmethod
+    def load(cls, path: Path, layout: RecordLayout, side: Side) -> "Lookup":
+        arrays, names = read_arrays(path), [side, *layout.columns_of(side)]
+        ids, *columns = (
+            np.fromiter(unpack(arrays[f"{n}.bytes"], arrays[f"{n}.offsets"]), object)
+            for n in range(len(names) + 1)
+        )
+        return cls(f"the bundle's {side} table", ids, dict(zip(names, columns, strict=True)))
+
+
+Lookups = Mapping[Side, Lookup]

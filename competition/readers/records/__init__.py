@@ -1,0 +1,1 @@
+"""Reading records: from two tables and a file of id pairs, or from twin columns."""

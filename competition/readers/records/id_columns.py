@@ -1,0 +1,129 @@
+"""Which column of the rows holds the ids of which table."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import PurePath
+
+import numpy as np
+
+from ...dataset.schema import SIDES, Side
+from ...runtime.errors import UserError
+from ...text.respelling import IdIndex
+from ..formats import names
+from ..formats.cells import spread
+from ..formats.table import Table, strings
+from ..inference.references import side_of
+
+_SAMPLE = 500
+
+
+def find_key(source: Table, named: Sequence[str] = ()) -> str:
+    """A table's column of ids. `named` are columns of the rows, which may have its name."""
+    columns = list(source.columns)
+    candidates = [name for name in columns if name in names.ANY_ID] or columns
+    wanted = {names.key(name) for name in named}
+    for preference in (
+        lambda name: name not in names.ROW_NUMBER,
+        lambda name: name in names.ROW_ID or names.key(name) in wanted,
+        lambda name: source.columns[name].distinct > 0.9 * len(source),
+    ):
+        candidates = list(filter(preference, candidates)) or candidates
+    return candidates[0]
+
+
+def find_id_columns(
+    rows: Table, sources: Mapping[Side, Table], keys: Mapping[Side, str], given: Mapping[Side, str]
+) -> dict[Side, str]:
+    """For each side that has a table. `given` holds those that the user named."""
+    free = [name for name in rows.columns if name not in names.OUTCOME or name in given.values()]
+    fits = {side: _shares_found(rows, free, source[keys[side]]) for side, source in sources.items()}
+
+    def merit(way: dict[Side, str]) -> tuple[float, ...]:
+        return (
+            sum(fits[side][name] > 0.5 for side, name in way.items()),
+            sum(_is_named_for(name, side, sources[side], keys[side]) for side, name in way.items()),
+            sum(name not in names.ROW_ID and name not in names.ROW_NUMBER for name in way.values()),
+            sum(rows.columns[name].distinct > 2 for name in way.values()),
+            sum(fits[side][name] for side, name in way.items()),
+        )
+
+    options = [[given[side]] if side in given else _likely(free, fits[side]) for side in sources]
+    ways = [dict(zip(sources, w, strict=True)) for w in product(*options) if len({*w}) == len(w)]
+    chosen = max(ways, key=merit, default={})
+    for side, source in sources.items():
+        if side not in chosen or (side not in given and not fits[side][chosen[side]]):
+            raise UserError(
+                f"No column of {rows.name} holds the ids of {source.name} (its column "
+                f"{keys[side]}). Check that --{side}-table names the right file, and that both "
+                "spell the ids alike."
+            )
+    if len(chosen) == 2 and sources["left"].name != sources["right"].name:
+        _check_not_swapped(rows, sources, keys, chosen, fits)
+    return chosen
+
+
+def _likely(free: list[str], fits: Mapping[str, float]) -> list[str]:
+    return [name for name in free if fits[name] or name in names.ANY_ID]
+
+
+def _shares_found(rows: Table, free: list[str], ids: np.ndarray) -> dict[str, float]:
+    index, shares = IdIndex(ids), {}
+    for name in free:
+        cells = strings(cell for cell in dict.fromkeys(rows[name]) if cell)
+        # Only a column that some of the sample fits is worth reading whole.
+        if fits := len(cells) and (index.rows(cells[spread(len(cells), _SAMPLE)]) >= 0).any():
+            shares[name] = float((index.rows(cells) >= 0).mean())
+        shares.setdefault(name, float(fits))
+    return shares
+
+
+def _is_named_for(name: str, side: Side, source: Table, key: str) -> int:
+    """As ltable_id is for the left table, and idAbt for Abt.csv."""
+    file = names.key(PurePath(source.name).name.partition(".")[0])
+    words = [word[:4] for word in names.plain(name).split("_") if len(word) > 2]
+    same_name = names.key(name) == names.key(key) and key not in names.ROW_ID
+    return (side_of(name) == SIDES.index(side)) + same_name + any(word in file for word in words)
+
+
+def _check_not_swapped(
+    rows: Table,
+    sources: Mapping[Side, Table],
+    keys: Mapping[Side, str],
+    chosen: Mapping[Side, str],
+    fits: Mapping[Side, Mapping[str, float]],
+) -> None:
+    """Two tables that number their rows take each other's ids, and give unrelated pairs."""
+    left, right = chosen["left"], chosen["right"]
+    straight = fits["left"][left] + fits["right"][right]
+    crossed = fits["left"][right] + fits["right"][left]
+    if [side_of(left), side_of(right)] == [1, 0] or crossed > straight:
+        swapped = True
+    else:
+        ours, theirs = (
+            _overlap(rows, sources, keys, way) for way in ([left, right], [right, left])
+        )
+        swapped = crossed == straight and theirs > 1.5 * ours + 0.02
+    if swapped:
+        first, second = sorted((left, right), key=lambda name: side_of(name) or 0)
+        raise UserError(
+            f"The tables seem to be swapped: the column {first} of {rows.name} fits "
+            f"{sources['right'].name}, and {second} fits {sources['left'].name}. Exchange "
+            "--left-table and --right-table."
+        )
+
+
+def _overlap(
+    rows: Table, sources: Mapping[Side, Table], keys: Mapping[Side, str], columns: Sequence[str]
+) -> float:
+    """The mean share of words that the two records of a row have in common."""
+    sides = []
+    for side, column in zip(SIDES, columns, strict=True):
+        source, ids = sources[side], rows[column][spread(len(rows), _SAMPLE)]
+        fields = [source[name] for name in source.columns if name != keys[side]]
+        sides.append(
+            [
+                set(" ".join(field[at] for field in fields).lower().split() if at >= 0 else ())
+                for at in IdIndex(source[keys[side]]).rows(ids)
+            ]
+        )
+    return float(np.mean([len(a & b) / max(len(a | b), 1) for a, b in zip(*sides, strict=True)]))

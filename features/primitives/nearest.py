@@ -1,0 +1,81 @@
+"""The documents with the highest product with each query, at a bounded cost per query."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from ...competition.runtime.arrays import Floats, Ints
+from .counting import Sparse, with_values
+from .ragged import owners
+from .terms import dots
+
+_POSTINGS = 60_000
+"""A query's rarest terms are followed until they have led to so many documents."""
+_SPARE = 20
+"""So many more than are wanted are then scored on all terms."""
+_QUERIES_AT_ONCE = 1000
+
+
+class Nearest(NamedTuple):
+    """Both of the shape (queries, count), the best first. Where there are too few, -1 and 0."""
+
+    documents: Ints
+    scores: Floats
+
+
+class SparseIndex:
+    """Exact for a few thousand documents. Beyond, it may miss one that shares only common terms."""
+
+    def __init__(self, documents: Sparse) -> None:
+        self.documents, self._by_term = documents, _as_matrix(documents.T)
+        self._postings = np.diff(self._by_term.indptr)
+
+    def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
+        """A query's result does not depend on the other queries."""
+        starts = range(0, max(queries.shape[0], 1), _QUERIES_AT_ONCE)
+        with ThreadPoolExecutor(threads) as pool:
+            parts = pool.map(
+                lambda at: self._search(queries[at : at + _QUERIES_AT_ONCE], count), starts
+            )
+            return Nearest(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _search(self, queries: Sparse, count: int) -> Nearest:
+        from sparse_dot_topn import sp_matmul_topn
+
+        found = sp_matmul_topn(
+            _as_matrix(self._rarest_terms(queries)), self._by_term, count + _SPARE
+        )
+        asking = owners(found.indptr)
+        scores = dots(queries, asking, self.documents, found.indices)
+        return best_of(asking, found.indices, scores, queries.shape[0], count)
+
+    def _rarest_terms(self, queries: Sparse) -> Sparse:
+        asking, postings = owners(queries.indptr), self._postings[queries.indices]
+        order = np.lexsort((postings, asking))
+        spent = np.cumsum(postings[order], dtype=np.int64) - postings[order]
+        kept = np.zeros(queries.nnz, bool)
+        kept[order] = spent - spent[queries.indptr[asking]] < _POSTINGS
+        fewer = with_values(queries, queries.data * kept).copy()
+        fewer.eliminate_zeros()
+        return fewer
+
+
+def _as_matrix(array: Sparse) -> Sparse:
+    """sparse_dot_topn takes no sparse arrays, and one type of index for both factors."""
+    from scipy.sparse import csr_matrix
+
+    rows = array.tocsr()
+    parts = rows.data.astype(np.float32, copy=False), rows.indices.astype(np.int32, copy=False)
+    return csr_matrix((*parts, rows.indptr.astype(np.int32, copy=False)), rows.shape)
+
+
+def best_of(queries: Ints, documents: Ints, scores: Floats, total: int, count: int) -> Nearest:
+    """Of scored pairs, those with each of `total` queries' highest scores."""
+    order = np.lexsort((documents, -scores, queries))
+    place = np.arange(len(order)) - np.searchsorted(queries[order], queries[order])
+    order, place = order[place < count], place[place < count]
+    best = Nearest(np.full((total, count), -1), np.zeros((total, count), np.float32))
+    best.documents[queries[order], place] = documents[order]
+    best.scores[queries[order], place] = scores[order]
+    return best
