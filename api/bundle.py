@@ -18,10 +18,12 @@ from pydantic import ValidationError
 from ..competition.dataset.form import SubmissionForm
 from ..competition.dataset.reading import FILE_FORMAT
 from ..competition.dataset.schema import SIDES
+from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.formats import names
 from ..competition.readers.formats.typed import as_cell
-from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows
+from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows, Part
 from ..competition.readers.records.joining import make_lookup
+from ..competition.readers.retrieval.reading import later_queries
 from ..competition.readers.tables import Rows, read_beside
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
@@ -33,10 +35,12 @@ from ..competition.submission.file import SubmissionFile
 from ..competition.submission.output_formats import check_length
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
+from ..stacking.bundle.reranking import Reranker
+from ..stacking.bundle.saved_index import open_index
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
-from .search import Corpus, Index, texts_of
+from .search import Index
 
 _DATA_KEYS = (*INPUTS, "id", "texts", *FILE_FORMAT)
 
@@ -108,6 +112,11 @@ class Bundle:
         file's columns. Keywords name its columns where they differ, as in `left="question"`.
         A record is a dict of its fields, or its id. A dict in place of a pair is a row of a file.
         """
+        if self._scorer.finder is not None:
+            raise UserError(
+                "This bundle finds its own candidates, and scores a pair only among them. Use "
+                "bundle.index().search_all(queries), or predict_file for a submission."
+            )
         if not isinstance(pairs, pd.DataFrame | str | Path):
             pairs = list(pairs)
             if pairs and all(isinstance(pair, Mapping) for pair in pairs):
@@ -158,27 +167,29 @@ class Bundle:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
         if self._scorer.ensemble.is_collective:
             log.warning("%s", COLLECTIVE)
-        parts = rows.of_file(file)
-        first, done = next(parts), 0
+        finds = self._scorer.finder is not None
+        parts = self._candidates_of(file, rows.data) if finds else rows.of_file(file)
+        first, done, lines = next(parts), 0, 0
         written = SubmissionFile(named, first.form, scores=scores)
         if scores or first.form.kind != "top-k":
             check_length(named, first.total)
 
         def rendered() -> Iterator[bytes]:
-            nonlocal done
+            nonlocal done, lines
             reformed = (replace(part, form=written.form) for part in chain([first], parts))
             for part, content in self._scorer.render(reformed, scores=scores):
                 done += len(part.rows)
+                lines += part.rows["group"].nunique() if finds else len(part.rows)
                 show(done / part.total)
                 yield content
 
         with progress("Predicting", 1) as show, drafting(out) as draft, draft.open("wb") as sink:
             written.write(rendered(), sink)
-        return done
+        return lines
 
     def index(
         self,
-        corpus: Corpus,
+        corpus: Corpus | None = None,
         *,
         column: str | None = None,
         encoding: str | None = None,
@@ -186,9 +197,47 @@ class Bundle:
     ) -> Index:
         """Prepare texts for searching: a list, a Series, a file of lines, or a table's `column`.
 
+        A folder is one that `Index.save` wrote. Without a corpus, it is the bundle's right table.
         Results are ranked by the probability of the label `positive`, by default the run's.
         """
-        return Index(self._scorer, self.predict, texts_of(corpus, column, encoding), positive)
+        scorer, stored = self._scorer, None
+        self._check_bare_texts()
+        if corpus is None:
+            if "right" not in scorer.tables:
+                raise UserError("This bundle holds no corpus. Name one to search.")
+            return Index(scorer, scorer.tables["right"], positive, scorer.index)
+        if isinstance(corpus, str | Path) and Path(corpus).is_dir():
+            table, stored = open_index(Path(corpus), scorer)
+        else:
+            table = records_of(corpus, scorer.about.reading.records, "right", column, encoding)
+        if "right" in scorer.tables and table.digest != scorer.tables["right"].digest:
+            scorer = scorer.with_tables({"right": table})
+        elif "right" in scorer.tables:
+            stored = stored or scorer.index
+        return Index(scorer, table, positive, stored)
+
+    def _candidates_of(self, file: Path, data: DataSettings) -> Iterator[Part]:
+        """For a file of queries. Their `total` counts candidates as if each query had all."""
+        scorer, form = self._scorer, self._scorer.about.form
+        queries = later_queries(file, data, scorer.about.reading, scorer.tables)
+        reranker = Reranker(scorer, scorer.tables["right"], scorer.index)
+        count = max(reranker.finder.count, form.top_k or 0)
+        parts = (
+            reranker.rows(some, found, form)
+            for _, some, found in reranker.candidates(queries, count)
+        )
+        if scorer.ensemble.is_collective:
+            parts = (rows for rows in [pd.concat(parts, ignore_index=True)])
+        return (Part(rows, form, count * len(queries)) for rows in parts)
+
+    def _check_bare_texts(self) -> None:
+        if "left_chars" in self._scorer.about.reading.columns:
+            raise UserError("This bundle reads columns of character ids too. Pass a DataFrame.")
+        if not self._scorer.finder and (unknowns := ", ".join(self._scorer.beyond_texts())):
+            self._warn_once(
+                f"The model also learnt from {unknowns}, which bare texts lack. They count as "
+                "unknown, so expect weaker scores than from rows with those columns."
+            )
 
     def _later_rows(self, data: dict[str, Any]) -> LaterRows:
         about = self._scorer.about
@@ -227,14 +276,8 @@ class Bundle:
         about = self._scorer.about
         if isinstance(pairs, str | Path):
             raise UserError("predict takes pairs or a DataFrame. For a file, use predict_file.")
-        if "left_chars" in about.reading.columns:
-            raise UserError("This bundle reads columns of character ids too. Pass a DataFrame.")
+        self._check_bare_texts()
         texts, scorer = [_sides_of(pair, about.layout.body) for pair in pairs], self._scorer
-        if unknowns := ", ".join(self._scorer.beyond_texts()):
-            self._warn_once(
-                f"The model also learnt from {unknowns}, which bare texts lack. They count as "
-                "unknown, so expect weaker scores than from rows with those columns."
-            )
         together = "group" in about.reading.columns or scorer.ensemble.is_collective
         step = max(len(texts), 1) if together else ROWS_PER_PART
         parts = (texts[at : at + step] for at in range(0, len(texts), step))

@@ -7,11 +7,13 @@ from pathlib import Path
 from ..competition.competition import Competition
 from ..competition.runtime.errors import UserError
 from ..features.store import FeatureStore
+from ..stacking.bundle.description import FINDER, INDEX
 from ..stacking.bundle.distill import Loss, measure_loss, write_student
 from ..stacking.bundle.export import check_reproduced, write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
 from ..stacking.ensemble.ensemble import Ensemble
 from ..stacking.execution.hardware import Hardware
+from ..stacking.stages.candidates import CandidateStore
 from ..stacking.stages.oof import Trained
 
 
@@ -47,6 +49,7 @@ def export(
     trained: Trained,
     ensemble: Ensemble,
     hardware: Hardware,
+    candidates: CandidateStore | None,
     out: Path,
     *,
     distill: bool,
@@ -55,6 +58,8 @@ def export(
     loss = None
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
+        if candidates:
+            candidates.export(folder / FINDER, folder / INDEX)
         scorer = write_blend(competition, features, trained, ensemble.pruned(), hardware, whole)
         difference = check_reproduced(competition, features, trained.predictions, scorer)
         if distill:

@@ -8,24 +8,26 @@ import numpy as np
 from ..competition.checks.findings import examine
 from ..competition.competition import Competition
 from ..competition.readers.assemble import read_dataset
+from ..competition.settings.data import RETRIEVAL
 from ..competition.settings.sections import Settings
 
 
 def overview(
-    competition: Competition, members: Sequence[str], families: Sequence[str]
+    competition: Competition, members: Sequence[str], families: Sequence[str], notes: Sequence[str]
 ) -> dict[str, Any]:
     """`rows` counts the files' rows; `folds.sizes` those that are trained on."""
-    dataset, task, folds = competition.dataset, competition.task, competition.folds
-    findings = examine(dataset)
+    dataset, task = competition.dataset, competition.task
+    folds = competition.query_folds or competition.folds
+    findings = None if dataset.retrieval else examine(dataset)
     return {
         "name": competition.settings.name,
-        "task": task.kind,
+        "task": RETRIEVAL if dataset.retrieval else task.kind,
         "classes": list(task.classes),
         "positive": None if task.positive is None else task.classes[task.positive],
         "symmetric": task.symmetric,
         "metric": competition.metric.name,
         "language": dataset.language,
-        "rows": {name: len(rows) for name, rows in dataset.splits.items()},
+        "rows": dataset.sizes,
         "columns": dataset.columns,
         "unused": dataset.why_unused,
         "folds": {
@@ -36,12 +38,13 @@ def overview(
         },
         "members": list(members),
         "features": list(families),
-        **findings.to_json(),
+        **(findings.to_json() if findings else {}),
         "summary": [
             *competition.describe(),
             f"Members: {', '.join(members)}.",
             f"Features: {', '.join(families)}.",
-            *findings.lines(),
+            *notes,
+            *(findings.lines() if findings else ()),
         ],
         "warnings": competition.warnings(),
     }
@@ -49,7 +52,11 @@ def overview(
 
 def first_rows(settings: Settings, count: int) -> list[dict[str, Any]]:
     """The first training rows as they were understood. It needs no folds, so any file will do."""
-    rows = read_dataset(settings.data, metric=settings.metric).train.head(count)
+    dataset = read_dataset(settings.data, metric=settings.metric)
+    rows = dataset.train
+    if dataset.retrieval:
+        rows = rows[rows["grade"] > 0].drop(columns=["missed", "fold"])
+    rows = rows.head(count)
     front = [name for name in ("left", "right", "label") if name in rows]
     rows = rows[[*front, *(name for name in rows.columns if name not in front)]].astype(object)
     return [dict(row) for _, row in rows.where(rows.notna(), None).iterrows()]

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import chdir
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..competition.competition import Competition
+from ..competition.dataset.dataset import Dataset
 from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
 from ..competition.readers.assemble import read_dataset
@@ -20,10 +22,10 @@ from ..competition.runtime.cores import limited_to
 from ..competition.runtime.destination import check_folder
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import read_json, write_json
-from ..competition.runtime.progress import log, show_messages
+from ..competition.runtime.progress import log, muted, show_messages
 from ..competition.settings.loading import load_settings
 from ..competition.work.folder import WorkFolder
-from ..competition.work.record import new_record
+from ..competition.work.record import Record, new_record
 from ..features.store import FeatureStore
 from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
@@ -34,6 +36,7 @@ from ..stacking.selection.members import select_members
 from ..stacking.selection.memory import check_memory
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, apply_blend, fit_blend
+from ..stacking.stages.candidates import CandidateStore
 from ..stacking.stages.delivery import check_destination, deliver
 from ..stacking.stages.exchange import export_predictions, import_predictions
 from ..stacking.stages.oof import Trained, collect, train_members
@@ -53,6 +56,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _DEFAULT_TRIALS = 20
+_NO_RERANKER = (
+    "The cross-encoder is left out: reading all candidates would take too long. "
+    "--with-features cross adds it."
+)
 
 
 def _holding(method: Callable[Concatenate["Run", P], T]) -> Callable[Concatenate["Run", P], T]:
@@ -115,40 +122,27 @@ class Run:
         self._work = Path("work", chosen.name) if work is None else Path(work)
         self.time_limit = chosen.limit_in_seconds
         """In seconds, or None."""
+        self._hardware = Hardware(jobs, device, ray, chosen.threads)
         with limited_to(chosen.threads):
             work_folder = WorkFolder(self._home / self._work)
             twins = not work_folder.is_of_first_release  # which read one pair of them
             dataset = read_dataset(chosen.data, frames, metric=chosen.metric, twins=twins)
+            if chosen.train_on_valid and dataset.retrieval and dataset.valid is not None:
+                dataset = replace(
+                    dataset, retrieval=dataset.retrieval.with_valid_in_train()
+                ).with_stand_ins()
             self._preset = choice = choose_preset(chosen, dataset, device, work_folder)
-            preset = choice.preset
-            chosen = preset.complete(chosen.model_copy(update={"preset": choice.name}))
-            self._competition = ready = Competition(chosen, dataset, work_folder)
+            self._settings = chosen.model_copy(update={"preset": choice.name})
+            self._open(
+                dataset, work_folder, new_record(source, folder, changes, list(frames), self._work)
+            )
         if choice.note:
             log.warning("%s", choice.note)
-        self._hardware = Hardware(jobs, device, ray, chosen.threads)
-        self._features = features = FeatureStore(
-            chosen,
-            ready.task,
-            ready.train,
-            threads=self._hardware.threads,
-            device=device,
-            tables=dataset.tables,
-        )
-        selection = select_members(ready, preset)
-        self._names, self._specs = selection.names, selection.specs
-        self._imported = {
-            name: import_predictions(ready, name, chosen.imported[name])
-            for name in self._names
-            if name in chosen.imported
-        }
-        neighbours = any(family.group_context for family in features.families.values())
-        self._plan = blend_plan(ready, preset, neighbours=neighbours)
-        check_before_training(
-            ready, [*self._specs.values()], len(self._imported), self._plan.method
-        )
-        record = new_record(source, folder, changes, list(frames), self._work)
-        self._started, self._usage = False, UsageLog(ready, features, record)
-        self._seconds_to_open = time.monotonic() - opened
+        self._candidates, self._has_rows = None, dataset.retrieval is None
+        if dataset.retrieval:
+            inputs = self._competition, self._features, choice.encoders, self._hardware.threads
+            self._candidates = CandidateStore(*inputs)
+        self._started, self._seconds_to_open = False, time.monotonic() - opened
 
     @property
     def work(self) -> Path:
@@ -160,13 +154,20 @@ class Run:
         from .overview import overview
 
         with limited_to(self._hardware.most_threads):
-            return overview(self._competition, self._names, list(self._features.families))
+            return overview(
+                self._competition,
+                self._names,
+                list(self._features.families),
+                self._retrieval_notes(),
+            )
 
     @_holding
     def features(self, split: str = "train") -> pd.DataFrame:
         """Compute the features of all splits, and return one split's, indexed by id."""
-        wanted = self._split(split)
+        self._split(split)
+        self._find_candidates()
         self._start()
+        wanted = self._split(split)
         tables = {
             s.name: self._features.inputs(s, features=True).features
             for s in self._competition.splits
@@ -194,6 +195,7 @@ class Run:
         if (trials is not None and trials < 1) or (minutes is not None and minutes <= 0):
             raise UserError("--trials and --minutes must be above 0.")
         trials = _DEFAULT_TRIALS if trials is None and minutes is None else trials
+        self._find_candidates()
         competition, hardware = self._competition, self._hardware
         competition.work.require_writable()
         check_memory(competition, [one.spec for one in self._members()], self._plan, hardware)
@@ -219,7 +221,7 @@ class Run:
         with chdir(folder):
             check_destination(competition, out)
         trained, limit = self._train(renew=renew)
-        features, members = self._features, trained.predictions
+        competition, features, members = self._competition, self._features, trained.predictions
         inputs = competition, features, members, self._plan, self._hardware.threads
         blend = blend_within(limit, *inputs) if limit else fit_blend(*inputs)
         self._usage.note_blend(blend.artifact)
@@ -241,6 +243,7 @@ class Run:
 
     def status(self) -> dict[str, Any]:
         """Each member's folds as done, running, stale or missing, with their time and disk."""
+        self._find_candidates(only_stored=True)
         return self._usage.status(self._members()) | {"work": str(self.work)}
 
     def clean(self, *, dry_run: bool = False) -> dict[Path, int]:
@@ -248,6 +251,7 @@ class Run:
 
         The run that the folder was last used for keeps its jobs, even if this is another.
         """
+        self._find_candidates(only_stored=True)
         sizes = self._usage.clean(self._members(), dry_run=dry_run) or {}
         return {self.work / path: size for path, size in sizes.items()}
 
@@ -264,7 +268,9 @@ class Run:
         check_export(self._competition, Path(out), distill=distill, distill_pairs=distill_pairs)
         trained, blend, _ = self._blend()
         inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
-        return export(*inputs, Path(out), distill=distill, distill_pairs=distill_pairs)
+        return export(
+            *inputs, self._candidates, Path(out), distill=distill, distill_pairs=distill_pairs
+        )
 
     @_holding
     def export_predictions(self, folder: str | Path) -> list[Path]:
@@ -294,6 +300,7 @@ class Run:
         """For each id, the attention maps of the net's first fold model."""
         if member not in self._specs:
             raise unknown("member of this run:", member, self._specs)
+        self._find_candidates()
         wanted, planned = self._split(split), {one.name: one for one in self._members()}[member]
         net, model = planned.spec.make(), planned.jobs[0].model
         if not planned.spec.traits.has_attention:
@@ -308,21 +315,86 @@ class Run:
             self._features.inputs(wanted, features=net.needs().features).take(rows)
         )
 
+    def _open(
+        self, dataset: Dataset, work: WorkFolder, record: Record, *, found: bool = False
+    ) -> None:
+        """In retrieval this happens again, once the candidates are `found`."""
+        hardware, choice = self._hardware, self._preset
+        preset = replace(choice, encoders=replace(choice.encoders, dataset=dataset)).preset
+        settings = preset.complete(self._settings)
+        self._competition = ready = Competition(settings, dataset, work)
+        self._features = features = FeatureStore(
+            settings,
+            ready.task,
+            ready.train,
+            threads=hardware.threads,
+            device=hardware.device,
+            tables=dataset.tables,
+        )
+        selection = select_members(ready, preset)
+        self._names, self._specs = selection.names, selection.specs
+        imported = [name for name in self._names if name in settings.imported]
+        self._imported = {
+            name: import_predictions(ready, name, settings.imported[name])
+            for name in imported
+            if found or not dataset.retrieval
+        }
+        neighbours = any(family.group_context for family in features.families.values())
+        self._plan = blend_plan(ready, preset, neighbours=neighbours)
+        check_before_training(ready, [*self._specs.values()], len(imported), self._plan.method)
+        self._usage = UsageLog(ready, features, record)
+
+    def _find_candidates(self, *, only_stored: bool = False) -> None:
+        """Until then, a retrieval run has rows that only stand in for them."""
+        if self._has_rows or (store := self._candidates) is None:
+            return
+        if not all(part.path.exists() for part in store.artifacts()):
+            if only_stored:
+                return
+            self._competition.work.require_writable()
+        if not only_stored:
+            self._announce()
+        started, before = time.monotonic(), self._usage
+        dataset = self._competition.dataset.with_candidates(store.candidates())
+        store.release()
+        with muted():  # all was said of the stand-ins
+            self._open(dataset, self._competition.work, before.record, found=True)
+        self._usage.passing, self._usage.candidates = before.passing, store.artifacts()
+        self._has_rows = True
+        self._seconds_to_open += time.monotonic() - started
+        if not only_stored:
+            log.info("%s", store.plan.describe())
+
     def _from_home(self, path: Path) -> Path:
         return path if Path.cwd() == self._home else self._home / path
 
-    def _start(self) -> None:
+    def _announce(self) -> None:
         competition = self._competition
         if not self._started:
             if self._preset.name == "standard":
                 require_models(self._features.models_to_read())
-            for line in competition.describe():
+            for line in [*competition.describe(), *self._retrieval_notes()]:
                 log.info("%s", line)
             for warning in [*competition.warnings(), *self._features.flags]:
                 log.warning("%s", warning)
         self._started = True
         competition.work.create()
         self._preset.keep(competition.work)
+
+    def _retrieval_notes(self) -> list[str]:
+        if self._candidates is None:
+            return []
+        families = self._features.families
+        spared = (
+            "sentence" in families
+            and "cross" not in families
+            and not self._preset.encoders.affords_reranking
+        )
+        return [*self._candidates.notes, *[_NO_RERANKER] * spared]
+
+    def _start(self) -> None:
+        competition = self._competition
+        self._announce()
         competition.pin_folds()
         self._usage.note_run()
 
@@ -336,6 +408,7 @@ class Run:
         return plan_members(competition, features, specs)
 
     def _train(self, *, renew: bool) -> tuple[Trained, TimeLimit | None]:
+        self._find_candidates()
         competition, members = self._competition, self._members()
         if any(job.missing(renew=renew) for member in members for job in member.jobs):
             competition.work.require_writable()
@@ -374,6 +447,12 @@ class Run:
                 f"Dropped for the time limit of {settings.time_limit}: {'; '.join(dropped)}. "
                 "`--time-limit none` adds the rest."
             )
+        if self._candidates:
+            scores = scores | {
+                "candidates": self._candidates.plan.model_dump(
+                    include={"sources", "count", "recall"}
+                )
+            }
         return dict(json.loads(json.dumps(scores)), failed=failed, notes=notes)
 
     def _split(self, name: str) -> Split:

@@ -64,6 +64,10 @@ _FLAGS = {
     "vectors": Flag(Path, "A GloVe, word2vec or fastText file.", "features.vectors", "Features"),
     "corpus": Flag(list[Path], "Unlabelled text, a document a line.", "text.corpus", "Features"),
     "dictionary": Flag(Path, "A user dictionary for jieba.", "text.dictionary", "Features"),
+    "candidates": Flag(int, "For retrieval: how many to rerank per query.", "retrieval.candidates"),
+    "sources": Flag(
+        str, "For retrieval: where they come from.", "retrieval.sources", metavar="A,B"
+    ),
     "method": Flag(str, "auto, or one such as mean, vote or greedy.", "blend.method", "Blend"),
     "stackers": Flag(str, "The stackers to try, or 'none'.", "blend.stackers", "Blend", "A,B"),
     "stacker_trials": Flag(int, "Optuna trials per stacker.", "blend.stacker_trials", "Blend"),

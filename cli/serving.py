@@ -102,6 +102,12 @@ def search(
     bundle: BundleFolder,
     corpus: Annotated[Path, typer.Argument(help="A text on each line, or a table such as a CSV.")],
     query: Annotated[str | None, typer.Argument(help="The question to find matches for.")] = None,
+    queries: Annotated[
+        Path | None, typer.Option(help="In place of a query: a file of them, as a corpus is.")
+    ] = None,
+    save_index: Annotated[
+        Path | None, typer.Option(help="Write the index to this folder, which can then be CORPUS.")
+    ] = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="How many to list: 10 texts, all clusters.")
     ] = None,
@@ -112,7 +118,7 @@ def search(
         float | None, typer.Option(help="The score that duplicates exceed; by default the run's.")
     ] = None,
     candidates: Annotated[
-        int | None, typer.Option(min=1, help="Texts to score: 50 for a query, 10 for each text.")
+        int | None, typer.Option(min=1, help="How many to score for each query or text.")
     ] = None,
     column: Annotated[str | None, typer.Option(help="The table's column of texts.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
@@ -129,18 +135,31 @@ def search(
     from ..api.bundle import load
     from ..competition.submission.output_formats import check_ending
     from ..stacking.bundle.folder import output_file
+    from ..stacking.bundle.saved_index import check_new_folder
 
-    if duplicates == (query is not None):
-        raise UserError("Give either a query or --duplicates.")
+    asked = (query is not None) + (queries is not None) + duplicates
+    if asked > 1 or not (asked or save_index):
+        raise UserError("Give either a query or --duplicates, or a file of queries with --queries.")
+    if save_index:
+        check_new_folder(save_index)
     if threshold is not None and not duplicates:
         raise UserError("--threshold goes with --duplicates.")
-    destination = out and output_file(out, bundle, [corpus])
+    destination = out and output_file(out, bundle, [corpus, *filter(None, [queries])])
     if out:
         check_ending(out)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
     index = model.index(corpus, column=column, encoding=encoding, positive=positive)
+    if save_index:
+        index.save(save_index)
+        log.info("The index is in %s.", save_index)
+    if not asked:
+        return
     if query is not None:
         found = index.search(query, **_given(top=top, candidates=candidates))
+    elif queries is not None:
+        found = index.search_all(
+            queries, **_given(top=top, candidates=candidates, encoding=encoding)
+        )
     else:
         found = index.duplicates(**_given(threshold=threshold, candidates=candidates))
         clusters = found["cluster"].nunique()
@@ -162,11 +181,15 @@ def search(
 
 def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
     """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
+    from ..competition.readers.formats.trec import RUN_ENDINGS, trec_run
     from ..competition.runtime.files import drafting
     from ..competition.submission.output_formats import TABLES, ending_of, packing, table_bytes
 
-    safe = found.assign(id=found["id"].map(as_text), text=found["text"].map(as_text))
-    if (ending := ending_of(out)) in TABLES and ending != ".tsv":
+    safe = found.assign(**{n: found[n].map(as_text) for n in ("query", "id", "text") if n in found})
+    if (ending := ending_of(out)) in RUN_ENDINGS and "query" in found:
+        lists = found.groupby("query", sort=False)["id"].agg(" ".join)
+        content = trec_run(lists.index.tolist(), lists.tolist())
+    elif ending in TABLES and ending != ".tsv":
         content = table_bytes(found, out)
     else:
         delimiter = "\t" if ending == ".tsv" else ","
@@ -181,6 +204,8 @@ def _print_texts(rows: Sequence[Mapping[Any, Any]]) -> None:
     for above, row in pairwise([*rows[:1], *rows]):
         if row.get("cluster") != above.get("cluster"):
             print()
+        if row.get("rank") == 1:
+            print(printable(f"Query {row['query']}:"))
         score = "=" if row["score"] is None else f"{row['score']:.4f}"
         print(printable(f"{score:>6}  {row['id']:>{width}}  {row['text']}".replace("\n", " ")))
 

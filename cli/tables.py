@@ -54,6 +54,14 @@ def print_scores(scores: Mapping[str, Any]) -> None:
             what for key, what in _SECOND_PASS.items() if blend.get("second_pass", {}).get(key)
         ]:
             notes.append(f"Second pass: {', '.join(used)}.")
+        for split, kinds in blend.get("by_queries", {}).items():
+            seen, unseen = (
+                f"{_figure(one['score'])} on {one['queries']:,}" for one in kinds.values()
+            )
+            notes.append(
+                f"{TITLES[split].capitalize()}: {seen} queries with a match seen in training, "
+                f"{unseen} others."
+            )
         if blend["marks"]:
             notes.append(f"The blend draws on members that are {' or '.join(blend['marks'])}.")
     print(printable("\n".join([*notes, *scores["notes"]])))

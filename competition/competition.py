@@ -1,6 +1,6 @@
 """A competition, ready to train on: its splits, task, metric and folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,14 +10,14 @@ from .dataset.dataset import Dataset
 from .dataset.splits import Split
 from .folds import schemes as folding
 from .folds.overlap import TextGraph, key_of_version, repeats_group
-from .folds.schemes import Folds, make_folds, units_of
+from .folds.schemes import Folds, make_folds, query_folds, units_of
 from .runtime.arrays import Bools, Floats, Ints
 from .runtime.digest import digest
 from .runtime.errors import UserError
 from .runtime.files import read_arrays, read_json, write_arrays, write_json
 from .runtime.progress import log
 from .scoring.metrics.catalogue import metric_for
-from .scoring.metrics.metric import Truth
+from .scoring.metrics.metric import Judgments, Truth
 from .settings.sections import Settings
 from .text.tokenizer import VERSION, Tokenizer
 from .work.folder import WorkFolder
@@ -55,6 +55,11 @@ class Competition:
         self.schema = schema = dataset.schema
         metric = settings.metric or dataset.metric
         self.metric = metric_for(metric, self.task, grouped=schema.grouped)
+        if dataset.retrieval and not (self.metric.counts_unlisted or self.metric.source):
+            raise UserError(
+                f"The metric {metric} would not count the matches that are never found. For "
+                "retrieval, choose ndcg@K, map@K, mrr@K, recall@K, f1, f2, set-f1 or set-f2."
+            )
         if settings.blend.prior is not None and not self.task.has_threshold:
             raise UserError("A prior is the share of positives, so it needs a binary task.")
         rows, valid = dataset.train, dataset.valid
@@ -65,7 +70,7 @@ class Competition:
                 f"{grades:,} values. Round them, or choose a --metric such as pearson."
             )
         rows = rows[~self._to_drop(rows, valid, "valid")].reset_index(drop=True)
-        if settings.train_on_valid:
+        if settings.train_on_valid and not dataset.retrieval:
             rows, valid = _joined(rows, valid), None
         self._seed = settings.seed if settings.folds.seed is None else settings.folds.seed
         folded_by = [*(field.column for field in schema.fields), *_FOLDED_BY]
@@ -94,6 +99,12 @@ class Competition:
     @property
     def splits(self) -> list[Split]:
         return [split for split in (self.train, self.valid, self.test) if split is not None]
+
+    @cached_property
+    def query_folds(self) -> Folds | None:
+        """In retrieval, a fold for each training query."""
+        retrieval = self.dataset.retrieval
+        return query_folds(retrieval, self.settings.folds.count, self._seed) if retrieval else None
 
     @cached_property
     def weights(self) -> Floats:
@@ -167,6 +178,11 @@ class Competition:
         return kept, Folds(**choice, fold=arrays["fold"], unit=arrays["unit"], graph=graph)
 
     def _new_folds(self, rows: pd.DataFrame, valid: pd.DataFrame | None) -> tuple[Bools, Folds]:
+        if (folds := self.query_folds) is not None:
+            query = pd.factorize(rows["group"])[0]
+            return np.ones(len(rows), bool), replace(
+                folds, fold=folds.fold[query], unit=folds.unit[query]
+            )
         kept = ~self._to_drop(rows, self.dataset.test, "test")
         rows = rows[kept].reset_index(drop=True)
         unseen = valid if self.dataset.test is None else self.dataset.test
@@ -191,7 +207,11 @@ class Competition:
 
     def _truth(self, rows: pd.DataFrame) -> Truth:
         groups = pd.factorize(rows["group"])[0] if self.schema.grouped else None
-        return Truth(self.task, self.task.encode(rows["label"].tolist()), groups)
+        targets = self.task.encode(rows["label"].tolist())
+        if "missed" not in rows:
+            return Truth(self.task, targets, groups)
+        grades, missed = rows["grade"].to_numpy(float), rows["missed"].to_numpy(object)
+        return Judgments(self.task, targets, groups, grades=grades, missed=missed)
 
 
 def _scored(rows: pd.DataFrame) -> Bools:

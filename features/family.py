@@ -25,6 +25,8 @@ STATE = "state_"
 Dependency = Literal["corpus", "seed", "metadata", "tables"]
 """What a family's values may depend on, besides the texts and its options."""
 
+_HUGE = 40_000_000
+"""Characters in both tables. An index for rivals takes about 60 bytes for each."""
 _SYLLABLES = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 
 
@@ -42,11 +44,13 @@ class Layout:
     records: bool = False
     tables: bool = False
     """Whether both sides' records come from tables that are known at prediction time."""
+    huge_tables: bool = False
 
     @classmethod
     def of(
-        cls, rows: pd.DataFrame, vector_file: str | None = None, *, tables: bool = False
+        cls, rows: pd.DataFrame, vector_file: str | None = None, tables: Lookups | None = None
     ) -> "Layout":
+        tables = tables or {}
         schema = Schema.of(rows)
         sample = schema.text(rows.iloc[:: len(rows) // 500 + 1], "right").tolist()
         syllabic = sum(bool(_SYLLABLES.search(text)) for text in sample) > len(sample) / 5
@@ -57,7 +61,8 @@ class Layout:
             rich_characters=schema.left[0].characters is not None or syllabic,
             vector_file=vector_file,
             records=bool(schema.record),
-            tables=tables,
+            tables=len(tables) == 2,
+            huge_tables=sum(len(text) for one in tables.values() for text in one.texts) > _HUGE,
         )
 
     @property

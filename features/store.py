@@ -58,9 +58,7 @@ class FeatureStore:
         if vector_file := settings.features.vectors:
             require_file(vector_file, "features.vectors")
         self._tables = tables = tables or {}
-        layout = Layout.of(
-            train.rows, str(vector_file) if vector_file else None, tables=len(tables) == 2
-        )
+        layout = Layout.of(train.rows, str(vector_file) if vector_file else None, tables)
         self._symmetric = task.symmetric and not layout.several_fields
         self.families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
@@ -78,7 +76,7 @@ class FeatureStore:
         text = self._settings.text.model_copy(update={"corpus": []})
         features = self._settings.features.model_copy(update={"vectors": None})
         settings = self._settings.model_copy(update={"text": text, "features": features})
-        tables = {side: table.head(len(few)) for side, table in self._tables.items()}
+        tables = {side: table.take(slice(len(few))) for side, table in self._tables.items()}
         return FeatureStore(
             settings, self._task, few, threads=self._threads, device=self.device, tables=tables
         )

@@ -11,7 +11,7 @@ from ..dataset.dataset import Dataset
 from ..readers.records.joining import TEXT
 from ..runtime.progress import printable
 from ..scoring.metrics.catalogue import METRICS
-from ..settings.data import DataSettings
+from ..settings.data import RETRIEVAL, DataSettings
 from ..settings.loading import map_paths
 from ..settings.sections import Settings
 
@@ -61,6 +61,8 @@ def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
         **({} if task.positive is None else {"positive": task.classes[task.positive]}),
         **({"anonymised": True} if dataset.anonymised else {}),
     }
+    if dataset.retrieval:  # the columns of its long form need not be the file's
+        values = {**given, "task": RETRIEVAL}
     for name, field in DataSettings.model_fields.items():
         if name in values or name in _SUGGESTED:
             line = _assignment(name, values.get(name, _SUGGESTED.get(name)))

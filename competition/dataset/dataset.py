@@ -1,6 +1,7 @@
 """What reading a competition's files yields."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,10 @@ from ..scoring.tasks.task import Task
 from .form import SubmissionForm
 from .reading import Reading
 from .records import Lookups
+from .retrieval import Candidates, Retrieval, candidate_rows
 from .schema import Schema
+
+ENGLISH = ("English", "English keywords")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Dataset:
     | `scored` | bool | train and valid: the rows that reported scores count, if not all |
     | `extra:NAME` | float64 or str | the user's own columns |
     | `left:KIND:NAME`, `right:KIND:NAME` | str | the fields of records; "" is missing |
+    | `grade`, `missed` | float64, str | retrieval: a group's first row lists the grades not found |
     | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
 
     The fields, metadata and extra columns are in every split or in none. Where one label stands
@@ -53,6 +58,39 @@ class Dataset:
     reading: Reading = field(default_factory=Reading)
     tables: Lookups = field(default_factory=dict)
     """For each side whose records are looked up by id, the whole table."""
+    retrieval: Retrieval | None = None
+    """If given, the rows are candidates or, until those are found, stand in for them."""
+    notes: tuple[str, ...] = ()
+    """What else was concluded about the files."""
+
+    def with_stand_ins(self) -> "Dataset":
+        assert self.retrieval is not None
+        return self.with_candidates(
+            {s: self.retrieval.stand_ins(s) for s in self.retrieval.queries}
+        )
+
+    def with_candidates(self, found: Mapping[str, Candidates]) -> "Dataset":
+        assert self.retrieval is not None
+        queries, corpus = self.retrieval.queries, self.retrieval.corpus
+        rows = {s: candidate_rows(queries[s], corpus, own, self.form) for s, own in found.items()}
+        reading = self.reading.model_copy(
+            update={"extra": dict.fromkeys(found["train"].signals, True)}
+        )
+        return replace(
+            self,
+            train=rows["train"],
+            valid=rows.get("valid"),
+            test=rows.get("test"),
+            reading=reading,
+        )
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """How many rows each split's file has or, in retrieval, how many queries."""
+        return {
+            n: len(own)
+            for n, own in (self.retrieval.queries if self.retrieval else self.splits).items()
+        }
 
     @property
     def schema(self) -> Schema:
@@ -61,7 +99,7 @@ class Dataset:
 
     @property
     def is_english(self) -> bool:
-        return self.language in ("English", "English keywords")
+        return self.language in ENGLISH
 
     @property
     def splits(self) -> dict[str, pd.DataFrame]:
@@ -70,7 +108,7 @@ class Dataset:
 
     def describe(self) -> list[str]:
         """What was understood, in a few short lines."""
-        sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in self.splits.items())
+        sizes = ", ".join(f"{size:,} {name}" for name, size in self.sizes.items())
         columns = ", ".join(
             f"{role} = {' + '.join(name) if isinstance(name, list) else name}"
             for role, name in self.columns.items()
@@ -80,10 +118,12 @@ class Dataset:
             by_reason.setdefault(reason, []).append(name)
         reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
         unused = f" Not used: {reasons}." if reasons else ""
+        counted = "Queries" if self.retrieval else "Rows"
         lines = [
-            f"Rows: {sizes} ({self.file_format}; {self.language}).",
+            f"{counted}: {sizes} ({self.file_format}; {self.language}).",
             f"Columns: {columns}.{unused}",
             *([self.reading.records.describe()] if self.reading.records else []),
+            *self.notes,
             f"Task: {self._describe_task()}.",
         ]
         if self.test is None:
@@ -95,6 +135,12 @@ class Dataset:
         return [*lines, f"Submission: {self.form.describe()}{numbers}."]
 
     def _describe_task(self) -> str:
+        if self.retrieval and (matches := self.retrieval.queries["train"].matches):
+            among = (
+                "the same table's " if (self.retrieval.queries["train"].itself >= 0).any() else ""
+            )
+            documents = f"{among}{len(self.retrieval.corpus.ids):,} documents"
+            return f"retrieval among {documents}, with {len(matches.grades):,} matches in train"
         task, parts = self.task, [self.task.describe()]
         if task.classes and not task.has_classes:
             parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))

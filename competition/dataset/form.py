@@ -29,7 +29,7 @@ class SubmissionForm(BaseModel):
     """Whether a sample dictates the columns. Ours widen to one per class for probabilities."""
     has_header: bool = True
     delimiter: str = ","
-    file_format: Literal["delimited", "jsonl", "json"] = "delimited"
+    file_format: Literal["delimited", "jsonl", "json", "trec"] = "delimited"
     unquoted: tuple[str, ...] = ()
     """The columns that a JSON sample writes as numbers."""
     labels: tuple[str, ...] | None = None
@@ -37,6 +37,8 @@ class SubmissionForm(BaseModel):
     complement: bool = False
     """Whether numbers are for the label 1, as leaderboards read them, though 0 is positive."""
     top_k: int | None = None
+    decided: bool = False
+    """Whether a top-k form lists just the rows that are judged to match."""
     suffix: str = ".csv"
 
     @property
@@ -52,7 +54,8 @@ class SubmissionForm(BaseModel):
         if self.needs_decisions:
             return f"the official format of {self.title or self.kind}"
         columns = ", ".join(self.header) if self.has_header else "no header"
-        what = "each group's best ids" if self.kind == "top-k" else "a row for each test row"
+        lists = "each group's matches" if self.decided else "each group's best ids"
+        what = lists if self.kind == "top-k" else "a row for each test row"
         return f"{what} ({columns})"
 
 

@@ -24,6 +24,17 @@ class Outline(StrictModel):
     """In a file without texts, the column with the fewest distinct values."""
 
 
+class QueryReading(StrictModel):
+    """How the files of a retrieval task give queries."""
+
+    id: str | None = None
+    """The column of their ids."""
+    one_table: bool = False
+    """Whether they are documents of the corpus, and so must not find themselves."""
+    wide: bool = False
+    """Whether a row holds a query for each of its lettered options."""
+
+
 class Reading(StrictModel):
     outline: Outline = Outline()
     references: list[tuple[str, int]] = Field(default_factory=list)
@@ -38,6 +49,7 @@ class Reading(StrictModel):
     keys: dict[str, str | int] = Field(default_factory=dict)
     """For each id of a sample submission: the column that gives it, or the first row's number."""
     records: RecordLayout | None = None
+    queries: QueryReading | None = None
 
     @property
     def numeric(self) -> set[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import Strings
+from ..runtime.arrays import Ints, Strings
 from ..runtime.digest import digest
 from ..runtime.files import read_arrays, write_arrays
 from ..runtime.packed import pack, unpack
@@ -79,6 +79,17 @@ class RecordLayout(StrictModel):
         named = dict(zip(self.columns_of(side), columns, strict=True))
         return {side: np.fromiter(text, object), **named}
 
+    def on_the_left(self, cells: Mapping[str, Strings]) -> dict[str, Strings]:
+        """The `cells` of right records as left ones. A field that only the left has is missing."""
+        right = dict(
+            zip((f.name for f in self.right.fields), self.columns_of("right"), strict=True)
+        )
+        blank = np.full(len(cells["right"]), "", object)
+        values = {
+            f.source: cells[right[f.name]] if f.name in right else blank for f in self.left.fields
+        }
+        return self.cells("left", values) | {"left": cells["right"]}
+
     def describe(self) -> str:
         sides = [{field.name: field for field in self.side(side).fields} for side in SIDES]
         parts = []
@@ -107,8 +118,8 @@ class Lookup:
     def main(self) -> Strings:
         return list(self.cells.values())[1]
 
-    def head(self, count: int) -> "Lookup":
-        return Lookup(self.name, self.ids[:count], {n: c[:count] for n, c in self.cells.items()})
+    def take(self, rows: Ints | slice) -> "Lookup":
+        return Lookup(self.name, self.ids[rows], {n: c[rows] for n, c in self.cells.items()})
 
     @cached_property
     def digest(self) -> str:
@@ -119,14 +130,16 @@ class Lookup:
         return IdIndex(self.ids)
 
     def save(self, path: Path) -> None:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for number, column in enumerate([self.ids, *self.cells.values()]):
-            arrays[f"{number}.bytes"], arrays[f"{number}.offsets"] = pack(column.tolist())
+            arrays[f"{number}.bytes"], arrays[f"{number}.offsets"] = pack(
+                [*map(str, column.tolist())]
+            )
         write_arrays(path, arrays)
 
     @classmethod
-    def load(cls, path: Path, layout: RecordLayout, side: Side) -> "Lookup":
-        arrays, names = read_arrays(path), [side, *layout.columns_of(side)]
+    def load(cls, path: Path, layout: RecordLayout | None, side: Side) -> "Lookup":
+        arrays, names = read_arrays(path), [side, *(layout.columns_of(side) if layout else ())]
         ids, *columns = (
             np.fromiter(unpack(arrays[f"{n}.bytes"], arrays[f"{n}.offsets"]), object)
             for n in range(len(names) + 1)

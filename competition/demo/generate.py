@@ -30,6 +30,9 @@ def generate(folder: Path) -> None:
     _write(folder / "records-right.csv", right)
     for split, part in {"train": pairs[400:], "valid": pairs[:200], "test": pairs[200:400]}.items():
         _write(folder / f"records-{split}.csv", [("left_id", "right_id", "label"), *part])
+    partners = {one: other for one, other, label in pairs if label}
+    matches = [(row[0], partners.get(row[0], "")) for row in left[1 : 3 * _PRODUCTS // 4]]
+    _write(folder / "records-matches.csv", [("left_id", "right_id"), *matches])
 
 
 def _write(path: Path, rows: Sequence[Sequence[object]]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..dataset.retrieval import Retrieval
 from ..dataset.schema import SIDES, Schema
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError
@@ -108,6 +109,24 @@ def make_folds(
     return folds
 
 
+def query_folds(retrieval: Retrieval, count: int, seed: int) -> Folds:
+    """For the training queries, whose candidates are yet to be found."""
+    queries = retrieval.queries["train"]
+    assert queries.units is not None and queries.matches is not None
+    if retrieval.has_folds:
+        fold = _from_column(pd.DataFrame({"left": "", "fold": queries.units}))
+        return Folds("column", "the queries have a fold column", fold, np.arange(len(queries)))
+    unit = pd.factorize(queries.units)[0]
+    matched = np.isin(np.arange(len(queries)), queries.matches.queries).astype(np.int64)
+    if (units := len(set(unit[matched == 1].tolist()))) < count:
+        fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
+        raise UserError(
+            f"There are fewer queries with matches ({units}) than folds ({count}). {fix}."
+        )
+    fold = _pack(unit, matched, count, np.random.default_rng(seed))[unit]
+    return Folds("group", "a query's candidates must stay together", fold, unit)
+
+
 def units_of(scheme: str, rows: pd.DataFrame, matches: Bools, seed: int, key: TextKey) -> Ints:
     """The sets of rows that depend on each other, under a fold scheme."""
     if scheme == "graph":
@@ -161,9 +180,7 @@ def _assign(
     if scheme == "column":
         return Folds(scheme, reason, _from_column(rows), unit)
     if (units := int(unit.max()) + 1) < count:
-        what = {"group": "groups", **{side: f"{side} sides" for side in SIDES}}.get(
-            scheme, "training rows"
-        )
+        what = "groups" if scheme == "group" else "sides" if scheme in SIDES else "training rows"
         fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
         raise UserError(f"There are fewer {what} ({units}) than folds ({count}). {fix}.")
     random = np.random.default_rng(seed)

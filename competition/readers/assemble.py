@@ -12,7 +12,7 @@ from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
 from ..scoring.tasks.task import Task
-from ..settings.data import NONE, DataSettings
+from ..settings.data import NONE, RETRIEVAL, DataSettings
 from ..text.respelling import respell
 from .formats.cells import Column, spread, token_text
 from .formats.table import Table
@@ -25,6 +25,8 @@ from .inference.roles import TEXTS, Roles, find_roles, with_own_id
 from .inference.sample import default_plan, key_sources, sample_plan
 from .inference.task import find_task
 from .records.joining import TEXT
+from .retrieval.beir import with_beir_files
+from .retrieval.reading import read_retrieval
 from .rows import column_of, make_rows, with_labels
 from .tables import Tables, read_tables
 
@@ -42,6 +44,9 @@ def read_dataset(
     `metric`, if the user named one, decides whether labels such as 1 to 4 are classes or values.
     With `twins`, several twin columns are taken for the fields of records.
     """
+    data = with_beir_files(data)
+    if data.task == RETRIEVAL:
+        return read_retrieval(data, frames or {}, metric)
     tables = read_tables(data, frames or {}, twins=twins)
     layout = tables.reading.records
     if layout is not None:
@@ -110,7 +115,14 @@ def _for_records(data: DataSettings, tables: Tables, metric: str | None) -> Data
     if data.symmetric and sides[0] != sides[1]:
         raise UserError("--symmetric needs the same fields on both sides. Leave it out.")
     changes = {"group": group, "symmetric": data.symmetric if alike else bool(data.symmetric)}
-    return data.model_copy(update={**TEXT, **changes, "anonymised": bool(data.anonymised)})
+    return data.model_copy(
+        update={
+            "left": TEXT["left"],
+            "right": TEXT["right"],
+            **changes,
+            "anonymised": bool(data.anonymised),
+        }
+    )
 
 
 def with_spaced_tokens(rows: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..dataset.records import Lookup, RecordLayout
+from ..dataset.schema import Side
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import DataSettings
@@ -17,11 +19,50 @@ from .formats.table import Table, storable
 from .formats.typed import as_cell, read_frame
 from .formats.unpacking import read_bytes
 from .inference.roles import find_id
+from .records.given import cells_of
+from .records.joining import own_cells
 from .rows import without_damage
+from .tables import read_beside
 
 Corpus = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 _TABLES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xml"}
+
+
+def records_of(
+    corpus: Corpus,
+    layout: RecordLayout | None,
+    side: Side,
+    column: str | None,
+    encoding: str | None,
+) -> Lookup:
+    """A table that has the side's fields gives them all. Plain texts fill the main field."""
+    name = str(corpus) if isinstance(corpus, str | Path) else "The corpus"
+    if not isinstance(corpus, str | Path | pd.DataFrame | pd.Series | Mapping):
+        corpus = list(corpus)
+    if layout is not None and column is None and (table := _as_table(corpus, encoding)):
+        own = layout.side(side)
+        fields = [found for field in own.fields if (found := table.find(field.source))]
+        if len(fields) > 1 or len(fields) == len(own.fields):
+            key = table.find(own.key or "") or _id_column(
+                table, [n for n in table.columns if n not in fields]
+            )
+            ids = table[key] if key else _numbered(len(table)).to_numpy()
+            return Lookup(name, ids, own_cells(table, layout, side))
+    texts = texts_of(corpus, column, encoding).map(str.strip)
+    cells = (
+        cells_of(texts.tolist(), layout, side) if layout else {str(side): texts.to_numpy(object)}
+    )
+    return Lookup(name, texts.index.to_numpy(), cells)
+
+
+def _as_table(corpus: Corpus, encoding: str | None) -> Table | None:
+    if isinstance(corpus, str | Path):
+        is_table = _TABLES.intersection(suffix.lower() for suffix in Path(corpus).suffixes)
+        return read_beside(corpus, "", encoding) if is_table else None
+    if isinstance(corpus, list) and corpus and all(isinstance(one, Mapping) for one in corpus):
+        corpus = pd.DataFrame(corpus, dtype=object)
+    return read_frame("The corpus", corpus) if isinstance(corpus, pd.DataFrame) else None
 
 
 def texts_of(corpus: Corpus, column: str | None, encoding: str | None) -> "pd.Series[str]":

@@ -14,6 +14,7 @@ MANY_CLASSES = 200
 """Beyond this, whatever grows with the square of the number of classes is cut down or left out."""
 
 _THRESHOLDS_TRIED = 82
+_RARE = 0.15
 _SWEEPS = 2
 
 
@@ -34,6 +35,12 @@ class Confusion:
         right = self.true_positives + self.true_negatives
         return right / (right + self.errors)
 
+    def f2(self) -> Floats:
+        hits = 5 * self.true_positives
+        return np.asarray(
+            hits / np.maximum(hits + 4 * self.false_negatives + self.false_positives, 1)
+        )
+
     def f1(self, *, of_negatives: bool = False) -> Floats:
         hits = self.true_negatives if of_negatives else self.true_positives
         return np.asarray(2 * hits / np.maximum(2 * hits + self.errors, 1))
@@ -49,6 +56,8 @@ class Goal:
     """A faster way to the same order of thresholds."""
     ordinal: bool = False
     likeliest_is_best: bool = False
+    unlisted: int = 0
+    """How many positives have no row, and are missed at any threshold."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +84,20 @@ def best_threshold(targets: Floats, scores: Floats, goal: Goal) -> DecisionRule:
     cuts = np.concatenate([[distinct[0] - 1], (distinct[:-1] + distinct[1:]) / 2, distinct[-1:]])
     missed = np.concatenate([[0], np.cumsum(np.bincount(index, targets))])
     rejected = np.concatenate([[0], np.cumsum(np.bincount(index, 1 - targets))])
-    counts = Confusion(missed[-1] - missed, rejected[-1] - rejected, missed, rejected)
+    counts = Confusion(
+        missed[-1] - missed, rejected[-1] - rejected, missed + goal.unlisted, rejected
+    )
     quality: Floats
     if goal.quality is None:  # a label beside a ranking score is judged by both
         quality = counts.accuracy() + counts.f1()
     elif goal.at_thresholds is not None:
         quality = goal.at_thresholds(counts)
     else:
-        cuts = cuts[np.unique(np.linspace(0, len(cuts) - 1, _THRESHOLDS_TRIED).round().astype(int))]
+        places = np.linspace(0, len(cuts) - 1, _THRESHOLDS_TRIED)
+        if targets.mean() < _RARE:  # even steps would pass over all the positives at once
+            top = np.linspace(0, min(3 * targets.sum(), len(cuts) - 1), _THRESHOLDS_TRIED)
+            places = np.append(places[::4], len(cuts) - 1 - top)
+        cuts = cuts[np.unique(places.round().astype(int))]
         quality = np.array([goal.quality(1.0 * (scores > cut)) for cut in cuts])
     quality = np.nan_to_num(quality, nan=-np.inf)
     best = np.flatnonzero(quality >= quality.max())

@@ -10,6 +10,9 @@ from ..scoring.tasks.catalogue import TASKS
 NONE = "none"
 """Given in place of a column, this turns off the search for one."""
 
+RETRIEVAL = "retrieval"
+"""The task of finding right rows for left rows. Its candidates are then a binary task."""
+
 
 class DataSettings(BaseModel):
     """What is left as None is worked out from the files.
@@ -84,7 +87,9 @@ class DataSettings(BaseModel):
         default=None, description="COLUMN=PATTERN: only such rows count in reported scores."
     )
 
-    task: str | None = Field(default=None, description="What kind of label is predicted.")
+    task: str | None = Field(
+        default=None, description="binary, multiclass, regression or retrieval."
+    )
     positive: str | None = Field(default=None, description="The label of a match or right answer.")
     label_order: list[str] | None = Field(
         default=None, description="The grades from lowest to highest, as in bad,fair,good."
@@ -130,8 +135,8 @@ class DataSettings(BaseModel):
     @field_validator("task")
     @classmethod
     def _is_a_task(cls, value: str | None) -> str | None:
-        if value is not None and value not in TASKS:
-            raise ValueError(f"it must be one of {', '.join(TASKS)}")
+        if value is not None and value not in (*TASKS, RETRIEVAL):
+            raise ValueError(f"it must be one of {', '.join([*TASKS, RETRIEVAL])}")
         return value
 
 

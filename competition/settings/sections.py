@@ -77,6 +77,16 @@ class BlendSettings(StrictModel):
     """Whether the second pass may use what the training labels say of a row's two records."""
 
 
+class RetrievalSettings(StrictModel):
+    """What is left as None is chosen on the training queries."""
+
+    sources: list[Literal["bm25", "characters", "vectors", "map", "neighbours"]] | None = Field(
+        default=None, min_length=1
+    )
+    candidates: int | None = Field(default=None, ge=1)
+    """For each query."""
+
+
 class Settings(StrictModel):
     name: str = Field(default="competition", pattern=r"^\w[\w.-]*$")
     metric: str | None = None
@@ -98,6 +108,7 @@ class Settings(StrictModel):
     text: TextSettings = TextSettings()
     folds: FoldSettings = FoldSettings()
     features: FeatureSettings = FeatureSettings()
+    retrieval: RetrievalSettings = RetrievalSettings()
     member: dict[str, MemberSettings] = Field(default_factory=dict)
     imported: dict[str, ImportSettings] = Field(default_factory=dict)
     blend: BlendSettings = BlendSettings()

@@ -8,6 +8,7 @@ from typing import IO
 import pandas as pd
 
 from ..dataset.form import SubmissionForm
+from ..readers.formats.trec import RUN_ENDINGS
 from ..runtime.errors import UserError
 from .output_formats import TABLES, check_ending, ending_of, packing, table_bytes
 from .rendering import joined
@@ -37,6 +38,8 @@ class SubmissionFile:
         as_csv = {"file_format": "delimited", "delimiter": ",", "has_header": True}
         self.form = form.model_copy(update=as_csv) if self._converts else form
         """What to render the predictions in."""
+        if ending in RUN_ENDINGS and form.kind == "top-k" and not scores:
+            self.form = form.model_copy(update={"file_format": "trec"})
 
     def write(self, parts: Iterable[bytes], sink: IO[bytes]) -> None:
         """`parts` are the renderings of successive rows."""

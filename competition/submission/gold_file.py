@@ -8,7 +8,8 @@ import numpy as np
 
 from ..readers.formats.cells import is_number, number, numbers
 from ..readers.formats.detection import read_table
-from ..readers.formats.table import Table, make_table
+from ..readers.formats.table import Table
+from ..readers.formats.trec import split_at_spaces
 from ..readers.inference.ids import without_float_ids
 from ..readers.inference.labels import Spelling, meaning
 from ..readers.inference.roles import find_gold_roles
@@ -23,10 +24,6 @@ from ..scoring.tasks.task import Task
 from ..settings.data import DataSettings
 from .catalogue import OFFICIAL_FORMATS
 from .official import OfficialFormat
-
-_TREC_RUN = ("qid", "iteration_id", "docid", "rank", "score", "run_id")
-_TREC_QRELS = ("qid", "iteration_id", "docid", "relevance")
-_UNREAD = ("iteration_id", "run_id")
 
 
 @dataclass(frozen=True)
@@ -72,9 +69,9 @@ class Gold:
         return np.array([places[meaning(label)] for label in self.labels], dtype=np.float64)
 
 
-def read_gold(path: Path, predictions: Table, given: DataSettings, metric: str | None) -> Gold:
+def read_gold(table: Table, predictions: Table, given: DataSettings, metric: str | None) -> Gold:
     """The `predictions` may tell which of two columns is the label."""
-    table = read_scored_table(path)
+    path = table.name
     official, columns = _format_and_roles(table, predictions, given, metric)
     if given.group is not None:
         columns = columns | {"group": table.require(given.group, "--group")}
@@ -126,26 +123,11 @@ def _task_of(predictions: Table) -> type[Task] | None:
 
 def read_scored_table(path: Path) -> Table:
     """A sound table. Official scorers and TREC's split lines at any white space, as this does."""
-    table = read_table(path, DataSettings())
-    if table.header is None:
-        rows = [" ".join(r).split() for r in zip(*(table[c] for c in table.columns), strict=True)]
-        headers = (official.header_for(rows) for official in OFFICIAL_FORMATS.values())
-        if header := next(filter(None, headers), None) or _trec_header(rows):
-            columns = list(zip(*rows, strict=True))
-            named = make_table(table.name, table.format, header, columns, [*table.lines])
-            return replace(named, columns={n: named.columns[n] for n in header if n not in _UNREAD})
+    read = read_table(path, DataSettings())
+    table = split_at_spaces(read, [official.header_for for official in OFFICIAL_FORMATS.values()])
+    if table is not read:
+        return table
     if table.broken:
         line = min(table.broken)
         raise UserError(f"{path}, {table.unit} {line}: {table.broken[line]}. Correct that row.")
     return without_float_ids(table)
-
-
-def _trec_header(rows: list[list[str]]) -> tuple[str, ...] | None:
-    """The second field of a run or of qrels is always Q0 or 0."""
-    for header in (_TREC_RUN, _TREC_QRELS):
-        if all(
-            len(row) == len(header) and row[1] in ("Q0", "0") and all(map(is_number, row[3:5]))
-            for row in rows
-        ):
-            return header
-    return None

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.form import KEY, PLACE, SubmissionForm, key_cells
-from ..runtime.arrays import Floats, Ints
+from ..readers.formats.trec import trec_run
+from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.task import Task
 from .catalogue import OFFICIAL_FORMATS
@@ -44,7 +45,14 @@ def render_submission(
     if form.needs_decisions:
         return _official(form, task, test_rows, predictions, labels)
     if form.kind == "top-k":
-        columns = _top_k(form, task, test_rows, predictions, form.top_k or top_k)
+        listed = (
+            np.ones(len(test_rows), bool)
+            if decisions is None or not form.decided
+            else decisions == 1
+        )
+        columns = _top_k(form, task, test_rows, predictions, listed, form.top_k or top_k)
+        if form.file_format == "trec":
+            return trec_run(*columns.values())
     else:
         columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
         columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
@@ -178,9 +186,14 @@ def _official(
 
 
 def _top_k(
-    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats, k: int | None
+    form: SubmissionForm,
+    task: Task,
+    rows: pd.DataFrame,
+    predictions: Floats,
+    listed: Bools,
+    k: int | None,
 ) -> Columns:
-    """Without `k`, all of a group's ids are listed."""
+    """Without `k`, all of a group's `listed` ids are there."""
     (key,), (output,) = form.keys, form.outputs
     groups, items = key_cells(rows, key, "group"), key_cells(rows, output)
     if (spaced := next((item for item in items if len(item.split()) != 1), None)) is not None:
@@ -190,7 +203,7 @@ def _top_k(
     places = rows[PLACE].to_numpy() if PLACE in rows else pd.factorize(rows["group"])[0]
     lists: dict[str, dict[str, None]] = {}
     for row in np.lexsort((-task.score(predictions), places)).tolist():
-        lists.setdefault(groups[row], {})[items[row]] = None
+        lists.setdefault(groups[row], {}).update({items[row]: None} if listed[row] else {})
     return {key: list(lists), output: [" ".join(list(best)[:k]) for best in lists.values()]}
 
 

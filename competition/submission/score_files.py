@@ -16,6 +16,7 @@ from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
 from ..settings.data import DataSettings
 from .gold_file import Gold, read_gold, read_scored_table
+from .judgments import are_judgments, score_judgments
 from .predicted import Predicted
 from .prediction_file import read_predictions
 
@@ -38,10 +39,15 @@ def score_files(
     metrics of labels take the likeliest class. Groups that a metric skips are counted in a warning.
     """
     table = read_scored_table(Path(predictions))
+    judged = read_scored_table(Path(gold))
+    if not (label or positive or prediction or group or label_order) and are_judgments(
+        judged, table
+    ):
+        return score_judgments(judged, table, metric)
     given = DataSettings.model_validate(
         {"label": label, "positive": positive, "group": group, "label_order": label_order}
     )
-    every_row = read_gold(Path(gold), table, given, metric)
+    every_row = read_gold(judged, table, given, metric)
     predicted = read_predictions(table, every_row, prediction).take(every_row.usable)
     return _scores(every_row.labelled, predicted, metric)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..runtime.arrays import Floats
 
-_SCALES = {
+_SCALES: dict[str, dict[str, float]] = {
     "mass": {"mg": 1e-3, "g": 1, "gram": 1, "kg": 1e3, "oz": 28.3495, "ounce": 28.3495}
     | {"lb": 453.592, "pound": 453.592},
     "length": {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3, "in": 0.0254, "inch": 0.0254}
@@ -76,6 +76,7 @@ def quantity(cell: str, *, decimal_commas: bool = False) -> Quantity:
 def _number(digits: str, decimal_commas: bool) -> float:
     digits = re.sub("[ ']", "", digits).rstrip(".,")
     marks = re.findall("[.,]", digits)
+    point: str | None
     if _THOUSANDS.fullmatch(digits):
         point = "," if decimal_commas else "."
     else:

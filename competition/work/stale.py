@@ -10,7 +10,10 @@ from pathlib import Path
 from .folder import WorkFolder, size_of
 from .manifest import MANIFEST, is_whole, read_manifest
 
-_KINDS = ("text", "corpus", "vectors", "fitted", "features", "models", "predictions", "blends")
+_KINDS = (
+    *("candidates", "text", "corpus", "vectors", "fitted", "features"),
+    *("models", "predictions", "blends"),
+)
 """Fold tables, studies, plans and the history are small, and could not be made again."""
 _ARTIFACT = re.compile(r".+-[0-9a-f]{16}-[0-9a-f]{6}")
 

@@ -45,6 +45,10 @@ class Rivals(Family[NoOptions]):
         return None if layout.tables else "--left-table and --right-table"
 
     @classmethod
+    def by_default(cls, layout: Layout) -> bool:
+        return not layout.huge_tables
+
+    @classmethod
     def meanings(cls) -> Mapping[str, str]:
         return {
             "VIEW_cosine": "The pair's cosine, with the IDF of the two tables",
@@ -95,7 +99,7 @@ class Rivals(Family[NoOptions]):
 
     def _tables(self, state: State) -> _Tables:
         if self._loaded is None or self._loaded[0] is not state:
-            places, indexes = {}, {}
+            places, indexes = dict[Side, Any](), {}
             for side in SIDES[: 1 if state["one_table"] else 2]:
                 for part in state["parts"]:
                     texts = list(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -81,10 +81,13 @@ class Sentence(FrozenFamily[SentenceOptions]):
             **RANK_MEANINGS,
         }
 
-    def fit(self, training: Training) -> State:
+    def packed_model(self) -> dict[str, Any]:
         from ..pretrained.packing import pack
 
-        state = pack(self.options.model, self.options.layers)
+        return pack(self.options.model, self.options.layers)
+
+    def fit(self, training: Training) -> State:
+        state = self.packed_model()
         texts = [training.pairs.texts.raw[at] for at in np.unique(training.pairs.right)]
         sample = texts[:: -(-len(texts) // _TEXTS_FOR_AXES)]
         model = self.model(state, training.device)

@@ -21,6 +21,7 @@ from ...features.family import Layout
 from .folder import damaged
 
 VOCABULARY, DICTIONARY, BLEND = "vocabulary.json", "dictionary.txt", "blend"
+FINDER, INDEX = "candidates", "index"
 
 _FILE = "model.json"
 

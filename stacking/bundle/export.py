@@ -68,7 +68,7 @@ def write_blend(
     needs_features = any(one.spec.make().needs().features for one in used) or any(
         STACKERS[name].features for name in ensemble.stackers
     )
-    chosen = features.families if needs_features else {}
+    chosen = features.families if needs_features or competition.dataset.retrieval else {}
     _refuse_families(competition, chosen)
     restore_models(competition, features, used, hardware)
 

@@ -25,10 +25,13 @@ from ...features.storage import load_state
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
 from ..models.catalogue import MEMBERS, own_entry
+from ..search.finder import Finder
 from .allowing import allowed_files, require_allowed
 from .description import (
     BLEND,
     DICTIONARY,
+    FINDER,
+    INDEX,
     VOCABULARY,
     Code,
     Component,
@@ -76,9 +79,10 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         tables = {
             s: Lookup.load(f, layout, s) for s, f in files.items() if layout and layout.side(s).key
         }
-    return Scorer(
-        about, tokenizer, vocabularies, families, members, ensemble, device, threads, tables
-    )
+    with _reading(folder, "what finds its candidates"):
+        finder = Finder.load(folder / FINDER) if about.reading.queries else None
+    parts = about, tokenizer, vocabularies, families, members, ensemble
+    return Scorer(*parts, device, threads, tables, finder, folder / INDEX if finder else None)
 
 
 def _family(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,10 +25,13 @@ from ...competition.submission.rendering import render_scores, render_submission
 from ...competition.text.respelling import composed
 from ...competition.text.tokenizer import Tokenizer
 from ...features.families.rivals import Rivals, state_of
+from ...features.families.sentence import Sentence
 from ...features.family import Family, State
 from ...features.tables import TableBuilder, as_inputs, side_by_side
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
+from ..search.embedding import Embedder
+from ..search.finder import Finder
 from .description import Description
 from .threads import mean_prediction
 
@@ -43,6 +48,16 @@ class Scorer:
     device: str
     threads: int
     tables: Lookups
+    finder: Finder | None = None
+    index: Path | None = None
+    """In retrieval: what finds candidates, and where to find the right table's index."""
+
+    @cached_property
+    def embedder(self) -> Embedder | None:
+        family, state = self.families.get("sentence", (None, {}))
+        if self.finder is None or not isinstance(family, Sentence):
+            return None
+        return Embedder(family, lambda: state, self.device, self.threads)
 
     def scores(self, rows: pd.DataFrame) -> Floats:
         """What a submission's numbers are, of the shape (rows, task.width)."""
@@ -50,12 +65,12 @@ class Scorer:
 
     def with_tables(self, tables: Lookups) -> "Scorer":
         """For other tables of records, in which a record has other rivals."""
-        tables = {**self.tables, **tables}
+        index, tables = None if "right" in tables else self.index, {**self.tables, **tables}
         families = {
             name: (family, state_of(tables) if isinstance(family, Rivals) else state)
             for name, (family, state) in self.families.items()
         }
-        return replace(self, tables=tables, families=families)
+        return replace(self, tables=tables, families=families, index=index)
 
     def decisions(self, scores: Floats) -> Floats:
         uncalibrating = replace(self.ensemble.test_decoder, slope=1.0, shift=(0.0,))
@@ -128,7 +143,7 @@ class Scorer:
 
     def rows_of_records(self, pairs: Sequence[Sequence[Any]], tables: Lookups) -> pd.DataFrame:
         """Each record is a dict or, on a side that has one of the `tables`, an id."""
-        reading, cells = self.about.reading, {}
+        reading, cells = self.about.reading, dict[str, Any]()
         assert reading.records is not None
         for at, side in enumerate(SIDES):
             cells |= cells_of([pair[at] for pair in pairs], reading.records, side, tables.get(side))

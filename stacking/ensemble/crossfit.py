@@ -15,7 +15,7 @@ from ...competition.scoring.decoder import Decoder, fit_decoder
 from ...competition.scoring.metrics.metric import Metric
 from .averages import Average
 from .ensemble import Ensemble
-from .methods import BlendData, Method, methods_for
+from .methods import BASELINE, BlendData, Method, baseline, methods_for
 from .prediction_table import PredictionTable
 from .second_pass import SecondPassPlan
 from .stack_fits import StackFits
@@ -41,6 +41,8 @@ class BlendPlan:
     neighbours: bool = True
     seed: int = 0
     second_pass: SecondPassPlan | None = field(default=None, metadata=NEUTRAL)
+    baseline: str | None = field(default=None, metadata=NEUTRAL)
+    """A member that stands alone unless a method beats it beyond noise."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +135,14 @@ class Blender:
         if plan.method in self.stackers:
             self.stackers = [plan.method]
         self.methods = methods_for(labels.truth, metric, self.stackers, len(table.names))
+        if plan.baseline in table.names:
+            self.methods[BASELINE] = baseline(table.names.index(plan.baseline))
         if plan.method == "auto":
-            wanted = self._worth_trying() if enough else ["mean"]
+            wanted = (
+                self._worth_trying()
+                if enough
+                else [min(self.methods, key=lambda n: self.methods[n].complexity)]
+            )
         elif plan.method in self.methods:
             wanted = [plan.method]
         else:

@@ -11,6 +11,8 @@ from ...competition.scoring.decoder import fit_decoder
 from ...competition.scoring.metrics.metric import Metric, Truth
 from .averages import Average, Scale, greedy_weights, rank_average, searched_weights
 
+BASELINE = "baseline"
+
 
 @dataclass(frozen=True)
 class BlendData:
@@ -59,6 +61,10 @@ def methods_for(
         methods["greedy-stacked"] = Method(_greedy_all, 4, uses_stackers=True)
     methods["optuna"] = Method(_searched, 5, uses_stackers=True)
     return methods
+
+
+def baseline(member: int) -> Method:
+    return Method(partial(_only, member), -1)
 
 
 def _average(weights: Floats, scale: Scale = "probability") -> Average:

@@ -63,7 +63,7 @@ def estimate(
 
         def measure(chosen: Ints, copy: Ints) -> list[float]:
             groups = None if truth.groups is None else truth.groups[chosen] * count + copy
-            drawn = Truth(truth.task, truth.targets[chosen], groups)
+            drawn = replace(truth.take(chosen), groups=groups)
             return [for_subsets(metric)(drawn, one[chosen]) for one in outputs]
 
     order, sizes = np.argsort(unit, kind="stable"), np.bincount(unit, minlength=count)

@@ -1,7 +1,7 @@
 """A regularised linear model over the features, a frozen model's state and sparse n-grams."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,8 @@ from scipy import sparse
 
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.digest import NEUTRAL
+from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
@@ -35,6 +37,8 @@ class LinearOptions:
     feature_scale: Annotated[float, Field(ge=0)] = 0.1
     """The standard deviation given to each feature. A smaller one is penalised more."""
     iterations: Annotated[int, Field(ge=1)] = 100
+    columns: str = field(default="", metadata=NEUTRAL)
+    """If given, it reads only the features whose names start so."""
 
 
 class Linear(Member[LinearOptions]):
@@ -59,7 +63,7 @@ class Linear(Member[LinearOptions]):
         from sklearn.exceptions import ConvergenceWarning
 
         inputs, options = examples.inputs, self.options
-        self.tokens, columns = self._choose_tokens(inputs), _dense(inputs)
+        self.tokens, columns = self._choose_tokens(inputs), _dense(inputs, options.columns)
         deviation = columns.std(axis=0, dtype=np.float64)
         self.arrays = {
             "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
@@ -99,7 +103,7 @@ class Linear(Member[LinearOptions]):
         return TokenMatrix.fit(inputs, most, longest=2)
 
     def _matrix(self, inputs: Inputs) -> Any:
-        dense = _dense(inputs) - self.arrays["mean"]
+        dense = _dense(inputs, self.options.columns) - self.arrays["mean"]
         dense /= self.arrays["deviation"]
         dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=dense)
         dense *= self.options.feature_scale
@@ -111,9 +115,13 @@ class Linear(Member[LinearOptions]):
         return sparse.hstack(columns, format="csr")
 
 
-def _dense(inputs: Inputs) -> Floats:
+def _dense(inputs: Inputs, start: str) -> Floats:
     assert inputs.features is not None
     values = inputs.features.values
+    if start:
+        if not any(chosen := [name.startswith(start) for name in inputs.features.names]):
+            raise UserError(f"No feature's name starts with {start}. Correct the option `columns`.")
+        return values[:, chosen]
     return values if inputs.states is None else np.hstack([values, inputs.states])
 
 

@@ -51,13 +51,14 @@ def blend_plan(competition: Competition, preset: Preset, *, neighbours: bool) ->
         neighbours=neighbours,
         seed=competition.settings.seed,
         second_pass=_second_pass(competition),
+        baseline=preset.baseline,
     )
 
 
 def _second_pass(competition: Competition) -> SecondPassPlan | None:
     settings, is_records = competition.settings, bool(competition.schema.record)
-    # Under these schemes, the records to predict are new.
-    recur = competition.folds.scheme != "graph"
+    # Under graph folds the records to predict are new, and retrieval has a source for this.
+    recur = competition.folds.scheme != "graph" and not competition.dataset.retrieval
     known = settings.blend.known_matches and recur and (is_records or settings.collective)
     if not (known or settings.collective):
         return None

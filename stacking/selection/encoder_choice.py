@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ...competition.dataset.dataset import Dataset
+from ...competition.readers.formats.cells import spread
 from ...competition.runtime.errors import UserError
 from ...competition.settings.sections import FeatureSettings
 from ...features.pretrained.hub import (
@@ -46,6 +49,7 @@ _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkey
 _WEIGHTS_PER_CORE_SECOND, _WEIGHTS_PER_GPU_SECOND = 8e10, 4e12
 """Times tokens. Rough, and only to tell whether a time limit can hold the frozen models."""
 _LOADING_SECONDS = 10
+_RERANKING_SECONDS = 600
 
 _ON_A_CPU: dict[str, dict[str, Any]] = {
     ENGLISH_SMALL: {"frozen": 2},
@@ -79,6 +83,10 @@ class EncoderChoice:
         affordable = self.on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
         both = dataset.task.symmetric and not dataset.schema.grouped and affordable
         ours = {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}
+        if dataset.retrieval:  # a document's coordinates would only tell which one it is
+            sentence |= {"left": 0, "right": 0}
+        if not (self.affords_reranking or "cross" in features.add):
+            del ours["cross"]
         return {
             name: options | features.options.get(name, {})
             for name, options in ours.items()
@@ -93,13 +101,47 @@ class EncoderChoice:
             texts = schema.text(sample, "left") + schema.text(sample, "right")
             sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
             tokens += len(rows) * sum(sizes) / max(len(sizes), 1)
-        weights = sum(
-            (_WEIGHTS.get(one["model"]) or model_size(str(one["model"]), one.get("layers")))
-            * (1 + one.get("both_orders", False))
+        return sum(
+            _LOADING_SECONDS
+            + self.seconds_to_read(
+                tokens * (1 + one.get("both_orders", False)),
+                str(one["model"]),
+                threads,
+                one.get("layers"),
+            )
             for one in families.values()
         )
+
+    def seconds_to_read(
+        self, tokens: float, model: str, threads: int, layers: int | None = None
+    ) -> float:
         speed = _WEIGHTS_PER_GPU_SECOND if self.on_gpu else _WEIGHTS_PER_CORE_SECOND * threads
-        return float(_LOADING_SECONDS * len(families) + tokens * weights / speed)
+        return tokens * (_WEIGHTS.get(model) or model_size(model, layers)) / speed
+
+    @cached_property
+    def affords_reranking(self) -> bool:
+        """Whether a cross-encoder can read the training queries' candidates in good time."""
+        dataset = self.dataset
+        if dataset.retrieval is None:
+            return True
+        queries, corpus = (
+            dataset.retrieval.queries["train"].table.texts,
+            dataset.retrieval.corpus.texts,
+        )
+        tokens = min(
+            sum(
+                np.mean([len(text) for text in own[spread(len(own), 1000)]])
+                for own in (queries, corpus)
+            )
+            / 4,
+            128,
+        )
+        each = 10 if dataset.form.decided else max(dataset.form.top_k or 0, 30)
+        model = _FROZEN_CROSS[dataset.is_english, self.on_gpu][True]
+        return (
+            self.seconds_to_read(float(len(queries) * each * tokens), model, 2)
+            <= _RERANKING_SECONDS
+        )
 
     def member(self, reading: str, model: str | None) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""

@@ -30,7 +30,7 @@ def _names(competition: Competition, preset: Preset) -> list[str]:
     settings = competition.settings
     own = [name for name, member in settings.member.items() if member.base]
     for name, member in settings.member.items():
-        if not member.base and name not in MEMBERS:
+        if not member.base and name not in (*MEMBERS, *preset.members):
             raise UserError(
                 f"{unknown('member', name, MEMBERS)} A new name needs a `base` in [member.{name}]."
             )
@@ -41,7 +41,7 @@ def _names(competition: Competition, preset: Preset) -> list[str]:
         return list(dict.fromkeys([*preset.members, *own, *settings.imported]))
     if not settings.members:
         raise UserError("The list of members is empty. Name some with --members.")
-    known = [*MEMBERS, *own, *settings.imported]
+    known = [*MEMBERS, *preset.members, *own, *settings.imported]
     for name in settings.members:
         if name not in known:
             raise unknown("member", name, known)
@@ -54,12 +54,16 @@ def _names(competition: Competition, preset: Preset) -> list[str]:
 def _spec(name: str, competition: Competition, preset: Preset) -> MemberSpec:
     """The user's settings for a member, over the preset's, over its defaults."""
     wanted = competition.settings.member.get(name, MemberSettings())
-    base, own_options = wanted.base or name, wanted.model_extra or {}
+    ours = None if wanted.base else preset.members.get(name, wanted).base
+    base, own_options = wanted.base or ours or name, wanted.model_extra or {}
     if base not in MEMBERS and ".py:" not in base:
         raise unknown(f"base of {name}:", base, [*MEMBERS, "file.py:Class"])
     given, variants = MemberSettings(), {}
     if entry := MEMBERS.get(base):
-        given, variants = preset.settings_for(base, entry, own_options), dict(entry.variants)
+        given, variants = (
+            preset.settings_for(name if ours else base, entry, own_options),
+            dict(entry.variants),
+        )
     if wanted.variant is not None and wanted.variant not in variants:
         raise unknown(f"variant of {base}:", wanted.variant, variants)
     start = given.model_extra or {} if wanted.variant is None else variants[wanted.variant]

@@ -13,6 +13,7 @@ from ...competition.settings.sections import MemberSettings, Settings
 from ...features.family import Layout
 from ...nets.architectures.encoder_options import EncoderOptions
 from ..ensemble.stackers import STACKERS
+from ..search.pool import FUSION
 from .encoder_choice import EncoderChoice
 
 _FOLDS = 5
@@ -31,6 +32,10 @@ class Preset:
     stacker_trials: int = 0
     families: tuple[str, ...] = ()
     """Feature families beyond the default ones."""
+    without: tuple[str, ...] = ()
+    """Default families that it leaves out."""
+    baseline: str | None = None
+    """A member that stands alone unless a blend beats it beyond noise."""
     frozen: bool = False
     """Whether it has the families of frozen models too."""
     encoders: EncoderChoice | None = None
@@ -56,7 +61,10 @@ class Preset:
             frozen = {"sentence": self.encoders.sentence()} | frozen
         for name in named & frozen.keys():
             options[name] = frozen[name] | options.get(name, {})
-        features = features.model_copy(update={"add": added, "options": options})
+        without = [*features.without, *(name for name in self.without if name not in named)]
+        features = features.model_copy(
+            update={"add": added, "options": options, "without": without}
+        )
         return settings.model_copy(update={"folds": folds, "features": features})
 
 
@@ -68,6 +76,8 @@ def preset_for(name: str, encoders: EncoderChoice, *, frozen_in_best: bool = Tru
 
 
 def _quick(dataset: Dataset) -> Preset:
+    if dataset.retrieval:
+        return _reranking(dataset)
     net, settings = _small_net(dataset.train)
     # Records are so easy to rank that a holdout's AUC stops rising long before the scores settle.
     trees = {"trees": _TREES_FOR_RECORDS} if dataset.schema.record else {}
@@ -84,9 +94,26 @@ def _quick(dataset: Dataset) -> Preset:
 def _standard(dataset: Dataset) -> Preset:
     """The English models leave the small net little to add. The multilingual ones are weaker."""
     quick = _quick(dataset)
+    if dataset.retrieval:
+        return replace(quick, frozen=True)
     kept = ["linear", "lightgbm"] if dataset.is_english else quick.members
     members = {"probe": MemberSettings()} | {name: quick.members[name] for name in kept}
     return replace(quick, members=members, frozen=True)
+
+
+def _reranking(dataset: Dataset) -> Preset:
+    """Candidates are many and documents long, and their tokens would only be learnt by heart."""
+    members = {
+        FUSION: {"base": "probe", "columns": f"columns.{FUSION}", "feature_scale": 1},
+        "probe": {},
+        "lightgbm": {"trees": _TREES_FOR_RECORDS, "tokens": 0, "leaves": 15, "min_leaf": 50},
+    }
+    return Preset(
+        {name: MemberSettings.model_validate(own) for name, own in members.items()},
+        stackers=("stack-linear", "stack-lightgbm") if dataset.form.decided else (),
+        without=("edit", "fuzzy", "pinyin", "vectors", "coordinates", "wmd", "surface", "thread"),
+        baseline=FUSION,
+    )
 
 
 def _small_net(rows: pd.DataFrame) -> tuple[str, MemberSettings]:

@@ -10,7 +10,7 @@ from ...competition.competition import Competition, Labels
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.digest import digest
 from ...competition.scoring.decoder import Decoder, fit_decoder
-from ...competition.scoring.metrics.catalogue import METRICS
+from ...competition.scoring.metrics.catalogue import get_metric
 from ...competition.scoring.metrics.metric import Metric, Skipped, describe_skipped
 from ..ensemble.crossfit import CrossFitted, cross_decode, parts_of
 from ..ensemble.uncertainty import Estimate, estimate
@@ -20,6 +20,10 @@ from .oof import Predictions
 TITLES = {"cv": "cross-validation", "valid": "validation"}
 
 _VERSION = 1
+_OF_SETS, _OF_LISTS = (
+    ("f1", "f2", "set-f1", "set-f2"),
+    ("ndcg@10", "map", "mrr", "recall@10", "recall"),
+)
 _MARKS = {
     "tuned": "tuned: its options were chosen on these folds, so its cross-validation is hopeful.",
     "outdated": "outdated: made by an earlier version. `pairstack oof` trains it again.",
@@ -93,6 +97,8 @@ def scoreboard(
         "against_best_member": {"member": best, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
+    if competition.dataset.retrieval:
+        board["blend"]["by_queries"] = _by_queries(competition, ours)
     if second := blend.ensemble.second_pass:
         uses = {"known_matches": second.plan.known, "collective": second.plan.collective}
         board["blend"]["second_pass"] = uses | {"one_to_one": second.one_to_one}
@@ -167,6 +173,27 @@ def member_outputs(competition: Competition, member: Predictions) -> dict[str, S
     return scored
 
 
+def _by_queries(competition: Competition, scored: dict[str, ScoredOutput]) -> dict[str, Any]:
+    """By split, apart for the queries with a match that their model had seen, and for the rest."""
+    retrieval, folds, found = competition.dataset.retrieval, competition.query_folds, {}
+    assert retrieval is not None and folds is not None
+    for split, output in scored.items():
+        seen = retrieval.have_seen_matches(folds.fold if split == "cv" else None)
+        rows = seen[output.labels.truth.groups]
+        found[split] = {
+            name: {
+                "queries": int(queries.sum()),
+                "score": _number(
+                    ScoredOutput(_counting(output.labels, kept), output.outputs).score(
+                        competition.metric
+                    )
+                ),
+            }
+            for name, queries, kept in (("seen", seen, rows), ("unseen", ~seen, ~rows))
+        }
+    return found
+
+
 def _counting(labels: Labels, covered: Any) -> Labels:
     return Labels(labels.truth, labels.scored & covered, labels.unit)
 
@@ -179,7 +206,10 @@ def _decoded(labels: Labels, decoder: Decoder, predictions: Floats) -> ScoredOut
 
 def _other_metrics(competition: Competition) -> list[Metric]:
     task, grouped = competition.task, competition.train.schema.grouped
-    others = [METRICS[name] for name in task.reported_metrics]
+    names = task.reported_metrics
+    if competition.dataset.retrieval:
+        names = _OF_SETS if competition.metric.wants_labels else _OF_LISTS
+    others = [get_metric(name) for name in names]
     return [metric for metric in others if not metric.lacks(task, grouped=grouped)]
 
 

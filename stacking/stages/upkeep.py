@@ -30,6 +30,8 @@ class UsageLog:
     def __init__(self, competition: Competition, features: FeatureStore, record: Record) -> None:
         self._competition, self._features, self._work = competition, features, competition.work
         self.record = record
+        self.candidates: Sequence[Artifact] = ()
+        """In retrieval, what the rows are made of."""
         self.passing = False
         """Whether the settings are for one command only, and leave the folder's run as it is."""
 
@@ -96,7 +98,7 @@ class UsageLog:
             for one in members
         }
         tables = [table for split in splits for table in self._features.artifacts(split)]
-        return needs_of(needs | {_FEATURES: tables})
+        return needs_of(needs | {_FEATURES: [*tables, *self.candidates]})
 
     def _note(self, needs: ArtifactPaths) -> None:
         if self._work.writable:
@@ -104,6 +106,8 @@ class UsageLog:
 
     @cached_property
     def _data(self) -> str:
+        if retrieval := self._competition.dataset.retrieval:
+            return retrieval.digest
         rows = self._competition.dataset.train
         return digest([rows[name].to_numpy() for name in ("left", "right", "label")])
 

@@ -179,7 +179,9 @@ def _swallows_rows(cells: list[str], lines: list[str], delimiter: str, width: in
         return len(cells) > 1 and lines[0].count(delimiter) >= width - 1
     whole = all(line.count(delimiter) == width - 1 for line in lines if line)
     # Commas are common in prose, so two lines may well have the right number by chance.
-    return whole and width > 1 and (delimiter == "\t" or len(lines) > 3 or _alike(lines, delimiter))
+    numbered = {line.partition(delimiter)[0].strip().isdecimal() for line in lines if line}
+    many = len(lines) > 3 and len(numbered) == 1
+    return whole and width > 1 and (delimiter == "\t" or many or _alike(lines, delimiter))
 
 
 def _alike(lines: list[str], delimiter: str) -> bool:

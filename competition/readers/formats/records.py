@@ -27,6 +27,7 @@ _DECODER = json.JSONDecoder(
     parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None, strict=False
 )
 _REMARK = re.compile(r"^(```|//).*", re.MULTILINE)
+_BEIR = {"_id", "title", "text", "metadata"}
 _STRINGS = frozenset({str, _Number})
 
 
@@ -214,6 +215,8 @@ def _table_from_objects(
             invalid = isinstance(record, json.JSONDecodeError)
             broken[line] = f"not valid JSON ({record.msg})" if invalid else "not a JSON object"
             record = {}
+        if record.keys() <= _BEIR and "_id" in record:  # BEIR's metadata may hold the answers
+            record = {key: value for key, value in record.items() if key != "metadata"}
         for row in _flatten(name, record, 1):
             if row.keys() != columns.keys():
                 for key in row:

@@ -50,13 +50,13 @@ def find_roles(
     roles: dict[str, str | None] = {**defaults, **given}
     asked = [name for name in settings.extra or [] if name != NONE]
     extra = [train.require(name, "--extra") for name in asked]
-    for name in (train.require(name, "--context") for name in settings.context):
+    for column in (train.require(name, "--context") for name in settings.context):
         # A text is read by every model, as a second field of the left side.
-        is_text = train.columns[name].length > _LONGEST_CATEGORY and train.columns[name].is_wordy
-        if is_text and "body" not in given:
-            given["body"] = roles["body"] = name
-        elif name not in extra:
-            extra.append(name)
+        cells = train.columns[column]
+        if cells.length > _LONGEST_CATEGORY and cells.is_wordy and "body" not in given:
+            given["body"] = roles["body"] = column
+        elif column not in extra:
+            extra.append(column)
 
     def free() -> list[str]:
         return [name for name in train.columns if name not in (*roles.values(), *extra, *taken)]

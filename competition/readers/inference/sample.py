@@ -44,16 +44,40 @@ def default_plan(table: Table, roles: dict[str, str], settings: DataSettings) ->
     header = (column if column and table.header else "id", "prediction")
     if header[0] == header[1]:
         header = (header[0], "predicted")
-    if settings.submission_header is not None:
-        first, _, second = (part.strip() for part in settings.submission_header.partition(","))
-        if not first or not second or first == second or "," in second:
-            raise UserError("--submission-header takes two names, as in test_id,result.")
-        header = (first, second)
+    header = stated_header(settings) or header
     form = SubmissionForm(header=header, outputs=header[1:])
     if top_k:
         form = form.model_copy(update={"kind": "top-k", "top_k": settings.top_k})
         return SubmissionPlan(form, _items(table, roles, header[1], set()))
     return SubmissionPlan(form, {} if column is None else {KEY + header[0]: table[column]})
+
+
+def stated_header(settings: DataSettings) -> tuple[str, str] | None:
+    if settings.submission_header is None:
+        return None
+    first, _, second = (part.strip() for part in settings.submission_header.partition(","))
+    if not first or not second or first == second or "," in second:
+        raise UserError("--submission-header takes two names, as in test_id,result.")
+    return first, second
+
+
+def sample_form(sample: Table, outputs: list[str]) -> SubmissionForm:
+    """The sample's columns and format."""
+    spelled = dict(zip(sample.columns, sample.header or sample.columns, strict=True))
+    if len(set(spelled.values())) < len(spelled):
+        raise UserError(f"{sample.name} names two columns alike. Correct its header.")
+    suffix = Path(re.sub(r"(\.(zip|gz|bz2|xz))+$", "", sample.name)).suffix
+    is_json = sample.format in (JSON, JSON_LINES)
+    return SubmissionForm(
+        header=tuple(spelled.values()),
+        outputs=tuple(spelled[name] for name in outputs),
+        copied=True,
+        has_header=sample.header is not None,
+        delimiter=sample.delimiter or ",",
+        file_format="delimited" if not is_json else "json" if sample.format == JSON else "jsonl",
+        unquoted=sample.unquoted,
+        suffix=suffix if suffix and (sample.delimiter or is_json) else ".csv",
+    )
 
 
 def sample_plan(
@@ -68,23 +92,12 @@ def sample_plan(
     check_keys(sample, keys, test, task)
     spelled = dict(zip(sample.columns, sample.header or sample.columns, strict=True))
     values = set(sample.columns[outputs[0]].sample)
-    suffix = Path(re.sub(r"(\.(zip|gz|bz2|xz))+$", "", sample.name)).suffix
-    is_json = sample.format in (JSON, JSON_LINES)
-    form = SubmissionForm(
-        header=tuple(spelled.values()),
-        outputs=tuple(spelled[name] for name in outputs),
-        zeros=tuple(spelled[name] for name in zeros),
-        copied=True,
-        has_header=sample.header is not None,
-        delimiter=sample.delimiter or ",",
-        file_format="delimited" if not is_json else "json" if sample.format == JSON else "jsonl",
-        unquoted=sample.unquoted,
-        labels=_spelled_classes(task, values),
-        complement=[*map(meaning, task.classes)] == ["1", "0"] and "group" not in roles,
-        suffix=suffix if suffix and (sample.delimiter or is_json) else ".csv",
-    )
-    if len(set(form.header)) < len(form.header):
-        raise UserError(f"{sample.name} names two columns alike. Correct its header.")
+    about_classes = {
+        "zeros": tuple(spelled[name] for name in zeros),
+        "labels": _spelled_classes(task, values),
+        "complement": [*map(meaning, task.classes)] == ["1", "0"] and "group" not in roles,
+    }
+    form = sample_form(sample, outputs).model_copy(update=about_classes)
     plan = SubmissionPlan(form, wants="numbers" if len(outputs) > 1 else _wanted(task, values))
     by = group_column(sample, keys[0], test, roles.get("group")) if keys and test else None
     if by is None and len(outputs) == 1:

@@ -30,7 +30,7 @@ def make_lookup(source: Table, layout: RecordLayout, side: Side) -> Lookup:
             f"{source.name} repeats {limits.counted(int(repeats.sum()), 'id')} in its column {key} "
             f"({source.where(repeats)}; the first: {ids[repeats][0]!r}). Give each record one id."
         )
-    return Lookup(source.name, ids, _own_cells(source, layout, side))
+    return Lookup(source.name, ids, own_cells(source, layout, side))
 
 
 def with_records(table: Table, layout: RecordLayout, lookups: Lookups) -> Table:
@@ -42,7 +42,7 @@ def with_records(table: Table, layout: RecordLayout, lookups: Lookups) -> Table:
             rows = rows_of_ids(table, column, lookups[side])
             cells |= {name: values[rows] for name, values in lookups[side].cells.items()}
         else:
-            cells |= _own_cells(table, layout, side, twins=reference is not None)
+            cells |= own_cells(table, layout, side, twins=reference is not None)
         cells[TEXT[side]] = cells.pop(side)
     return replace(table, columns=table.columns | {name: Column(c) for name, c in cells.items()})
 
@@ -59,7 +59,7 @@ def rows_of_ids(table: Table, column: str, lookup: Lookup) -> Ints:
     return rows
 
 
-def _own_cells(
+def own_cells(
     table: Table, layout: RecordLayout, side: Side, *, twins: bool = False
 ) -> dict[str, Strings]:
     """With `twins`, the rows were expected to hold ids, and a field's bare name tells no side."""

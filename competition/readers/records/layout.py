@@ -152,9 +152,8 @@ def _paired(
     groups: dict[str, dict[Side, str]] = {}
     for a in left:
         name = pairs[a][1] if a in pairs else a
-        groups[a if name in groups else name] = {"left": a} | (
-            {"right": pairs[a][0]} if a in pairs else {}
-        )
+        own: dict[Side, str] = {"left": a, "right": pairs[a][0]} if a in pairs else {"left": a}
+        groups[a if name in groups else name] = own
     return groups | {f"right {b}" if b in groups else b: {"right": b} for b in unpaired()[1]}
 
 

@@ -4,10 +4,10 @@ import re
 
 from ...runtime.errors import UserError, unknown
 from ..tasks.task import Task
-from .classification import ACCURACY, AUC, F1, LOGLOSS, MACRO_F1, QWK
+from .classification import ACCURACY, AUC, F1, F2, LOGLOSS, MACRO_F1, QWK, SET_F1, SET_F2
 from .custom import custom_metric
 from .metric import Metric
-from .ranking import MAP, MRR, NDCG
+from .ranking import MAP, MRR, NDCG, RECALL
 from .regression import PEARSON, RMSE, SPEARMAN
 from .semeval import SEMEVAL_MAP
 
@@ -16,6 +16,9 @@ METRICS = {
     for metric in (
         ACCURACY,
         F1,
+        F2,
+        SET_F1,
+        SET_F2,
         MACRO_F1,
         LOGLOSS,
         AUC,
@@ -23,6 +26,7 @@ METRICS = {
         MRR,
         SEMEVAL_MAP,
         NDCG,
+        RECALL,
         RMSE,
         PEARSON,
         SPEARMAN,

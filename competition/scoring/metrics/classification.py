@@ -1,5 +1,7 @@
 """Metrics of labels and of probabilities."""
 
+from functools import partial
+
 import numpy as np
 
 from ...runtime.arrays import Floats
@@ -14,11 +16,27 @@ def accuracy(truth: Truth, decisions: Floats) -> float:
 def precision_recall_f1(truth: Truth, decisions: Floats, label: int | None) -> tuple[float, ...]:
     actual, said = truth.targets == label, decisions == label
     hits, actuals, saids = (int(np.count_nonzero(mask)) for mask in (actual & said, actual, said))
+    actuals += len(truth.unlisted()[0]) if label == truth.task.positive else 0
     return hits / max(saids, 1), hits / max(actuals, 1), 2 * hits / max(actuals + saids, 1)
 
 
 def f1(truth: Truth, decisions: Floats) -> float:
     return precision_recall_f1(truth, decisions, truth.task.positive)[2]
+
+
+def f2(truth: Truth, decisions: Floats) -> float:
+    precision, recall, _ = precision_recall_f1(truth, decisions, truth.task.positive)
+    return 5 * precision * recall / (4 * precision + recall) if recall else 0.0
+
+
+def set_f(beta: int, truth: Truth, decisions: Floats) -> float:
+    """The mean over the groups. One that has no match and is given none scores 1."""
+    assert truth.groups is not None
+    group, positive = np.unique(truth.groups, return_inverse=True)[1], truth.task.positive
+    actual, said = truth.targets == positive, decisions == positive
+    hits, actuals, saids = (np.bincount(group, mask) for mask in (actual & said, actual, said))
+    whole = beta**2 * (actuals + np.bincount(group[truth.unlisted()[0]], None, len(hits))) + saids
+    return float(np.where(whole > 0, (1 + beta**2) * hits / whole.clip(min=1), 1).mean())
 
 
 def macro_f1(truth: Truth, decisions: Floats) -> float:
@@ -71,7 +89,29 @@ ACCURACY = Metric(
     likeliest_is_best=True,
     at_thresholds=Confusion.accuracy,
 )
-F1 = Metric("f1", f1, _POSITIVE, wants_labels=True, at_thresholds=Confusion.f1)
+F1 = Metric(
+    "f1", f1, _POSITIVE, wants_labels=True, at_thresholds=Confusion.f1, counts_unlisted=True
+)
+F2 = Metric(
+    "f2",
+    f2,
+    _POSITIVE,
+    wants_labels=True,
+    at_thresholds=Confusion.f2,
+    counts_unlisted=True,
+    listed=False,
+)
+SET_F1, SET_F2 = (
+    Metric(
+        f"set-f{beta}",
+        partial(set_f, beta),
+        (*_POSITIVE, Need.GROUPS),
+        wants_labels=True,
+        counts_unlisted=True,
+        listed=False,
+    )
+    for beta in (1, 2)
+)
 MACRO_F1 = Metric("macro-f1", macro_f1, _CLASSES, wants_labels=True, at_thresholds=_both_f1s)
 QWK = Metric("qwk", qwk, wants_labels=True, graded=True, at_thresholds=_kappas)
 LOGLOSS = Metric("logloss", logloss, _CLASSES, higher_is_better=False, wants_probabilities=True)

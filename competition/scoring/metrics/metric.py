@@ -1,13 +1,14 @@
 """The contract of a metric: how it is computed, and all that it asks of data and predictions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import TypedDict
 
 import numpy as np
 
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, Strings
 from ..decisions import Confusion, Goal
 from ..tasks.task import Task
 
@@ -25,7 +26,47 @@ class Truth:
 
     def take(self, rows: Ints) -> "Truth":
         groups = None if self.groups is None else self.groups[rows]
-        return Truth(self.task, self.targets[rows], groups)
+        return replace(self, targets=self.targets[rows], groups=groups)
+
+    def relevance(self) -> Floats:
+        return self.task.relevance(self.targets)
+
+    def unlisted(self) -> tuple[Ints, Floats]:
+        """The matches that have no row: for each, a row of its group, and its relevance."""
+        return np.zeros(0, np.int64), np.zeros(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgments(Truth):
+    """For candidates, among which some matches are not. Those count against every score."""
+
+    grades: Floats
+    missed: Strings
+    """In one row of each group, the grades of its matches that have no row, split by spaces."""
+
+    def take(self, rows: Ints) -> "Judgments":
+        groups = None if self.groups is None else self.groups[rows]
+        return Judgments(
+            self.task,
+            self.targets[rows],
+            groups,
+            grades=self.grades[rows],
+            missed=self.missed[rows],
+        )
+
+    def relevance(self) -> Floats:
+        return self.grades
+
+    def unlisted(self) -> tuple[Ints, Floats]:
+        return self._unlisted
+
+    @cached_property
+    def _unlisted(self) -> tuple[Ints, Floats]:
+        rows = np.flatnonzero(self.missed != "")
+        lists = [cell.split() for cell in self.missed[rows]]
+        return np.repeat(rows, [*map(len, lists)]), np.array(
+            [g for own in lists for g in own], float
+        )
 
 
 class Need(Enum):
@@ -75,6 +116,8 @@ class Metric:
     """Makes the metric NAME@K."""
     cut: int | None = None
     """That K."""
+    counts_unlisted: bool = False
+    """Whether a match that has no row counts against the score, as retrieval needs."""
     listed: bool = True
     """Whether `score` prints it unasked."""
     note: str = ""
@@ -123,6 +166,7 @@ class Metric:
             self.at_thresholds,
             ordinal=self.graded,
             likeliest_is_best=self.likeliest_is_best,
+            unlisted=len(truth.unlisted()[0]),
         )
 
     def skipped(self, truth: Truth, output: Floats) -> Skipped | None:

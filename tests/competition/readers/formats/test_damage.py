@@ -141,3 +141,13 @@ def test_missing_files_and_columns(tmp_path):
         read(tmp_path, with_lines({}), test=delimited([row[:2] for row in (HEADER, *ROWS)]))
     with pytest.raises(UserError, match=r"valid.csv has the label '2' \(line 3\)"):
         read(tmp_path, with_lines({}), valid=with_lines({3: "1,a,b,2"}))
+
+
+def test_lines_of_prose_in_one_field_may_have_a_rows_commas(tmp_path):
+    from pairstack.competition.readers.formats.detection import read_table
+    from pairstack.competition.settings.data import DataSettings
+
+    prose = "One, two\nred, green, blue\nleft, up, down\nthen, last"
+    rows = [f'{n},title {n},"text {n}"' for n in range(9)]
+    (tmp_path / "a.csv").write_text("\n".join(["id,title,text", *rows, f'9,"{prose}",end']))
+    assert read_table(tmp_path / "a.csv", DataSettings())["title"][-1] == prose

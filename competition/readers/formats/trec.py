@@ -1,0 +1,51 @@
+"""TREC's judgments and runs: lines of fields that any white space separates."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from ...runtime.errors import UserError
+from .cells import is_number
+from .table import Table, make_table
+
+RUN_ENDINGS = (".trec", ".run")
+
+_RUN = ("qid", "iteration_id", "docid", "rank", "score", "run_id")
+_QRELS = ("qid", "iteration_id", "docid", "relevance")
+_UNREAD = ("iteration_id", "run_id")
+
+HeaderFinder = Callable[[list[list[str]]], tuple[str, ...] | None]
+
+
+def split_at_spaces(table: Table, others: Iterable[HeaderFinder] = ()) -> Table:
+    """With named columns, if its lines are TREC's or those that one of the `others` knows."""
+    if table.header is not None:
+        return table
+    rows = [" ".join(r).split() for r in zip(*(table[c] for c in table.columns), strict=True)]
+    if not (header := next(filter(None, (find(rows) for find in (*others, _header))), None)):
+        return table
+    named = make_table(table.name, table.format, header, [*zip(*rows, strict=True)], [*table.lines])
+    return replace(named, columns={n: named.columns[n] for n in header if n not in _UNREAD})
+
+
+def trec_run(queries: Sequence[str], lists: Sequence[str]) -> bytes:
+    """trec_eval orders by score and not by rank, so the scores are the ranks in reverse."""
+    lines = []
+    for query, documents in zip(queries, map(str.split, lists), strict=True):
+        if len(query.split()) != 1:
+            raise UserError(f"A TREC run cannot hold the id {query!r}. Name a .csv file instead.")
+        lines += [
+            f"{query} Q0 {document} {at + 1} {len(documents) - at} pairstack\n"
+            for at, document in enumerate(documents)
+        ]
+    return "".join(lines).encode()
+
+
+def _header(rows: list[list[str]]) -> tuple[str, ...] | None:
+    """The second field of a run or of qrels is always Q0 or 0."""
+    for header in (_RUN, _QRELS):
+        if all(
+            len(row) == len(header) and row[1] in ("Q0", "0") and all(map(is_number, row[3:5]))
+            for row in rows
+        ):
+            return header
+    return None

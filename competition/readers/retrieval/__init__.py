@@ -1,0 +1,1 @@
+"""Reading queries, a corpus and known matches."""

@@ -1,0 +1,118 @@
+"""A file's queries, and the matches that it gives them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...dataset.reading import QueryReading
+from ...dataset.records import Lookup, RecordLayout
+from ...dataset.retrieval import Matches, Queries
+from ...folds.overlap import components
+from ...runtime.arrays import Bools, Floats, Ints
+from ...runtime.errors import UserError
+from ...text.respelling import unify_ids
+from ..formats import names
+from ..formats.cells import Column, numbers
+from ..formats.table import Table, row_numbers, strings
+from ..inference.labels import meaning
+from ..records.joining import own_cells, rows_of_ids
+
+
+def read_queries(
+    table: Table, layout: RecordLayout, reading: QueryReading, left: Lookup | None, corpus: Lookup
+) -> tuple[Queries, Ints]:
+    """The distinct queries in the file's order, and each row's place among them."""
+    column = _id_column(table, layout, reading, left)
+    if left is not None and column is not None and not _has_fields(table, layout):
+        places, rows = pd.factorize(rows_of_ids(table, column, left))
+        found = left.take(np.asarray(rows))
+    else:
+        cells = own_cells(table, layout, "left")
+        places = pd.factorize(unify_ids([table[column]])[0] if column else cells["left"])[0]
+        if column is None and layout.right.reference not in table.columns:
+            places = np.arange(len(table))
+        first = np.unique(places, return_index=True)[1]
+        ids = table[column] if column else row_numbers(0, len(table))
+        if (clash := cells["left"] != cells["left"][first][places]).any():
+            raise UserError(
+                f"{table.name} repeats the id {ids[clash][0]!r} for another query "
+                f"({table.where(clash)}). Give each query one id, or name their column with --id."
+            )
+        found = Lookup(table.name, ids, cells).take(first)
+    return queries_of(found, corpus if reading.one_table else None), places
+
+
+def queries_of(table: Lookup, home: Lookup | None) -> Queries:
+    """`home` is the corpus, if they are its own documents."""
+    itself = np.full(len(table.ids), -1) if home is None else home.index.rows(table.ids)
+    return Queries(table, itself)
+
+
+def read_matches(
+    table: Table, places: Ints, corpus: Lookup, document: str, grade: str | None
+) -> Matches:
+    """`places` holds each row's query. Of a pair that is listed twice, the higher grade counts."""
+    grades = _grades(table, grade, table[document] != "")
+    rows, ids = listed_ids(table[document])
+    flat = replace(table, columns={document: Column(ids)}, lines=table.lines[rows])
+    documents = rows_of_ids(flat, document, corpus)
+    return distinct_matches(Matches(places[rows], documents, grades[rows]))
+
+
+def listed_ids(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
+    """Every id of cells that hold any number of them, and the row of each."""
+    lists = [cell.split() for cell in cells]
+    rows = np.repeat(np.arange(len(lists)), [len(own) for own in lists])
+    return rows, strings(one for own in lists for one in own)
+
+
+def distinct_matches(matches: Matches) -> Matches:
+    best = pd.Series(matches.grades).groupby([matches.queries, matches.documents]).max()
+    queries, documents = (best.index.get_level_values(at).to_numpy(np.int64) for at in range(2))
+    return Matches(queries, documents, best.to_numpy(float)).take(best.to_numpy() > 0)
+
+
+def among_duplicates(queries: Queries, size: int) -> Queries:
+    """In one table a match holds both ways, and those that a chain joins share a fold."""
+    matches, itself = queries.matches, queries.itself
+    assert matches is not None
+    asking = pd.Index(itself).get_indexer(pd.Index(matches.documents))
+    back = Matches(asking, itself[matches.queries], matches.grades).take(asking >= 0)
+    both = Matches(*map(np.append, vars(matches).values(), vars(back).values()))
+    both = distinct_matches(both.take(itself[both.queries] != both.documents))
+    clusters = components(itself[both.queries], both.documents, size)[itself]
+    units = strings(map(str, clusters.tolist())) if queries.units is None else queries.units
+    return replace(queries, matches=both, units=units)
+
+
+def _grades(table: Table, column: str | None, needed: Bools) -> Floats:
+    if column is None or column not in table.columns:
+        return np.ones(len(table))
+    grades = numbers(strings(map(meaning, table[column])))
+    if (unread := np.isnan(grades) & needed).any():
+        raise UserError(
+            f"{table.name} has {table[column][unread][0]!r} in its column {column} "
+            f"({table.where(unread)}), where a grade belongs: 0 for no match, or more."
+        )
+    return grades
+
+
+def _has_fields(table: Table, layout: RecordLayout) -> bool:
+    """A file that holds the fields themselves may bring queries that no table has."""
+    return table.header is not None and all(table.find(f.source) for f in layout.left.fields)
+
+
+def _id_column(
+    table: Table, layout: RecordLayout, reading: QueryReading, left: Lookup | None
+) -> str | None:
+    if named := next(
+        filter(None, (table.find(n) for n in (reading.id, layout.left.key) if n)), None
+    ):
+        return named
+    fields = [table.find(field.source) for field in layout.left.fields]
+    free = [name for name in table.columns if name not in (*fields, layout.right.reference)]
+    ids = [name for name in free if name in names.ANY_ID]
+    if left is not None and not _has_fields(table, layout):
+        return next(iter([*ids, *table.columns]))
+    return next((name for name in ids if table.columns[name].is_unique), None)

@@ -1,0 +1,252 @@
+"""Reading all files of a retrieval task into a `Dataset`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...dataset.dataset import Dataset
+from ...dataset.form import SubmissionForm
+from ...dataset.reading import LASTING, QueryReading, Reading
+from ...dataset.records import Lookup, Lookups
+from ...dataset.retrieval import Queries, Retrieval
+from ...dataset.schema import SIDES, Side
+from ...runtime.errors import UserError
+from ...runtime.progress import log
+from ...scoring.metrics.catalogue import get_metric
+from ...scoring.tasks.binary import Binary
+from ...settings.data import DataSettings, flag
+from ..formats.cells import Column, spread
+from ..formats.detection import read_table
+from ..formats.table import Table, end_to_end
+from ..formats.trec import split_at_spaces
+from ..formats.typed import read_frame
+from ..inference.language import name_language
+from ..inference.matching import renamed
+from ..inference.sample import sample_form, stated_header
+from ..records.joining import TEXT, make_lookup
+from ..rows import without_damage
+from .columns import MatchColumns, find_columns
+from .queries import among_duplicates, queries_of, read_matches, read_queries
+from .wide import in_long_form, is_wide
+
+_NOT_FOR_RETRIEVAL = (
+    *("texts", "body", "right_body", "left_chars", "right_chars", "position", "author", "asker"),
+    *("extra", "context", "weight", "scored", "label_order", "drop_repeats", "symmetric"),
+)
+_USUAL_TOP_K = 10
+
+
+def read_retrieval(
+    data: DataSettings, frames: Mapping[str, pd.DataFrame], metric: str | None
+) -> Dataset:
+    """Its rows only stand in for the candidates."""
+    if stray := [name for name in _NOT_FOR_RETRIEVAL if getattr(data, name)]:
+        raise UserError(f"{flag(stray[0])} is for given pairs, not for retrieval. Leave it out.")
+    files = _read_files(data, frames)
+    if wide := "left_table" not in files and is_wide(files["train"]):
+        files |= {s: in_long_form(files[s]) for s in ("train", "valid", "test") if s in files}
+    sources: dict[Side, Table] = {s: files[f"{s}_table"] for s in SIDES if f"{s}_table" in files}
+    columns = find_columns(files["train"], sources, data)
+    layout = columns.layout
+    tables = {side: make_lookup(table, layout, side) for side, table in sources.items()}
+    left, corpus = tables.get("left"), tables["right"]
+    _check_corpus(corpus, sources["right"])
+    one_table = (
+        left is not None
+        and np.array_equal(left.ids, corpus.ids)
+        and np.array_equal(left.texts, corpus.texts)
+    )
+    reading = QueryReading(id=columns.query, one_table=one_table, wide=wide)
+
+    queries: dict[str, Queries] = {}
+    for split in (split for split in ("train", "valid") if split in files):
+        table = _as_in_training(files[split], files["train"], columns)
+        table = table.take(table[columns.document] != "") if wide else table  # not labelled
+        found, places = read_queries(table, layout, reading, left, corpus)
+        found = replace(
+            found, matches=read_matches(table, places, corpus, columns.document, columns.grade)
+        )
+        found = _with_units(found, table, places, columns.unit, sources.get("left"), left)
+        found = among_duplicates(found, len(corpus.ids)) if one_table else found
+        if not (found.matches and len(found.matches.grades)):
+            raise UserError(
+                f"{table.name} lists no match. Give it rows with a right id, and a grade above 0."
+            )
+        queries[split] = (
+            found if found.units is not None else replace(found, units=found.table.texts)
+        )
+    sample = files.get("sample_submission")
+    if asked := files.get("test") or (sample if left else None):
+        if asked is not sample and asked.find(columns.document):
+            log.info("%s has matches. They are dropped, and nothing is fitted on them.", asked.name)
+        queries["test"] = read_queries(asked, layout, reading, left, corpus)[0]
+    elif left is not None:
+        named = pd.Index(np.concatenate([one.table.ids for one in queries.values()]))
+        if len(rest := np.flatnonzero(~pd.Index(left.ids).isin(named) & (left.ids != ""))):
+            queries["test"] = queries_of(left.take(rest), corpus if one_table else None)
+    if sample and "test" in queries:
+        queries["test"] = _in_order_of(sample, queries["test"])
+
+    form, guess = _form(sample, columns, files["train"], data, metric)
+    retrieval = Retrieval(queries, corpus, has_folds=data.fold_column is not None)
+    examples = [*queries["train"].table.texts[spread(len(queries["train"]), 250)]]
+    examples += [*corpus.texts[spread(len(corpus.ids), 250)]]
+    anonymised = bool(data.anonymised) or (
+        data.anonymised is None and Column(np.array(examples, object)).is_token_ids
+    )
+    roles = {"left": TEXT["left"], "right": TEXT["right"], "group": columns.query or TEXT["left"]}
+    stated = data.model_dump(include=set(LASTING), exclude_none=True)
+    shown = {"id": None if left else columns.query, "label": columns.grade}
+    shown["fold_column" if data.fold_column else "group"] = columns.unit
+    dataset = Dataset(
+        pd.DataFrame(),
+        None,
+        None,
+        Binary(),
+        guess,
+        anonymised=anonymised,
+        columns={side: layout.named(side) for side in SIDES}
+        | {r: n for r, n in shown.items() if n},
+        language="anonymised token ids" if anonymised else name_language(examples),
+        file_format=files["train"].format,
+        form=form,
+        reading=Reading(settings=stated, columns=roles, records=layout, queries=reading),
+        tables=tables,
+        retrieval=retrieval,
+        notes=("Each lettered option but the right one is a query.",) if wide else (),
+    )
+    return dataset.with_stand_ins()
+
+
+def later_queries(path: Path, data: DataSettings, reading: Reading, tables: Lookups) -> Queries:
+    """Those of a file that comes after training, read as the test file was."""
+    layout, about = reading.records, reading.queries
+    assert layout is not None and about is not None
+    known = [*filter(None, [about.id]), *layout.sources]
+    table = without_damage(split_at_spaces(read_table(path, data, known)))
+    table = in_long_form(table) if about.wide else table
+    if data.id not in (None, reading.settings.get("id")):
+        about = about.model_copy(update={"id": table.require(str(data.id), "--id")})
+    return read_queries(table, layout, about, tables.get("left"), tables["right"])[0]
+
+
+def _read_files(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> dict[str, Table]:
+    files: dict[str, Table] = {}
+    for name in ("right_table", "left_table", "train", "valid", "test", "sample_submission"):
+        own = name in ("train", "valid", "test")
+        paths: list[Path] = (
+            data.train if name == "train" else [*filter(None, [getattr(data, name)])]
+        )
+        known = [column for table in files.values() for column in table.columns] if own else []
+        if name in frames:
+            files[name] = read_frame(f"the {name} DataFrame", frames[name])
+        elif name == "left_table" and paths == [data.right_table]:
+            files[name] = files["right_table"]
+        elif paths:
+            settings = data if own else DataSettings(encoding=data.encoding)
+            parts = [without_damage(split_at_spaces(read_table(p, settings, known))) for p in paths]
+            if differing := [
+                part for part in parts if part.columns.keys() != parts[0].columns.keys()
+            ]:
+                raise UserError(
+                    f"{differing[0].name} has other columns than {parts[0].name}. Name them alike."
+                )
+            files[name] = end_to_end(parts)
+    if "right_table" not in files:
+        raise UserError("Retrieval needs a corpus to search. Name its file with --right-table.")
+    if "train" not in files:
+        raise UserError("Retrieval needs some known matches. Name their file with --train.")
+    return files
+
+
+def _check_corpus(corpus: Lookup, table: Table) -> None:
+    if len(corpus.ids) < 2 or not any(corpus.texts):
+        raise UserError(
+            f"{table.name} has nothing to choose among. A corpus needs two texts or more."
+        )
+    if (unfit := np.array([len(one.split()) != 1 for one in corpus.ids])).any():
+        raise UserError(
+            f"{table.name} has the id {corpus.ids[unfit][0]!r} ({table.where(unfit)}), which "
+            "cannot go in a list split by spaces. Give each document an id without any."
+        )
+
+
+def _as_in_training(table: Table, train: Table, columns: MatchColumns) -> Table:
+    if table.header is None or train.header is None:
+        table = renamed(table, dict(zip(table.columns, train.columns, strict=False)))
+    table = renamed(table, {own: name for name in train.columns if (own := table.find(name))})
+    if columns.document not in table.columns:
+        raise UserError(
+            f"{table.name} lacks the column {columns.document}, which holds the matches in "
+            f"{train.name}. It has: {', '.join(list(table.columns)[:20])}. Name them alike."
+        )
+    return table
+
+
+def _with_units(
+    queries: Queries,
+    table: Table,
+    places: np.ndarray,
+    unit: str | None,
+    source: Table | None,
+    left: Lookup | None,
+) -> Queries:
+    if unit in table.columns:
+        units = table[unit][np.unique(places, return_index=True)[1]]
+    elif source and left and unit in source.columns:
+        units = source[unit][left.index.rows(queries.table.ids)]
+    else:
+        return queries
+    return replace(queries, units=np.where(units == "", "query " + queries.table.ids, units))
+
+
+def _in_order_of(sample: Table, queries: Queries) -> Queries:
+    ids = sample[next(iter(sample.columns))]
+    rows = queries.table.index.rows(ids)
+    if (
+        (unknown := rows < 0).any()
+        or len(set(rows.tolist())) != len(queries)
+        or len(rows) != len(queries)
+    ):
+        which = f" (the first stranger: {ids[unknown][0]!r})" if unknown.any() else ""
+        raise UserError(
+            f"{sample.name} has {len(ids):,} rows, and must have one for each of the "
+            f"{len(queries):,} queries of {queries.table.name}{which}. Check both files."
+        )
+    return Queries(replace(queries.table.take(rows), ids=ids), queries.itself[rows])
+
+
+def _form(
+    sample: Table | None,
+    columns: MatchColumns,
+    train: Table,
+    data: DataSettings,
+    metric: str | None,
+) -> tuple[SubmissionForm, str]:
+    """The submission's form, and the metric for a user who names none."""
+    header = (columns.query or "id", columns.document) if train.header else ("id", "prediction")
+    header = stated_header(data) or header
+    form, top_k = SubmissionForm(header=header, outputs=header[1:]), data.top_k
+    if sample is not None:
+        if len(sample.columns) != 2:
+            raise UserError(
+                f"{sample.name} needs two columns: the query's id, and the list of its matches."
+            )
+        output = list(sample.columns)[1]
+        form, longest = sample_form(sample, [output]), max(len(c.split()) for c in sample[output])
+        top_k = top_k or (longest if longest > 1 else None)
+    guess = f"ndcg@{top_k or _USUAL_TOP_K}"
+    measure = get_metric(metric or guess)
+    top_k = data.top_k if measure.wants_labels else data.top_k or measure.cut or top_k
+    if top_k and top_k < (measure.cut or 0):
+        log.warning(
+            "--top-k %d lists fewer than %s reads, so the file will score lower.",
+            top_k,
+            measure.name,
+        )
+    return form.model_copy(
+        update={"kind": "top-k", "top_k": top_k, "decided": measure.wants_labels}
+    ), guess

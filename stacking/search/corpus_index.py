@@ -1,0 +1,70 @@
+"""A corpus as its sources know it, which can be saved and mapped back into memory."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.mapped import map_arrays, write_mappable
+from ...competition.runtime.progress import progress
+from .embedding import Embedder
+from .sources import Bm25, Characters, Encoding, SentenceVectors, Source
+
+DOCUMENTS_PER_PART = 2048
+
+
+@dataclass(frozen=True)
+class CorpusIndex:
+    sources: Mapping[str, Source]
+    size: int
+
+    @classmethod
+    def of(
+        cls,
+        texts: Sequence[str],
+        names: Collection[str],
+        *,
+        english: bool,
+        embedder: Embedder | None = None,
+        vectors: Floats | None = None,
+    ) -> "CorpusIndex":
+        """`vectors` are those of the texts, if they are known already."""
+        sources: dict[str, Source] = {}
+        if "bm25" in names:
+            sources["bm25"] = Bm25.of(texts, english=english)
+        if "characters" in names:
+            sources["characters"] = Characters.of(texts)
+        if "vectors" in names and embedder is not None:
+            vectors = _embedded(texts, embedder) if vectors is None else vectors
+            sources["vectors"] = SentenceVectors({"vectors": vectors}, embedder.queries)
+        return cls(sources, len(texts))
+
+    def encode(self, queries: Sequence[str]) -> dict[str, Encoding]:
+        return {name: source.encode(queries) for name, source in self.sources.items()}
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, source in self.sources.items():
+            write_mappable(folder / f"{name}.safetensors", source.arrays)
+
+    @classmethod
+    def load(cls, folder: Path, size: int, embedder: Embedder | None) -> "CorpusIndex":
+        arrays = {path.stem: map_arrays(path) for path in sorted(folder.glob("*.safetensors"))}
+        kinds = {"bm25": Bm25, "characters": Characters}
+        sources: dict[str, Source] = {
+            n: kind(arrays[n]) for n, kind in kinds.items() if n in arrays
+        }
+        if "vectors" in arrays and embedder is not None:
+            sources["vectors"] = SentenceVectors(arrays["vectors"], embedder.queries)
+        return cls(sources, size)
+
+
+def _embedded(texts: Sequence[str], embedder: Embedder) -> Floats:
+    parts = []
+    with progress("Encoding the corpus", len(texts)) as show:
+        for start in range(0, len(texts), DOCUMENTS_PER_PART):
+            parts.append(embedder.documents(texts[start : start + DOCUMENTS_PER_PART]))
+            show(start + DOCUMENTS_PER_PART)
+    return np.concatenate(parts)

@@ -1,0 +1,47 @@
+"""Sentence vectors of queries and of documents, by the model of the family `sentence`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ...competition.runtime.arrays import Floats
+from ...features.embeddings.distances import unit_rows
+from ...features.families.sentence import Sentence, encode
+from ...features.family import State
+
+TOKENS = 256
+"""How much of a text is read, unless the family reads more."""
+
+
+class Embedder:
+    """`state` is called when the model is first needed."""
+
+    def __init__(
+        self, family: Sentence, state: Callable[[], State], device: str, threads: int
+    ) -> None:
+        self.options = replace(family.options, max_tokens=max(family.options.max_tokens, TOKENS))
+        self._family, self._read_state = Sentence(self.options, family.layout), state
+        self._device, self._threads = device, threads
+
+    def queries(self, texts: Sequence[str]) -> Floats:
+        return self._vectors(texts, "query")
+
+    def documents(self, texts: Sequence[str]) -> Floats:
+        return self._vectors(texts, "document")
+
+    def release(self) -> None:
+        self._family.release()
+        vars(self).pop("_state", None)
+
+    @cached_property
+    def _state(self) -> State:
+        return self._read_state()
+
+    def _vectors(self, texts: Sequence[str], role: Literal["query", "document"]) -> Floats:
+        model = self._family.model(self._state, self._device)
+        encoded = encode(model, texts, model.prompt(role), self._threads, tokens=False)
+        vectors = np.array([one.vector for one in encoded]).reshape(len(texts), model.vector_size)
+        return unit_rows(vectors).astype(np.float32)

@@ -1,0 +1,86 @@
+"""All that finds candidates for new queries in any corpus, as a bundle holds it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...competition.dataset.retrieval import Candidates, Matches
+from ...competition.runtime.arrays import Ints
+from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ...competition.runtime.packed import pack, unpack
+from .corpus_index import CorpusIndex
+from .learnt import Neighbours
+from .pool import UNTRAINED, Searcher
+from .sources import Encoding
+
+QUERIES_PER_PART = 1000
+_ABOUT, _LEARNT = "finder.json", "learnt.safetensors"
+
+
+@dataclass(frozen=True)
+class Finder:
+    """By default, that of a model which learnt from given pairs."""
+
+    sources: Sequence[str] = ("bm25", "characters")
+    weights: Mapping[str, float] = field(default_factory=UNTRAINED.copy)
+    count: int = 50
+    english: bool = False
+    learnt: Mapping[str, Any] = field(default_factory=dict)
+    """The map; and for `neighbours`, the training queries and hashes of their matches' texts."""
+
+    def in_corpus(self, index: CorpusIndex, texts: Sequence[str]) -> Searcher:
+        """A known match counts wherever a corpus has its very text."""
+        learnt, neighbours = self.learnt, None
+        if "neighbours" in self.sources:
+            queries = list(unpack(learnt["queries.bytes"], learnt["queries.offsets"]))
+            known: dict[str, Encoding] = (
+                {"vectors": learnt["vectors"]} if "vectors" in learnt else {}
+            )
+            if "characters" in index.sources:
+                known["characters"] = index.sources["characters"].encode(queries)
+            ours = pd.DataFrame({"query": learnt["asking"], "text": learnt["matches"]})
+            both = ours.merge(
+                pd.DataFrame({"text": _hashes(texts)}).reset_index()
+            ).drop_duplicates()
+            matches = Matches(
+                both["query"].to_numpy(), both["index"].to_numpy(), np.ones(len(both))
+            )
+            neighbours = Neighbours(known, matches, index.size)
+        return Searcher(index, learnt.get("map"), neighbours)
+
+    def find(
+        self, searcher: Searcher, queries: Sequence[str], itself: Ints, count: int, threads: int
+    ) -> Candidates:
+        found = searcher.propose(searcher.index.encode(queries), itself, count, threads)
+        return found.best(self.weights, count)
+
+    def save(self, folder: Path) -> None:
+        write_json(
+            folder / _ABOUT, {key: value for key, value in vars(self).items() if key != "learnt"}
+        )
+        write_arrays(folder / _LEARNT, self.learnt)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Finder":
+        return cls(**read_json(folder / _ABOUT), learnt=read_arrays(folder / _LEARNT))
+
+
+def known_matches(
+    queries: Sequence[str], encodings: Mapping[str, Encoding], matches: Matches, corpus: np.ndarray
+) -> dict[str, Any]:
+    """What `Finder.learnt` holds for `neighbours`."""
+    asking, places = np.unique(matches.queries, return_inverse=True)
+    known: dict[str, Any] = {
+        "asking": places,
+        "matches": _hashes(corpus[matches.documents].tolist()),
+    }
+    known["queries.bytes"], known["queries.offsets"] = pack([queries[at] for at in asking.tolist()])
+    return known | ({"vectors": encodings["vectors"][asking]} if "vectors" in encodings else {})
+
+
+def _hashes(texts: Sequence[str]) -> Ints:
+    return np.asarray(pd.util.hash_array(np.array(texts, object), categorize=False).view(np.int64))
