@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from ..competition.dataset.form import SubmissionForm
-from ..competition.dataset.reading import FILE_FORMAT
+from ..competition.dataset.reading import FILE_FORMAT, Options
 from ..competition.dataset.schema import SIDES
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.formats import names
@@ -33,6 +33,7 @@ from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
 from ..competition.submission.file import SubmissionFile
 from ..competition.submission.output_formats import check_length
+from ..competition.submission.rendering import by_question
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.reranking import Reranker
@@ -99,8 +100,12 @@ class Bundle:
     def __init__(self, folder: Path, scorer: Scorer) -> None:
         self._folder, self._scorer, self._task = folder, scorer, scorer.about.task
         self._warn_once = cache(log.warning)
-        self.classes: tuple[str, ...] = self._task.classes
-        """The labels as the training file spells them; for a binary task (negative, positive)."""
+        self._options, task = scorer.about.reading.options, self._task
+        self.classes: tuple[str, ...] = task.titles if task.has_targets else task.classes
+        """The labels as the training file spells them; for a binary task (negative, positive).
+        With several targets, their names."""
+        if self._options:
+            self.classes = self._options.marks
 
     def __repr__(self) -> str:
         return f"<Bundle {self._folder}: {self._task.kind}, {', '.join(self._scorer.members)}>"
@@ -111,6 +116,7 @@ class Bundle:
         `pairs` holds (left, right) or (subject, body, answer), or is a DataFrame with the test
         file's columns. Keywords name its columns where they differ, as in `left="question"`.
         A record is a dict of its fields, or its id. A dict in place of a pair is a row of a file.
+        A question with options is (question, option, option, …), and gets a row of probabilities.
         """
         if self._scorer.finder is not None:
             raise UserError(
@@ -121,6 +127,8 @@ class Bundle:
             pairs = list(pairs)
             if pairs and all(isinstance(pair, Mapping) for pair in pairs):
                 pairs = pd.DataFrame(pairs, dtype=object)
+            elif self._options:
+                pairs = _questions(pairs, self._options)
         if isinstance(pairs, pd.DataFrame):
             parts = self._later_rows(data).of_frame(pairs) if len(pairs) else ()
             frames: Iterable[pd.DataFrame] = (part.rows for part in parts)
@@ -128,9 +136,15 @@ class Bundle:
             raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
         else:
             frames = self._rows_of(pairs)
+        if self._options:
+            form, scorer = self._scorer.about.form, self._scorer
+            shares = [
+                by_question(form, self._task, rows, scorer.scores(rows))[1] for rows in frames
+            ]
+            return np.concatenate([np.zeros((0, len(self.classes))), *shares])
         parts_scores = [np.zeros((0, self._task.width)), *map(self._scorer.scores, frames)]
         scores = np.concatenate(parts_scores)
-        return scores if self._task.column_per_class else scores[:, 0]
+        return scores if self._task.width > 1 else scores[:, 0]
 
     def with_tables(self, left: Rows | None = None, right: Rows | None = None) -> "Bundle":
         """The same model for other tables of records: ids, and rivals, are looked up in those."""
@@ -148,8 +162,11 @@ class Bundle:
         task, values = self._task, np.asarray(scores, np.float64)
         if not task.has_classes and not self._scorer.ensemble.test_decoder.levels:
             raise UserError("This bundle predicts numbers, so its scores are the answer.")
-        if not values.ndim or values.shape[1:] != (task.width,) * task.column_per_class:
+        wide = (len(self.classes),) * (task.column_per_class or task.picks_one)
+        if not values.ndim or values.shape[1:] != wide:
             raise UserError(f"decide takes what predict returns, not the shape {values.shape}.")
+        if task.picks_one:
+            return [self.classes[place] for place in values.argmax(axis=1)]
         return task.spell(self._scorer.decisions(values.reshape(len(values), task.width)))
 
     def predict_file(
@@ -179,7 +196,7 @@ class Bundle:
             reformed = (replace(part, form=written.form) for part in chain([first], parts))
             for part, content in self._scorer.render(reformed, scores=scores):
                 done += len(part.rows)
-                lines += part.rows["group"].nunique() if finds else len(part.rows)
+                lines += part.rows["group"].nunique() if finds or self._options else len(part.rows)
                 show(done / part.total)
                 yield content
 
@@ -201,6 +218,9 @@ class Bundle:
         Results are ranked by the probability of the label `positive`, by default the run's.
         """
         scorer, stored = self._scorer, None
+        if self._task.has_targets or self._task.picks_one:
+            what = "has several targets" if self._task.has_targets else "chooses among options"
+            raise UserError(f"This bundle {what}, so it has no one score to search by.")
         self._check_bare_texts()
         if corpus is None:
             if "right" not in scorer.tables:
@@ -294,3 +314,15 @@ def _sides_of(pair: Any, has_body: bool) -> Sequence[Any]:
         shape = "(subject, body, answer) or (question, answer)" if has_body else "(left, right)"
         raise UserError(f"predict takes a list of {shape}, but one item is {repr(pair)[:80]}.")
     return list(pair)
+
+
+def _questions(rows: Sequence[Any], options: Options) -> pd.DataFrame:
+    columns = [*options.question, *options.columns]
+    for row in rows:
+        if not isinstance(row, tuple | list | np.ndarray) or not (
+            len(options.question) + 2 <= len(row) <= len(columns)
+        ):
+            raise UserError(
+                f"predict takes a list of ({', '.join(columns)}), but one item is {repr(row)[:80]}."
+            )
+    return pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows], columns=columns)

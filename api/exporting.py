@@ -38,6 +38,11 @@ def check_export(
             "--distill makes a net that reads two plain texts, so it would lose the fields of "
             "records, their rivals and --collective. Export the blend itself."
         )
+    if distill and (competition.task.picks_one or competition.task.has_targets):
+        raise UserError(
+            "--distill makes a net that gives one pair one score, so it cannot compare options "
+            "or predict several targets. Export the blend itself."
+        )
     if distill_pairs is not None and not (distill and distill_pairs > 0):
         raise UserError("--distill-pairs takes a number above 0, and goes with --distill.")
     check_destination(out)

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..competition.checks.findings import examine
 from ..competition.competition import Competition
+from ..competition.dataset.retrieval import FUSION
+from ..competition.dataset.schema import CONTEXT
 from ..competition.readers.assemble import read_dataset
 from ..competition.settings.data import RETRIEVAL
 from ..competition.settings.sections import Settings
@@ -55,7 +57,7 @@ def first_rows(settings: Settings, count: int) -> list[dict[str, Any]]:
     dataset = read_dataset(settings.data, metric=settings.metric)
     rows = dataset.train
     if dataset.retrieval:
-        rows = rows[rows["grade"] > 0].drop(columns=["missed", "fold"])
+        rows = rows[rows["grade"] > 0].drop(columns=["missed", "fold", CONTEXT + FUSION])
     rows = rows.head(count)
     front = [name for name in ("left", "right", "label") if name in rows]
     rows = rows[[*front, *(name for name in rows.columns if name not in front)]].astype(object)

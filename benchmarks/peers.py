@@ -55,13 +55,15 @@ three."""
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
-def python_with(needs, folder):
+def python_with(needs, folder, *, torch=True):
     if needs is None:
         return sys.executable
     python, ready = folder.absolute() / "bin" / "python", folder / "installed"
     if not ready.exists():
         venv.create(folder, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", *needs.split(), "torch"], check=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", *needs.split(), *["torch"] * torch], check=True
+        )
         ready.touch()
     return python
 

@@ -13,7 +13,9 @@ def score(
     gold: Annotated[Path, typer.Argument(help="A file with the right labels.")],
     predictions: Annotated[Path, typer.Argument(help="A submission, matched by id.")],
     metric: Annotated[str | None, typer.Option(help="Print this metric alone.")] = None,
-    label: Annotated[str | None, typer.Option(help="The gold file's label column.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="A label column of the gold file.")
+    ] = None,
     positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
     prediction: Annotated[
         str | None, typer.Option(help="The column of predictions, where there are several.")
@@ -40,5 +42,6 @@ def score(
     if as_json:
         print(json_line(scores))
         return
-    for name, value in list(scores.items())[: 1 if metric else None]:
-        print(f"{name:<12} {value:.4f}")
+    shown = list(scores)[: 1 if metric else None]
+    for name in shown:
+        print(f"{name:<{max(12, *map(len, shown))}} {scores[name]:.4f}")

@@ -35,6 +35,9 @@ def print_scores(scores: Mapping[str, Any]) -> None:
         for name, line in lines
     ]
     print_table([scores["metric"], *(TITLES[split] for split in splits), "folds", "time"], rows)
+    if by_target := (blend or {}).get("by_target"):
+        rows = [[t, *(_figure(own[t]) for own in by_target.values())] for t in by_target["cv"]]
+        print_table(["the blend, by target", *map(TITLES.__getitem__, by_target)], rows)
     notes = [
         "In brackets: 95% intervals.",
         *caveats(scores),

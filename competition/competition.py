@@ -60,6 +60,8 @@ class Competition:
                 f"The metric {metric} would not count the matches that are never found. For "
                 "retrieval, choose ndcg@K, map@K, mrr@K, recall@K, f1, f2, set-f1 or set-f2."
             )
+        if self.task.picks_one and settings.folds.scheme not in ("auto", "group", "column"):
+            raise UserError("A question's options must stay in one fold. Leave out --fold-scheme.")
         if settings.blend.prior is not None and not self.task.has_threshold:
             raise UserError("A prior is the share of positives, so it needs a binary task.")
         rows, valid = dataset.train, dataset.valid
@@ -143,6 +145,10 @@ class Competition:
         if self.settings.metric is not None or self.dataset.form.needs_decisions:
             return []
         holds = "LABELS" if self.metric.wants_labels else "NUMBERS, not labels"
+        if self.dataset.form.kind == "choice" and len(self.dataset.form.outputs) == 1:
+            holds = "OPTIONS"
+        if self.dataset.form.kind == "top-k":
+            holds = "THE MATCHES" if self.dataset.form.decided else "RANKED LISTS"
         return [
             f"THE METRIC IS A GUESS: {self.metric.name}, so the submission will hold {holds}. "
             "Check the competition's rules, and name its metric with --metric."
@@ -187,14 +193,19 @@ class Competition:
         rows = rows[kept].reset_index(drop=True)
         unseen = valid if self.dataset.test is None else self.dataset.test
         targets = self._truth(rows).targets
+        wanted, reason = self.settings.folds, "as asked"
+        if self.dataset.reading.triplets and wanted.scheme == "auto" and "fold" not in rows:
+            wanted = wanted.model_copy(update={"scheme": "left"})
+            reason = "an anchor's pairs must stay together"
         return kept, make_folds(
             rows,
             targets,
             self.task,
-            self.settings.folds,
+            wanted,
             seed=self._seed,
             unseen=unseen,
             key=self._text_key,
+            reason=reason,
         )
 
     def _to_drop(self, rows: pd.DataFrame, other: pd.DataFrame | None, name: str) -> Bools:

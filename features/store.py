@@ -90,7 +90,9 @@ class FeatureStore:
         if not features:
             return Inputs(split.pairs)
         if split.name not in self._inputs:
-            self._inputs[split.name] = as_inputs(split.pairs, self.table(split), self.families)
+            self._inputs[split.name] = as_inputs(
+                split.pairs, self.table(split), self.families, self._task
+            )
         table, states = self._inputs[split.name].features, self._inputs[split.name].states
         assert table is not None
         table = FeatureTable(table.names, share(table.values))

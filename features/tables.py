@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..competition.dataset.pairs import Pairs
 from ..competition.member import FeatureTable, Inputs
+from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
+from ..competition.scoring.tasks.task import Task
 from .batch import Batch, Columns
 from .failures import naming_failures
 from .family import STATE, Family, State, Training
@@ -87,8 +90,28 @@ def side_by_side(tables: list[FeatureTable]) -> FeatureTable:
     return FeatureTable(names, np.concatenate([t.values for t in tables], axis=1, out=values))
 
 
-def as_inputs(pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]]) -> Inputs:
-    """With hidden states apart. Trees would only be slowed and misled by hundreds of them."""
+def as_inputs(
+    pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]], task: Task
+) -> Inputs:
+    """Where one of a group's rows is to be picked, each is also measured against the others."""
+    inputs = _with_states_apart(pairs, table, families)
+    if not task.picks_one or pairs.group is None or inputs.features is None:
+        return inputs
+    own, group = inputs.features, pairs.group
+    leads = FeatureTable([f"{name}_lead" for name in own.names], _leads(own.values, group))
+    states = None if inputs.states is None else _leads(inputs.states, group)
+    return Inputs(pairs, side_by_side([own, leads]), states)
+
+
+def _leads(values: Floats, group: Ints) -> Floats:
+    means = pd.DataFrame(values, dtype=np.float64).groupby(group).transform("mean")
+    return np.asarray(values - means.to_numpy(), np.float32)
+
+
+def _with_states_apart(
+    pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]]
+) -> Inputs:
+    """Trees would only be slowed and misled by hundreds of hidden states."""
     prefixes = tuple(f"{name}.{STATE}" for name, family in families.items() if family.has_states)
     hidden = np.array([name.startswith(prefixes) for name in table.names])
     if not hidden.any():

@@ -112,12 +112,13 @@ class Findings:
 def examine(dataset: Dataset) -> Findings:
     train, task, schema = dataset.train, dataset.task, dataset.schema
     targets = task.encode(train["label"].tolist())
+    values = task.score(targets) if task.has_targets else targets
     counts = train["label"].value_counts()
-    countable = task.has_classes or len(counts) <= _MOST_LABELS
-    summary = pd.Series(targets).agg(["min", "max", "mean", "std"]).items()
+    countable = task.has_classes or (len(counts) <= _MOST_LABELS and not task.has_targets)
+    summary = pd.Series(values).agg(["min", "max", "mean", "std"]).items()
     graph = TextGraph.of(train)
     pairs = _pair_numbers(dataset)
-    labels_per_pair = pd.Series(targets).groupby(pairs["train"]).nunique()
+    labels_per_pair = pd.Series(values).groupby(pairs["train"]).nunique()
     return Findings(
         labels={str(label): int(count) for label, count in counts.items()} if countable else {},
         values=None if task.has_classes else {str(name): float(value) for name, value in summary},

@@ -63,6 +63,11 @@ def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
     }
     if dataset.retrieval:  # the columns of its long form need not be the file's
         values = {**given, "task": RETRIEVAL}
+    elif dataset.reading.triplets:
+        values = dict(given)
+    elif task.picks_one or task.has_targets:
+        named = {role: dataset.columns.get(role) for role in ("left", "right", "choice", "label")}
+        values = {**given, **{role: n for role, n in named.items() if n and n not in TEXT.values()}}
     for name, field in DataSettings.model_fields.items():
         if name in values or name in _SUGGESTED:
             line = _assignment(name, values.get(name, _SUGGESTED.get(name)))

@@ -14,6 +14,7 @@ from .retrieval import Candidates, Retrieval, candidate_rows
 from .schema import Schema
 
 ENGLISH = ("English", "English keywords")
+_COLUMNS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Dataset:
     | `extra:NAME` | float64 or str | the user's own columns |
     | `left:KIND:NAME`, `right:KIND:NAME` | str | the fields of records; "" is missing |
     | `grade`, `missed` | float64, str | retrieval: a group's first row lists the grades not found |
+    | `option` | int | test only: which of its question's options a row is |
     | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
 
     The fields, metadata and extra columns are in every split or in none. Where one label stands
@@ -87,6 +89,8 @@ class Dataset:
     @property
     def sizes(self) -> dict[str, int]:
         """How many rows each split's file has or, in retrieval, how many queries."""
+        if self.task.picks_one:
+            return {name: rows["group"].nunique() for name, rows in self.splits.items()}
         return {
             n: len(own)
             for n, own in (self.retrieval.queries if self.retrieval else self.splits).items()
@@ -110,7 +114,7 @@ class Dataset:
         """What was understood, in a few short lines."""
         sizes = ", ".join(f"{size:,} {name}" for name, size in self.sizes.items())
         columns = ", ".join(
-            f"{role} = {' + '.join(name) if isinstance(name, list) else name}"
+            f"{role} = {_joined(name) if isinstance(name, list) else name}"
             for role, name in self.columns.items()
         )
         by_reason: dict[str, list[str]] = {}
@@ -118,7 +122,7 @@ class Dataset:
             by_reason.setdefault(reason, []).append(name)
         reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
         unused = f" Not used: {reasons}." if reasons else ""
-        counted = "Queries" if self.retrieval else "Rows"
+        counted = "Queries" if self.retrieval else "Questions" if self.task.picks_one else "Rows"
         lines = [
             f"{counted}: {sizes} ({self.file_format}; {self.language}).",
             f"Columns: {columns}.{unused}",
@@ -141,6 +145,8 @@ class Dataset:
             )
             documents = f"{among}{len(self.retrieval.corpus.ids):,} documents"
             return f"retrieval among {documents}, with {len(matches.grades):,} matches in train"
+        if options := self.reading.options:
+            return f"choosing one of {', '.join(options.marks)}"
         task, parts = self.task, [self.task.describe()]
         if task.classes and not task.has_classes:
             parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
@@ -149,3 +155,8 @@ class Dataset:
         if self.schema.grouped:
             parts.append(f"{self.train['group'].nunique():,} groups in train")
         return ", ".join([*parts, "symmetric" if task.symmetric else "not symmetric"])
+
+
+def _joined(names: list[str]) -> str:
+    more = len(names) - _COLUMNS_SHOWN
+    return " + ".join(names if more < 2 else [*names[:_COLUMNS_SHOWN], f"{more} more"])

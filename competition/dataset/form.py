@@ -9,6 +9,8 @@ KEY = "key:"
 """Test rows carry the cells that identify them in a submission as columns `key:HEADER`."""
 PLACE = "place"
 """The column of test rows that holds their place in the sample submission."""
+OPTION = "option"
+"""The column of test rows that holds which of its question's options a row is, from 0."""
 
 
 class SubmissionForm(BaseModel):
@@ -17,7 +19,7 @@ class SubmissionForm(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     kind: str = "table"
-    """Either "table", "top-k", or a key in the table of official formats."""
+    """Either "table", "top-k", "choice", or a key in the table of official formats."""
     title: str = Field(default="", exclude=True)
     """Whose official format it is, for messages. It is not stored."""
     header: tuple[str, ...] = ("id", "prediction")
@@ -33,7 +35,8 @@ class SubmissionForm(BaseModel):
     unquoted: tuple[str, ...] = ()
     """The columns that a JSON sample writes as numbers."""
     labels: tuple[str, ...] | None = None
-    """How the sample spells the classes, if not as the training file does."""
+    """How the sample spells the classes, if not as the training file does. Of a choice, the
+    options."""
     complement: bool = False
     """Whether numbers are for the label 1, as leaderboards read them, though 0 is positive."""
     top_k: int | None = None
@@ -48,7 +51,7 @@ class SubmissionForm(BaseModel):
     @property
     def needs_decisions(self) -> bool:
         """Whether the file holds labels whatever the metric, as those of official formats do."""
-        return self.kind not in ("table", "top-k")
+        return self.kind not in ("table", "top-k", "choice")
 
     def describe(self) -> str:
         if self.needs_decisions:
@@ -56,6 +59,9 @@ class SubmissionForm(BaseModel):
         columns = ", ".join(self.header) if self.has_header else "no header"
         lists = "each group's matches" if self.decided else "each group's best ids"
         what = lists if self.kind == "top-k" else "a row for each test row"
+        if self.kind == "choice":
+            best = f"best {self.top_k} options" if (self.top_k or 1) > 1 else "best option"
+            what = f"each question's {'probabilities' if len(self.outputs) > 1 else best}"
         return f"{what} ({columns})"
 
 

@@ -35,6 +35,27 @@ class QueryReading(StrictModel):
     """Whether a row holds a query for each of its lettered options."""
 
 
+class Options(StrictModel):
+    """How a row of a file gives a question's options."""
+
+    columns: tuple[str, ...]
+    marks: tuple[str, ...]
+    """How the labels spell each, and then a tie if there may be one."""
+    question: tuple[str, ...]
+    """The columns of its texts."""
+    id: str | None = None
+
+    @property
+    def may_tie(self) -> bool:
+        return len(self.marks) > len(self.columns)
+
+
+class Triplets(StrictModel):
+    anchor: str
+    positives: tuple[str, ...]
+    negatives: tuple[str, ...]
+
+
 class Reading(StrictModel):
     outline: Outline = Outline()
     references: list[tuple[str, int]] = Field(default_factory=list)
@@ -50,6 +71,8 @@ class Reading(StrictModel):
     """For each id of a sample submission: the column that gives it, or the first row's number."""
     records: RecordLayout | None = None
     queries: QueryReading | None = None
+    options: Options | None = None
+    triplets: Triplets | None = None
 
     @property
     def numeric(self) -> set[str]:

@@ -14,6 +14,8 @@ from .records import Lookup
 from .rows import build_rows
 from .schema import CONTEXT, Schema
 
+FUSION = "fusion"
+"""The signal that sums up all sources."""
 _STAND_INS = 10
 
 
@@ -121,7 +123,8 @@ class Retrieval:
         codes = ((np.arange(len(queries)) << 32)[:, None] + np.arange(count)).ravel()
         if matches := queries.matches:
             codes = np.union1d(codes, (matches.queries.astype(np.int64) << 32) + matches.documents)
-        return Candidates(*np.divmod(codes, 1 << 32))
+        asking, documents = np.divmod(codes, 1 << 32)
+        return Candidates(asking, documents, {FUSION: np.zeros(len(codes), np.float32)})
 
 
 def candidate_rows(

@@ -78,10 +78,10 @@ def make_folds(
     seed: int,
     unseen: pd.DataFrame | None = None,
     key: TextKey = text_key,
+    reason: str = "as asked",
 ) -> Folds:
     """Fold the training rows. `unseen` is the test or valid split, which the folds imitate."""
     scheme: str = settings.scheme
-    reason = "as asked"
     if scheme == "auto":
         scheme, reason = _choose(rows, unseen, key)
     count, strata = settings.count, task.strata(targets)

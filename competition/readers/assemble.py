@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +12,8 @@ from ..dataset.schema import CONTEXT, SIDES
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
+from ..scoring.tasks.regression import Regression
+from ..scoring.tasks.targets import Targets
 from ..scoring.tasks.task import Task
 from ..settings.data import NONE, RETRIEVAL, DataSettings
 from ..text.respelling import respell
@@ -23,11 +26,13 @@ from .inference.language import name_language
 from .inference.positive import warn_if_inverted
 from .inference.roles import TEXTS, Roles, find_roles, with_own_id
 from .inference.sample import default_plan, key_sources, sample_plan
-from .inference.task import find_task
+from .inference.task import find_task, needed_order
 from .records.joining import TEXT
+from .reshaping import reshape
 from .retrieval.beir import with_beir_files
 from .retrieval.reading import read_retrieval
 from .rows import column_of, make_rows, with_labels
+from .shapes.options import OURS, task_of
 from .tables import Tables, read_tables
 
 
@@ -48,42 +53,57 @@ def read_dataset(
     if data.task == RETRIEVAL:
         return read_retrieval(data, frames or {}, metric)
     tables = read_tables(data, frames or {}, twins=twins)
-    layout = tables.reading.records
-    if layout is not None:
+    if (layout := tables.reading.records) is not None:
         data = _for_records(data, tables, metric)
+    shape = reshape(tables, data, metric)
+    tables, data = shape.tables, shape.data
     first, test, sample = tables.first, tables.test, tables.sample
     roles = _shared_roles(tables, data)
     test_roles = roles if test is None else with_own_id(roles, test, data, tables.reading.outline)
 
-    splits = tables.splits | _labelled(tables, roles.columns["label"], data)
+    splits = tables.splits | _labelled(tables, roles.columns["label"], data, bool(shape.targets))
     numeric = {name for name in roles.extra if first.columns[name].is_numeric}
     rows = _rows(splits, roles, test_roles, numeric, data.scored)
     train = rows["train"]
-    task = _find_task(train, first, roles, data, metric)
-    if "valid" in rows:
-        check_valid_labels(splits["valid"][0], rows["valid"], train, task)
+    if options := tables.reading.options:
+        task = task_of(options)
+    elif shape.targets:
+        alike = is_symmetric(Regression(), train, roles.columns)
+        symmetric = alike if data.symmetric is None else data.symmetric
+        task = Targets.of(shape.targets, train["label"].tolist(), symmetric=symmetric)
+    else:
+        task = _find_task(train, first, roles, data, metric)
+        if "valid" in rows:
+            check_valid_labels(splits["valid"][0], rows["valid"], train, task)
 
-    if sample is None:
-        plan = default_plan(test or first, test_roles.columns, data)
+    if shape.plan is not None:
+        plan = shape.plan
+    elif sample is None:
+        plan = default_plan(test or first, test_roles.columns, data, shape.targets)
     else:
         plan = sample_plan(sample, test, test_roles.columns, task, data.top_k)
     if test is not None:
         rows["test"] = rows["test"].assign(**plan.columns)
 
-    guess = guess_metric(task, train, roles.columns["left"], plan)
-    if metric is None and get_metric(guess).ranks_by_grade:
-        _find_task(train, first, roles, data, guess)  # refuses grades that have no order
+    guess = shape.metric or guess_metric(task, train, roles.columns["left"], plan)
+    if metric is None and get_metric(guess).ranks_by_grade and task.classes and not shape.metric:
+        ordered = _find_task(train, first, roles, data, guess)  # refuses grades without an order
+        task = replace(task, classes=ordered.classes) if task.column_per_class else task
 
     examples = train[["left", "right"]][spread(len(train), 500)].to_numpy(dtype=object).ravel()
     anonymised = Column(examples).is_token_ids if data.anonymised is None else data.anonymised
     if anonymised:
         rows = {split: with_spaced_tokens(part) for split, part in rows.items()}
-    learnt = {
+    learnt: dict[str, Any] = {
         "columns": test_roles.columns,
         "extra": {name: name in numeric for name in roles.extra},
         "anonymised": anonymised,
-        "keys": {} if sample is None or test is None else key_sources(plan, test),
     }
+    if sample is not None and test is not None and not options:
+        learnt["keys"] = key_sources(plan, test)
+    shown: dict[str, Any] = roles.columns | ({s: layout.named(s) for s in SIDES} if layout else {})
+    shown |= shape.shown | {"extra": [name for name in roles.extra if name not in OURS]}
+    unused = {n: why for n, why in roles.unused.items() if n not in (*OURS, *shown.values())}
     return Dataset(
         rows["train"],
         rows.get("valid"),
@@ -91,16 +111,15 @@ def read_dataset(
         task,
         guess,
         anonymised=anonymised,
-        columns=roles.columns
-        | ({side: layout.named(side) for side in SIDES} if layout else {})
-        | ({"extra": roles.extra} if roles.extra else {}),
-        unused=tuple(name for name in first.columns if name in roles.unused),
-        why_unused=roles.unused,
+        columns={role: named for role, named in shown.items() if named},
+        unused=tuple(name for name in first.columns if name in unused),
+        why_unused=unused,
         language="anonymised token ids" if anonymised else name_language(examples.tolist()),
         file_format=_describe_format(first),
         form=plan.form,
         reading=tables.reading.model_copy(update=learnt),
         tables=tables.lookups,
+        notes=shape.notes,
     )
 
 
@@ -144,15 +163,17 @@ def _shared_roles(tables: Tables, data: DataSettings) -> Roles:
     return replace(roles, extra=shared, unused=roles.unused | absent)
 
 
-def _labelled(tables: Tables, label: str, data: DataSettings) -> dict[str, list[Table]]:
+def _labelled(
+    tables: Tables, label: str, data: DataSettings, are_lists: bool
+) -> dict[str, list[Table]]:
     """The tables of train and valid, with only the rows that have a label."""
     test = tables.test
     if test is not None and label in test.columns and not test.columns[label].is_blank:
         log.info("%s has labels. They are dropped, and nothing is fitted on them.", test.name)
     cells = list(chain(*(column_of(table, label, "label") for table in tables.splits["train"])))
     named = [*(data.label_order or ()), *filter(None, [data.positive])]
-    spelling = Spelling.learn(cells, named)
-    if data.label_order is None:
+    spelling = Spelling({}, False, frozenset([""])) if are_lists else Spelling.learn(cells, named)
+    if data.label_order is None and not are_lists:
         warn_of_words(cells, label, spelling)
     return {
         split: [with_labels(table, label, spelling) for table in parts]
@@ -188,6 +209,7 @@ def _find_task(
     fixed, positive, negative = table.convention, data.positive, None
     if fixed and fixed.positive in labels and data.label_order is None:
         positive, negative = fixed.positive if positive is None else positive, fixed.negative
+    order = data.label_order or needed_order(labels, metric, positive, data.task)
     task = find_task(
         labels,
         column=roles.columns["label"],
@@ -195,7 +217,7 @@ def _find_task(
         positive=positive,
         metric=metric,
         negative=negative,
-        order=data.label_order,
+        order=order,
     )
     known = built_in_metric(metric)
     if known and known.graded and known.wants_labels and task.classes and not task.has_classes:

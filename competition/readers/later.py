@@ -27,6 +27,8 @@ from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
 from .records.joining import with_records
 from .rows import keep_damage, make_rows, without_damage
+from .shapes.options import as_rows, submission_cells
+from .shapes.triplets import as_pairs
 
 ROWS_PER_PART = 20_000
 INPUTS = (*TEXTS, *METADATA)
@@ -92,6 +94,8 @@ class LaterRows:
     def _matched(self, pieces: Iterable[Table]) -> tuple[Roles, Iterator[Table]]:
         """The pieces under the training file's column names, all with the same columns."""
         rest, reading, data = iter(pieces), self._reading, self.data
+        if triplets := reading.triplets:
+            rest = (as_pairs(table, triplets, labelled=False) for table in rest)
         if (first := next(rest, None)) is None:
             raise UserError("The file has no rows. Check that it is the right file, and complete.")
         named, layout = self._named_columns(first), reading.records
@@ -114,16 +118,31 @@ class LaterRows:
                 "the same order, or the columns of texts with --left and --right."
             )
 
+        options, done = reading.options, 0
+        if options and data.id not in (None, NONE, reading.settings.get("id")):
+            options = options.model_copy(update={"id": names[first.require(str(data.id), "--id")]})
+        if options and any(getattr(data, role) for role in named):
+            raise UserError(
+                "This model reads questions with options. Call their columns as in training: "
+                f"{', '.join((*options.question, *options.columns))}."
+            )
+
         def matched(table: Table) -> Table:
+            nonlocal done
             blank = Column(np.full(len(table), "", object))
             same = replace(table, columns={n: table.columns.get(n, blank) for n in first.columns})
             read = keep_damage(look_up(renamed(same, names), references, self._sources))
+            done += len(read)
+            if options:
+                return as_rows(read, options, start=done - len(read))
             return with_records(read, layout, self._lookups) if layout else read
 
         head = matched(first)
-        moved = {reading.columns[role]: names[name] for role, name in named.items()}
+        moved = {reading.columns[r]: names[name] for r, name in named.items() if not options}
         columns = {role: moved.get(name, name) for role, name in reading.columns.items()}
         _require(head, columns, list(reading.extra), list(first.columns))
+        if options:
+            return Roles(columns, list(reading.extra)), chain([head], map(matched, rest))
         if data.id not in (None, NONE, reading.settings.get("id")):
             columns["id"] = names[first.require(str(data.id), "--id")]
         elif data.id == NONE:
@@ -165,8 +184,11 @@ class LaterRows:
     ) -> tuple[SubmissionForm, dict[str, np.ndarray]]:
         """The form to write, and the cells that identify these rows in it."""
         form = self._form
+        if self._reading.options:
+            return form, submission_cells(table, form, self._reading.keys)
         if not form.copied:
-            plan = default_plan(table, roles.columns, self.data)
+            targets = form.outputs if len(form.outputs) > 1 else ()
+            plan = default_plan(table, roles.columns, self.data, targets)
             return plan.form, dict(plan.columns)
         keys = {}
         for name in form.header if form.kind == "top-k" else form.keys:

@@ -20,6 +20,9 @@ from .inference.references import find_references, look_up
 from .records.joining import make_lookup, with_records
 from .records.layout import find_layout
 from .rows import keep_damage, without_damage
+from .shapes.finding import find_option_columns
+from .shapes.labels import with_labels_from
+from .shapes.triplets import as_pairs, find_triplets
 
 Rows = str | Path | pd.DataFrame
 
@@ -33,6 +36,8 @@ class Tables:
     sample: Table | None
     reading: Reading
     lookups: Lookups
+    options: Sequence[str] = ()
+    """The columns of a question's options."""
 
     @property
     def first(self) -> Table:
@@ -53,7 +58,8 @@ def read_tables(
 
     # How the rows are written says little about the files beside them.
     beside = dict.fromkeys(
-        ("texts", "left_table", "right_table"), DataSettings(encoding=data.encoding)
+        ("texts", "left_table", "right_table", "train_labels", "valid_labels"),
+        DataSettings(encoding=data.encoding),
     )
     beside["sample_submission"] = DataSettings()
 
@@ -74,6 +80,21 @@ def read_tables(
         "valid": read("valid", [data.valid], first.columns),
         "test": read("test", [data.test], first.columns),
     }
+    for split in ("train", "valid"):
+        for labels in read(f"{split}_labels", [getattr(data, f"{split}_labels")]):
+            if len(given[split]) != 1:
+                raise UserError(f"--{split}-labels goes with one --{split} file. Name one.")
+            given[split] = [with_labels_from(given[split][0], without_damage(labels), data.id)]
+    first, triplets = given["train"][0], None
+    any_shape = not (first.convention or (data.left and data.right)) and not any(
+        f"{side}_table" in frames or getattr(data, f"{side}_table") for side in SIDES
+    )
+    if any_shape and not data.choice and (triplets := find_triplets(first, data)):
+        given = {
+            split: [as_pairs(table, triplets, labelled=split != "test") for table in parts]
+            for split, parts in given.items()
+        }
+        first = given["train"][0]
     sources = [without_damage(table) for table in read("texts", data.texts)]
     outline, references = outline_of(first), find_references(first, sources)
     tables: dict[str, list[Table]] = {}
@@ -92,12 +113,17 @@ def read_tables(
     }
     records = {side: without_damage(table) for side, table in records.items()}
     test = tables.get("test", [None])[0]
-    layout, lookups = find_layout(tables["train"][0], test, records, data, guess=twins), {}
+    first, layout, lookups = tables["train"][0], None, {}
+    options = find_option_columns(first, data) if any_shape or data.choice else []
+    if not (options or triplets):
+        layout = find_layout(first, test, records, data, guess=twins)
     if layout is not None:
         lookups = {side: make_lookup(table, layout, side) for side, table in records.items()}
         tables = {s: [with_records(t, layout, lookups) for t in own] for s, own in tables.items()}
-    reading = Reading(outline=outline, references=references, settings=stated, records=layout)
-    return Tables(tables, sample, reading, lookups)
+    reading = Reading(
+        outline=outline, references=references, settings=stated, records=layout, triplets=triplets
+    )
+    return Tables(tables, sample, reading, lookups, options)
 
 
 def read_beside(rows: Rows, name: str, encoding: str | None = None) -> Table:

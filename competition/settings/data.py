@@ -25,6 +25,10 @@ class DataSettings(BaseModel):
     train: list[Path] = Field(default_factory=list, description="A file of labelled rows.")
     valid: Path | None = Field(default=None, description="Labelled rows that are only scored.")
     test: Path | None = Field(default=None, description="The rows to predict.")
+    train_labels: Path | None = Field(
+        default=None, description="A file of ids and labels, where the training file has none."
+    )
+    valid_labels: Path | None = Field(default=None, description="The same for valid.")
     sample_submission: Path | None = Field(
         default=None, description="A file whose header, ids and order the submission copies."
     )
@@ -65,7 +69,12 @@ class DataSettings(BaseModel):
     right_chars: str | None = Field(
         default=None, description="The column of the second text's anonymised character ids."
     )
-    label: str | None = Field(default=None, description="The column to predict.")
+    choice: list[str] = Field(
+        default_factory=list, description="A column that holds one of a question's options."
+    )
+    label: str | list[str] | None = Field(
+        default=None, description="The column to predict; or several targets, or one-hot classes."
+    )
     id: str | None = Field(default=None, description="The column of row ids, or 'none'.")
     group: str | None = Field(
         default=None, description="The column that names a row's question or thread, or 'none'."
@@ -109,16 +118,16 @@ class DataSettings(BaseModel):
     )
 
     def columns_of(self, side: str) -> list[str]:
-        """What `left` or `right` names."""
+        """What `left`, `right` or `label` names."""
         named = getattr(self, side)
         return [named] if isinstance(named, str) else list(named or ())
 
-    @field_validator("left", "right")
+    @field_validator("left", "right", "label")
     @classmethod
     def _alone(cls, value: str | list[str] | None) -> str | list[str] | None:
         return next(iter(value), None) if isinstance(value, list) and len(value) < 2 else value
 
-    @field_validator("field_kind", "missing", "context", mode="before")
+    @field_validator("field_kind", "missing", "context", "choice", mode="before")
     @classmethod
     def _listed(cls, value: object) -> object:
         if isinstance(value, Mapping):

@@ -13,7 +13,7 @@ from ..readers.formats.trec import split_at_spaces
 from ..readers.inference.ids import without_float_ids
 from ..readers.inference.labels import Spelling, meaning
 from ..readers.inference.roles import find_gold_roles
-from ..readers.inference.task import task_for
+from ..readers.inference.task import needed_order, task_for
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -89,7 +89,7 @@ def read_gold(table: Table, predictions: Table, given: DataSettings, metric: str
         positive = official.convention.positive
     if not usable.all():
         log.warning("%s has no label in %s. Not scored.", path, table.where(~usable))
-    order = given.label_order or None
+    order = given.label_order or needed_order(labels[usable].tolist(), metric, positive, None)
     if order and len(order) > 1 and (np.diff([*map(number, order)]) > 0).all():
         order = None  # numbers keep their values
     return Gold(table, columns, spelling, labels, usable, positive, metric, official, order)

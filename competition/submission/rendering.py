@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..dataset.form import KEY, PLACE, SubmissionForm, key_cells
+from ..dataset.form import KEY, OPTION, PLACE, SubmissionForm, key_cells
 from ..readers.formats.trec import trec_run
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError, unknown
@@ -39,6 +39,8 @@ def render_submission(
     top-k form's lists, where the form does not state it. Only a file's first part has a `header`.
     """
     _check_predictions(task, test_rows, predictions)
+    if form.kind == "choice":
+        return _write(form, _answers(form, task, test_rows, predictions), header=header)
     if decisions is None and task.column_per_class and form.kind == "table" and not form.copied:
         return render_scores(form, task, test_rows, predictions, header=header)
     labels = None if decisions is None else _spell(form, task, test_rows, decisions)
@@ -72,15 +74,30 @@ def render_scores(
 ) -> bytes:
     """A CSV of the rows' ids and their numbers, in the test file's order."""
     _check_predictions(task, test_rows, predictions)
-    keys = _keys(form, test_rows) if form.kind == "table" else {}
+    titles = task.titles
+    if form.kind == "choice":
+        test_rows, predictions = by_question(form, task, test_rows, predictions)
+        titles = form.labels or ()
+    keys = _keys(form, test_rows) if form.kind in ("table", "choice") else {}
     keys = keys or {"id": test_rows["id"].tolist()}
-    titles = task.classes if task.column_per_class else ("prediction",)
     while keys.keys() & titles:  # a class may be called `id`
         titles = tuple(f"prediction_{title}" for title in titles)
     columns = keys | {
         title: _numbers(task, values) for title, values in zip(titles, predictions.T, strict=True)
     }
     return _write(SubmissionForm(), columns, header=header)
+
+
+def by_question(
+    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats
+) -> tuple[pd.DataFrame, Floats]:
+    """Of a choice: each question's first row, and the probability of each of the form's labels."""
+    question = pd.factorize(rows["group"])[0]
+    shares = np.zeros((question.max() + 1, len(form.labels or ())))
+    shares[question, rows[OPTION].to_numpy()] = task.shares(predictions, question)
+    if not task.has_threshold:
+        shares[:, -1] = (1 - shares.sum(axis=1)).clip(min=0)
+    return rows.iloc[np.unique(question, return_index=True)[1]], shares
 
 
 def joined(parts: Iterable[bytes]) -> Iterator[bytes]:
@@ -164,6 +181,23 @@ def _outputs(
         return {form.outputs[0]: _as_in_sample(form, task).spell(predictions.argmax(axis=1))}
     scores = task.score(predictions)
     return {form.outputs[0]: _numbers(task, 1 - scores if form.complement else scores)}
+
+
+def _answers(form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats) -> Columns:
+    rows, shares = by_question(form, task, rows, predictions)
+    if PLACE in rows:
+        order = np.argsort(rows[PLACE].to_numpy(), kind="stable")
+        rows, shares = rows.iloc[order], shares[order]
+    columns = _keys(form, rows) | {name: ["0"] * len(rows) for name in form.zeros}
+    if len(form.outputs) > 1:
+        columns |= {n: _numbers(task, p) for n, p in zip(form.outputs, shares.T, strict=True)}
+    else:
+        marks, best = np.array(form.labels), np.argsort(-shares, axis=1, kind="stable")
+        columns[form.outputs[0]] = [
+            " ".join(marks[places[own[places] > 0]])
+            for places, own in zip(best[:, : form.top_k or 1], shares, strict=True)
+        ]
+    return {name: columns[name] for name in form.header}
 
 
 def _official(

@@ -19,6 +19,7 @@ from .gold_file import Gold, read_gold, read_scored_table
 from .judgments import are_judgments, score_judgments
 from .predicted import Predicted
 from .prediction_file import read_predictions
+from .shapes import score_choices, score_targets, with_one_label
 
 
 def score_files(
@@ -26,7 +27,7 @@ def score_files(
     predictions: str | Path,
     *,
     metric: str | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     positive: str | None = None,
     prediction: str | None = None,
     group: str | None = None,
@@ -40,13 +41,19 @@ def score_files(
     """
     table = read_scored_table(Path(predictions))
     judged = read_scored_table(Path(gold))
-    if not (label or positive or prediction or group or label_order) and are_judgments(
-        judged, table
-    ):
-        return score_judgments(judged, table, metric)
     given = DataSettings.model_validate(
         {"label": label, "positive": positive, "group": group, "label_order": label_order}
     )
+    merged, targets = with_one_label(judged, table, given)
+    if targets:
+        return score_targets(judged, table, targets, metric)
+    if merged is not judged:
+        judged, given = merged, given.model_copy(update={"label": list(merged.columns)[-1]})
+    as_pairs = positive or prediction or group or label_order
+    if not as_pairs and (scores := score_choices(judged, table, given, metric)):
+        return scores
+    if not (given.label or as_pairs) and are_judgments(judged, table, metric):
+        return score_judgments(judged, table, metric)
     every_row = read_gold(judged, table, given, metric)
     predicted = read_predictions(table, every_row, prediction).take(every_row.usable)
     return _scores(every_row.labelled, predicted, metric)

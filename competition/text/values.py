@@ -112,7 +112,7 @@ def dates(cells: Sequence[str], *, days_first: bool = False) -> Floats:
         rows = [row for row, match in enumerate(matches) if match]
         days = pd.Series([match[1] for match in matches if match], dtype=object)
         read = pd.to_datetime(days, format="mixed", dayfirst=day_first, errors="coerce").dt
-        serial = read.year * 365.2425 + read.dayofyear
+        serial = read.year * 365.2425 + read.day_of_year
         found[rows] = np.column_stack([serial, read.year, read.month, read.day])
     return found
 

@@ -17,7 +17,7 @@ _LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
     "softmax": lambda outputs, targets: functional.cross_entropy(
         outputs, targets, reduction="none"
     ),
-    "squared": lambda outputs, targets: (outputs[:, 0] - targets).square(),
+    "squared": lambda outputs, targets: (outputs - targets.view_as(outputs)).square().mean(dim=1),
 }
 """Of each row."""
 
@@ -32,7 +32,7 @@ _SOFT_LOSSES: dict[Loss, Callable[..., Tensor]] = {
 class Calibration:
     """`outputs * scale + shift` are the task's margins."""
 
-    scale: float
+    scale: float | list[float]
     shift: list[float]
 
     def predictions(self, outputs: Floats, task: Task) -> Floats:
@@ -48,7 +48,11 @@ class Objective:
         self.groups = examples.inputs.pairs.group if task.has_threshold else None
         targets, weights = examples.targets, examples.weights
         self.calibration = Calibration(1.0, [0.0] * task.width)
-        if not task.has_classes:
+        if task.has_targets:
+            means, spreads = targets.mean(axis=0), targets.std(axis=0).clip(min=1e-9)
+            targets = (targets - means) / spreads
+            self.calibration = Calibration(spreads.tolist(), means.tolist())
+        elif not task.has_classes:
             mean, spread = float(targets.mean()), float(targets.std()) or 1.0
             targets = (targets - mean) / spread
             self.calibration = Calibration(spread, [mean])

@@ -24,6 +24,8 @@ def errors(data: ReportData) -> Iterator[Block]:
         return
     task = data.task
     score = "the predicted value"
+    if task.has_targets:
+        score = "its mean over the targets, as is the label"
     if task.has_classes:
         wanted = task.has_threshold or data.ranks
         score = "the probability of " + (
@@ -78,7 +80,7 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
         entry = {
             "texts": [shortened(cells[column], _LONGEST_TEXT) for column in fields],
             "id": cells["id"],
-            "label": cells["label"],
+            "label": _label(data, cells["label"]),
             "kind": mistakes.kinds[place],
             "verdict": mistakes.verdicts[place],
             "miss": numbers([mistakes.misses[row]])[0],
@@ -98,6 +100,11 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
         "rows": rows,
         "groups": tops,
     }
+
+
+def _label(data: ReportData, label: str) -> str:
+    task = data.task
+    return f"{task.score(task.encode([label]))[0]:.3g}" if task.has_targets else label
 
 
 def _top(data: ReportData, mistakes: Mistakes, rows: Ints) -> dict[str, Any]:

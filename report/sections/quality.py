@@ -8,7 +8,7 @@ from ...competition.scoring.metrics.ranking import Ranking
 from ..blocks import Block, Figure
 from ..curves import binned_means
 from ..data import ReportData, ScoredRows, sample
-from ..figures import BLUE, GREY, INK, axis, bars, guide, plot, series
+from ..figures import BLUE, GREY, INK, axis, bars, guide, named_axis, plot, series
 from .classes import class_charts, confusion_chart
 
 _POINTS, _RANKS = 1500, 10
@@ -27,9 +27,13 @@ def quality(data: ReportData) -> Iterator[Block]:
             + (data.metric.note or "A group without a right answer is left out."),
             _by_group,
         )
+    if data.task.picks_one:  # no threshold decides there
+        return
     if data.task.has_classes:
         yield from class_charts(data)
         return
+    if data.metric.per_target:
+        yield data.chart("Score by target", "The blend's score is the mean of these.", _by_target)
     yield data.chart(
         "Calibration",
         "Some rows, and the mean truth in bins of the blend's prediction. "
@@ -64,8 +68,17 @@ def _by_group(data: ReportData, scored: ScoredRows) -> Figure:
     return plot([bars("", x, counts, BLUE, hover)], axis(data.metric.name), axis("groups"))
 
 
+def _by_target(data: ReportData, scored: ScoredRows) -> Figure:
+    assert data.metric.per_target is not None
+    scores = np.nan_to_num(data.metric.per_target(scored.labels.truth, scored.blend.predictions))
+    names = list(data.task.titles)
+    hover = [f"{name}: {score:.3f}" for name, score in zip(names, scores, strict=True)]
+    trace = bars("", np.arange(len(names)), scores, BLUE, hover)
+    return plot([trace], named_axis(names, "target"), axis(data.metric.name))
+
+
 def _against_truth(data: ReportData, scored: ScoredRows) -> Figure:
-    said, targets = scored.blend.predictions[:, 0], scored.labels.truth.targets
+    said, targets = scored.blend.predictions.ravel(), scored.labels.truth.targets.ravel()
     some, ends = sample(len(said), _POINTS), [targets.min(), targets.max()]
     x, y, _ = binned_means(said, targets, int(np.clip(len(said) // 50, 4, 15)))
     dots = {"size": 4, "opacity": 0.3}
@@ -78,7 +91,8 @@ def _against_truth(data: ReportData, scored: ScoredRows) -> Figure:
 
 
 def _residuals(data: ReportData, scored: ScoredRows) -> Figure:
-    counts, edges = np.histogram(scored.blend.predictions[:, 0] - scored.labels.truth.targets, 41)
+    errors = scored.blend.predictions - data.task.ideal(scored.labels.truth.targets)
+    counts, edges = np.histogram(errors, 41)
     hover = list(map("{:.3g} to {:.3g}: {:,} rows".format, edges, edges[1:], counts))
     trace = bars("", (edges[1:] + edges[:-1]) / 2, counts, BLUE, hover)
     return plot([trace], axis("error"), axis("rows"), bargap=0.05)

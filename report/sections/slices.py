@@ -54,7 +54,10 @@ def _by_property(data: ReportData, scored: ScoredRows, values: Floats, unit: str
     if task.has_classes:
         errors, measure = 1.0 * (scored.blend.decisions != targets), "share of rows that are wrong"
     else:
-        errors, measure = abs(scored.blend.predictions[:, 0] - targets), "mean absolute error"
+        errors, measure = (
+            abs(scored.blend.predictions - task.ideal(targets)).mean(axis=1),
+            "mean absolute error",
+        )
     bins = np.unique(quantile_bins(values, _BINS), return_inverse=True)[1]
     ends = [(values[bins == one].min(), values[bins == one].max()) for one in range(bins.max() + 1)]
     names = ["–".join(dict.fromkeys(f"{end:.0f}" for end in both)) for both in ends]

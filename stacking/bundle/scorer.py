@@ -98,7 +98,7 @@ class Scorer:
                 for name, both in self.families.items()
             ]
             families = {name: family for name, (family, _) in self.families.items()}
-            inputs = as_inputs(pairs, side_by_side(tables), families)
+            inputs = as_inputs(pairs, side_by_side(tables), families, about.task)
         values = []
         for models in self.members.values():
             chosen = models if fold is None else [models[fold % len(models)]]
@@ -114,7 +114,7 @@ class Scorer:
             form, values, header = part.form, self.scores(part.rows), number == 0
             with_labels = self.about.wants_labels or form.needs_decisions
             too_narrow = task.column_per_class and len(form.outputs) == 1
-            if scores and (with_labels or too_narrow or form.kind == "top-k"):
+            if scores and (with_labels or too_narrow or form.kind != "table"):
                 yield part, render_scores(form, task, part.rows, values, header=header)
             else:
                 decisions = self.decisions(values) if with_labels else None

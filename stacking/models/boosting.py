@@ -1,5 +1,6 @@
 """LightGBM over the handcrafted features and the sparse shared and unshared tokens."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,6 +24,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 _MANY_ROWS = 20_000
 """From here on the best number of trees is steady, and a holdout would only add its own noise."""
 _TREES_FOR_MANY_ROWS, _MOST_TREES, _PATIENCE = 450, 800, 100
+_TREES_FOR_EACH_TARGET = 200
 _ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
 _BYTES_PER_TREE = 4000
 _LONGEST_GROUP = 10_000
@@ -97,6 +99,8 @@ class Boosting(Member[BoostingOptions]):
         self.tokens = TokenMatrix.fit(examples.inputs, self.options.tokens, longest=1)
         self.line = np.array([1.0, 0.0])
         self._stop_losses: list[tuple[float, float]] = []
+        if self.task.has_targets and self.initial_margins(examples.inputs) is None:
+            self.line = np.stack([np.ones(self.task.width), examples.targets.mean(axis=0)])
         trees = self.options.trees or self._count_trees(examples, context)
         self.booster = self._train(examples, None, trees, context)
         if ranking:
@@ -123,6 +127,8 @@ class Boosting(Member[BoostingOptions]):
         self.booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_bytes().decode())
 
     def _count_trees(self, examples: Examples, context: Context) -> int:
+        if self.task.has_targets:
+            return _TREES_FOR_EACH_TARGET
         if len(examples) >= _MANY_ROWS or context.holdout is None:
             return _TREES_FOR_MANY_ROWS * _slowdown(examples)
         learn, stop = (examples.take(rows) for rows in context.holdout)
@@ -141,7 +147,7 @@ class Boosting(Member[BoostingOptions]):
         for done in range(0, trees, step):
             part = booster.predict(matrix, done, step, raw_score=True, num_threads=1)
             margins += part.reshape(margins.shape)
-            loss = METRICS[task.loss_metric](truth, task.from_margins(margins))
+            loss = METRICS[task.loss_metric](truth, task.from_margins(margins + self.line[1]))
             losses.append((min(done + step, trees), loss if task.has_classes else loss**2))
         return losses
 
@@ -168,6 +174,7 @@ class Boosting(Member[BoostingOptions]):
         return {
             **_OBJECTIVES[self.task.loss],
             **({"objective": "lambdarank"} if options.objective == "ranking" else {}),
+            **({"objective": self._squared_errors(learn)} if self.task.has_targets else {}),
             "num_class": self.task.width,
             "learning_rate": options.learning_rate or rate,
             "num_leaves": options.leaves or leaves,
@@ -185,6 +192,12 @@ class Boosting(Member[BoostingOptions]):
             "verbosity": -1,
         }
 
+    def _squared_errors(self, learn: Examples) -> Callable[[Floats, Any], tuple[Floats, Floats]]:
+        """LightGBM has no objective for several targets, but grows a tree for each class."""
+        targets = learn.targets - self.line[1]
+        weights = np.broadcast_to(learn.weights[:, None], targets.shape)
+        return lambda margins, _: (weights * (margins - targets), weights)
+
     def _dataset(self, examples: Examples) -> Any:
         import lightgbm
 
@@ -196,7 +209,7 @@ class Boosting(Member[BoostingOptions]):
         start = self.initial_margins(examples.inputs)
         return lightgbm.Dataset(
             self._matrix(examples.inputs),
-            label=examples.targets,
+            label=examples.targets.reshape(len(examples), -1)[:, 0].copy(),
             weight=examples.weights,
             group=sizes,
             init_score=None if start is None else start.ravel(order="F"),

@@ -69,7 +69,14 @@ class Linear(Member[LinearOptions]):
             "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
             "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
         }
+        if self.task.has_threshold and not np.ptp(examples.targets):  # no candidate is a match
+            bias = self.task.to_margins(examples.targets[:1]).astype(np.float32)
+            weights = np.zeros((self._matrix(inputs.take(np.arange(1))).shape[1], 1), np.float32)
+            self.arrays |= {"weights": weights, "bias": bias}
+            return
         model = _estimator(self.task.loss, options)
+        if self.task.has_targets and not options.ngrams:
+            model.set_params(solver="cholesky")  # one factorisation serves all targets
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # `iterations` is a budget
             model.fit(self._matrix(inputs), examples.targets, sample_weight=examples.weights)

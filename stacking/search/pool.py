@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...competition.dataset.retrieval import Candidates
+from ...competition.dataset.retrieval import FUSION, Candidates
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from ...features.primitives.nearest import Nearest, best_of
 from .corpus_index import CorpusIndex
@@ -15,7 +15,6 @@ from .sources import Encoding
 
 DEPTH = 60
 """How many documents each source proposes, unless more candidates are wanted."""
-FUSION = "fusion"
 UNTRAINED = {"bm25_z": 1.0, "characters_z": 0.5, "vectors_z": 1.2}
 """The weights of the fusion that has seen no label."""
 

@@ -1,5 +1,6 @@
 """The sources of candidates that need no labels: BM25, runs of characters and sentence vectors."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -66,6 +67,7 @@ class Bm25(SparseSource):
         import bm25s
         from scipy.sparse import csc_array
 
+        logging.getLogger("bm25s").setLevel(logging.WARNING)  # its import sets DEBUG
         numbers: defaultdict[str, int] = defaultdict()
         numbers.default_factory = numbers.__len__
         terms = _terms_of(english)

@@ -37,7 +37,7 @@ def _check_own_metric(competition: Competition) -> None:
             margins[np.arange(len(output)), output.astype(np.int64)] += 2
             output = task.from_probabilities(margins / margins.sum(axis=1, keepdims=True))
         elif not metric.wants_labels:
-            output = output[:, None]
+            output = task.ideal(output)
         if np.isnan(metric(truth, output)):
             raise UserError(
                 f"The metric {metric.name} gives NaN for trial predictions that are mostly right. "

@@ -79,13 +79,17 @@ class EncoderChoice:
         model = (_MODELS["English", self.on_gpu] if dataset.is_english else self._models)[0]
         sentence = shared | {"model": model, "late_interaction": True}
         by_relevance = dataset.schema.grouped or bool(dataset.schema.record)
+        if dataset.task.picks_one:  # a ranker knows answers to questions, not what follows
+            by_relevance = dataset.train["left"].str.contains("[?？]").mean() > 0.5
         cross = _FROZEN_CROSS[dataset.is_english, self.on_gpu][by_relevance]
         affordable = self.on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
         both = dataset.task.symmetric and not dataset.schema.grouped and affordable
         ours = {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}
         if dataset.retrieval:  # a document's coordinates would only tell which one it is
             sentence |= {"left": 0, "right": 0}
-        if not (self.affords_reranking or "cross" in features.add):
+        # Given pairs of records are told apart by their fields, and ranked no better for `cross`.
+        pays = self.affords_reranking if dataset.retrieval else not dataset.schema.record
+        if not (pays or "cross" in (*features.add, *(features.families or ()))):
             del ours["cross"]
         return {
             name: options | features.options.get(name, {})

@@ -7,18 +7,19 @@ from typing import Any
 import pandas as pd
 
 from ...competition.dataset.dataset import Dataset
+from ...competition.dataset.retrieval import FUSION
 from ...competition.member import Entry
 from ...competition.runtime.errors import unknown
 from ...competition.settings.sections import MemberSettings, Settings
 from ...features.family import Layout
 from ...nets.architectures.encoder_options import EncoderOptions
 from ..ensemble.stackers import STACKERS
-from ..search.pool import FUSION
 from .encoder_choice import EncoderChoice
 
 _FOLDS = 5
 _MANY_ROWS = 15_000
 _TREES_FOR_RECORDS = 350
+_FEW_TARGETS = 4
 _TOKEN_BUDGET = 38_000_000
 """How many tokens the net of `quick` may read in all: 7 to 12 minutes on two cores."""
 
@@ -81,6 +82,10 @@ def _quick(dataset: Dataset) -> Preset:
     net, settings = _small_net(dataset.train)
     # Records are so easy to rank that a holdout's AUC stops rising long before the scores settle.
     trees = {"trees": _TREES_FOR_RECORDS} if dataset.schema.record else {}
+    if dataset.task.has_targets and dataset.task.width > _FEW_TARGETS:
+        # These learn all targets at once. LightGBM and `linear` would take as long again for each.
+        members = {"probe": MemberSettings(), "forest": MemberSettings(), net: settings}
+        return Preset(members, stackers=("stack-linear",))
     return Preset(
         {
             "linear": MemberSettings(),
@@ -94,9 +99,13 @@ def _quick(dataset: Dataset) -> Preset:
 def _standard(dataset: Dataset) -> Preset:
     """The English models leave the small net little to add. The multilingual ones are weaker."""
     quick = _quick(dataset)
-    if dataset.retrieval:
+    if dataset.retrieval or "probe" in quick.members:
         return replace(quick, frozen=True)
-    kept = ["linear", "lightgbm"] if dataset.is_english else quick.members
+    kept = (
+        ["linear", "lightgbm"]
+        if dataset.is_english and not dataset.task.has_targets
+        else quick.members
+    )
     members = {"probe": MemberSettings()} | {name: quick.members[name] for name in kept}
     return replace(quick, members=members, frozen=True)
 

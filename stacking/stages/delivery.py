@@ -44,7 +44,7 @@ def check_destination(competition: Competition, out: Path | None) -> None:
     inputs += [
         p for files in settings.imported.values() for p in (files.oof, files.valid, files.test)
     ]
-    inputs += [data.left_table, data.right_table]
+    inputs += [data.left_table, data.right_table, data.train_labels, data.valid_labels]
     inputs += [settings.text.dictionary, *settings.text.corpus]
     check_file(path, inputs, "The submission")
     numbers = _rehearse(competition, path)

@@ -135,7 +135,9 @@ class _Import:
         differs = np.zeros(len(rows), dtype=bool)
         if "text_hash" in table:
             differs |= table["text_hash"].to_numpy() != np.array(_text_hashes(ours))
-        for column in {"label", "target"} & set(table) if "label" in ours else ():
+        for column in (
+            {"label", "target"} & set(table) if "label" in ours and not task.has_targets else ()
+        ):
             numbers = pd.to_numeric(table[column], errors="coerce").to_numpy()
             as_spelled = table[column].to_numpy() == ours["label"].to_numpy()
             as_number = numbers == pd.to_numeric(ours["label"], errors="coerce").to_numpy()
@@ -151,7 +153,7 @@ class _Import:
         rest = [name for name in table.columns if name not in _NOT_PREDICTIONS]
         layouts = [
             _columns(task),
-            list(task.classes[-task.width :]),
+            list(task.titles if task.width > 1 else task.classes[-1:]),
             rest if task.width == 1 else [],
         ]
         names = next((n for n in layouts if len(n) == task.width and set(n) <= set(table)), None)
@@ -161,7 +163,7 @@ class _Import:
         checks = {"no finite number": ~np.isfinite(numbers).all(axis=1)}
         if task.has_classes:
             checks["a number outside 0 to 1"] = ((numbers < 0) | (numbers > 1)).any(axis=1)
-        if task.width > 1:
+        if task.column_per_class:
             checks["probabilities that do not add up to 1"] = abs(numbers.sum(axis=1) - 1) > 0.02
         for problem, bad in checks.items():
             if bad.any():
@@ -176,7 +178,7 @@ class _Import:
 
 
 def _columns(task: Task) -> list[str]:
-    return ["prediction"] if task.width == 1 else [f"prediction_{name}" for name in task.classes]
+    return ["prediction"] if task.width == 1 else [f"prediction_{name}" for name in task.titles]
 
 
 def _text_hashes(rows: pd.DataFrame) -> list[str]:

@@ -10,7 +10,7 @@ from ...competition.competition import Competition, Labels
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.digest import digest
 from ...competition.scoring.decoder import Decoder, fit_decoder
-from ...competition.scoring.metrics.catalogue import get_metric
+from ...competition.scoring.metrics.catalogue import applying
 from ...competition.scoring.metrics.metric import Metric, Skipped, describe_skipped
 from ..ensemble.crossfit import CrossFitted, cross_decode, parts_of
 from ..ensemble.uncertainty import Estimate, estimate
@@ -45,6 +45,12 @@ class ScoredOutput:
     def score(self, metric: Metric, among: "ScoredOutput | None" = None) -> float:
         rows = np.flatnonzero((among or self).labels.scored)
         return metric(self.labels.truth.take(rows), self.outputs.output(metric)[rows])
+
+    def by_target(self, metric: Metric) -> list[float | None]:
+        assert metric.per_target is not None
+        rows = np.flatnonzero(self.labels.scored)
+        values = metric.per_target(self.labels.truth.take(rows), self.outputs.predictions[rows])
+        return [*map(_number, values.tolist())]
 
     def skipped(self, metrics: Sequence[Metric]) -> dict[str, Skipped]:
         rows = np.flatnonzero(self.labels.scored)
@@ -99,6 +105,11 @@ def scoreboard(
     }
     if competition.dataset.retrieval:
         board["blend"]["by_queries"] = _by_queries(competition, ours)
+    if metric.per_target:
+        board["blend"]["by_target"] = {
+            split: dict(zip(competition.task.titles, one.by_target(metric), strict=True))
+            for split, one in ours.items()
+        }
     if second := blend.ensemble.second_pass:
         uses = {"known_matches": second.plan.known, "collective": second.plan.collective}
         board["blend"]["second_pass"] = uses | {"one_to_one": second.one_to_one}
@@ -209,8 +220,7 @@ def _other_metrics(competition: Competition) -> list[Metric]:
     names = task.reported_metrics
     if competition.dataset.retrieval:
         names = _OF_SETS if competition.metric.wants_labels else _OF_LISTS
-    others = [get_metric(name) for name in names]
-    return [metric for metric in others if not metric.lacks(task, grouped=grouped)]
+    return applying(names, task, grouped=grouped)
 
 
 def _skipped_groups(

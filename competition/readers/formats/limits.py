@@ -54,3 +54,8 @@ def listed(unit: str, numbers: Sequence[int]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(columns: Sequence[str]) -> str:
+    more = f" and {len(columns) - 6} more" if len(columns) > 6 else ""
+    return ", ".join(columns[:6]) + more

@@ -12,9 +12,8 @@ from ...runtime.progress import log
 from ..formats import limits, names
 from ..formats.cells import PLACEHOLDERS, Column, numbers, spread
 from ..formats.table import Table
-from .shapes import SHARES_READ, on_scale_of, one_hot, shares_of
+from .label_columns import MANY_TARGETS, SHARES_READ, on_scale_of, one_hot, shares_of
 
-_MANY_TARGETS = 5
 _SUSPECTS = {
     "named like a label": names.OUTCOME,
     "named like an annotator's note": names.ANNOTATION,
@@ -59,7 +58,7 @@ def _fellow_labels(train: Table, label: str, free: Sequence[str]) -> dict[str, s
             return dict.fromkeys(classes, "one of the label's classes")
     if (
         label not in names.LABEL
-        and len(alike := on_scale_of(train, label, columns)) >= _MANY_TARGETS
+        and len(alike := on_scale_of(train, label, columns)) >= MANY_TARGETS
     ):
         return dict.fromkeys(alike, "seems to be another target")
     return {}

@@ -14,8 +14,8 @@ from ..formats import names
 from ..formats.cells import Column
 from ..formats.table import Table
 from .extras import is_identifier, lacks, reasons_against
-from .shapes import check_one_label, check_pairs
-from .text_columns import find_texts
+from .label_columns import several_labels
+from .text_columns import could_be_text, find_texts
 
 FILE_ORDER = "file-order"
 TEXTS = ("left", "body", "right", "right_body", "left_chars", "right_chars")
@@ -63,8 +63,6 @@ def find_roles(
 
     unused: dict[str, str] = {}
     if train.convention is None:
-        if "left" not in given or "right" not in given:
-            check_pairs(train, [*free(), *filter(None, map(given.get, ("left", "right")))])
         roles |= find_texts(train, test, free(), given)
         if "label" not in roles:
             roles["label"] = _find_label(train, test, free(), settings, sample)
@@ -84,6 +82,30 @@ def find_roles(
     return Roles(
         columns, extra, unused or dict.fromkeys(free(), "not named by --extra"), taken=taken
     )
+
+
+def find_label_columns(
+    train: Table,
+    test: Table | None,
+    settings: DataSettings,
+    sample: Table | None,
+    taken: Sequence[str] = (),
+) -> list[str]:
+    """Where the label takes several columns, those."""
+    if isinstance(settings.label, list):
+        return list(dict.fromkeys(train.require(name, "--label") for name in settings.label))
+    if settings.label or train.convention or train.header is None:
+        return []
+    used = [*_given(train, test, settings).values(), *taken]
+    used += map(train.find, [*(settings.extra or ()), *settings.context])
+    candidates = [
+        name
+        for name, column in train.columns.items()
+        if name not in used and _could_be_label(name, column) and not could_be_text(train, name)
+    ]
+    lacking = [name for name in candidates if test is not None and lacks(test, name)]
+    asked = [n for n in candidates if sample is not None and sample.header and sample.find(n)]
+    return several_labels(train, candidates, lacking, asked)
 
 
 def find_gold_roles(table: Table, settings: DataSettings) -> dict[str, str]:
@@ -153,9 +175,6 @@ def _find_label(
 ) -> str:
     candidates = [name for name in free if _could_be_label(name, train.columns[name])]
     lacking = [name for name in candidates if test is not None and lacks(test, name)]
-    asked = [n for n in candidates if sample is not None and sample.header and sample.find(n)]
-    if train.header is not None:
-        check_one_label(train, candidates, lacking, asked)
     if sample is not None:
         hint = names.key(list(sample.columns)[-1])
         candidates = [name for name in candidates if names.key(name) == hint] or candidates
@@ -180,8 +199,8 @@ def _find_label(
     if candidates:
         choices = " or ".join(f"--label {name}" for name in candidates[:6])
         raise UserError(
-            f"{train.name} has more than one possible label, and a run predicts one target. "
-            f"Pass {choices}."
+            f"{train.name} has more than one possible label. Pass {choices}, or name each of "
+            "several targets."
         )
     raise UserError(
         f"{train.name} has no column of labels among: {', '.join(train.columns)}. "

@@ -1,7 +1,7 @@
 """The submission's form: from a sample, from the test file's format, or the default."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.tasks.task import Submitted, Task
 from ...settings.data import DataSettings
-from ..formats import names
+from ..formats import limits, names
 from ..formats.cells import is_number, number
 from ..formats.records import JSON, JSON_LINES
 from ..formats.table import Table, row_numbers
@@ -32,7 +32,9 @@ class SubmissionPlan:
     """That of an official format."""
 
 
-def default_plan(table: Table, roles: dict[str, str], settings: DataSettings) -> SubmissionPlan:
+def default_plan(
+    table: Table, roles: dict[str, str], settings: DataSettings, targets: Sequence[str] = ()
+) -> SubmissionPlan:
     """`table` is the test file or, without one, the training file."""
     if (fixed := table.convention) and settings.top_k is None:
         keys = {KEY + name: table[name] for name in fixed.keys}
@@ -45,7 +47,8 @@ def default_plan(table: Table, roles: dict[str, str], settings: DataSettings) ->
     if header[0] == header[1]:
         header = (header[0], "predicted")
     header = stated_header(settings) or header
-    form = SubmissionForm(header=header, outputs=header[1:])
+    outputs = tuple(targets) or header[1:]
+    form = SubmissionForm(header=(header[0], *outputs), outputs=outputs)
     if top_k:
         form = form.model_copy(update={"kind": "top-k", "top_k": settings.top_k})
         return SubmissionPlan(form, _items(table, roles, header[1], set()))
@@ -142,7 +145,14 @@ def key_sources(plan: SubmissionPlan, test: Table) -> dict[str, str | int]:
 
 
 def output_columns(sample: Table, test: Table | None, label: str, task: Task) -> list[str]:
-    """One column for each class if there are such, else the one that is no id."""
+    """One column for each class or target if there are such, else the one that is no id."""
+    if task.has_targets:
+        if lacking := [name for name in task.titles if not sample.find(name)]:
+            raise UserError(
+                f"{sample.name} has no column for the targets {limits.some(lacking)}. Add each, "
+                "or name the columns to predict with --label."
+            )
+        return [str(sample.find(name)) for name in task.titles]
     free = [name for name in sample.columns if not identifies(sample, name, test)]
     per_class = list(filter(None, (class_column(free, name) for name in task.classes)))
     if sample.header and per_class and len(set(per_class)) == len(task.classes):

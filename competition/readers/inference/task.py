@@ -14,6 +14,7 @@ from ...scoring.tasks.regression import MOST_GRADES, Regression
 from ...scoring.tasks.task import Task
 from ..formats import names
 from ..formats.cells import is_number, number
+from .grades import order_of
 from .labels import MOST_CLASSES, meaning
 
 _AFFIRMS = re.compile(
@@ -82,6 +83,17 @@ def find_task(
     chosen = chosen or max(classes, key=lambda label: (_affirmation(label), -counts[label]))
     others = [label for label, _ in counts.most_common() if label != chosen]
     return task((negative if negative in others else others[0], chosen), positive=1)
+
+
+def needed_order(
+    labels: Sequence[str], metric: str | None, positive: str | None, kind: str | None
+) -> list[str] | None:
+    """That of words on a common scale, where the metric or the task cannot do without one."""
+    classes, known = sorted(set(labels)), built_in_metric(metric)
+    is_needed = kind == Regression.kind or (known is not None and known.graded)
+    if not is_needed or positive is not None or not 2 < len(classes) <= MOST_GRADES:
+        return None
+    return order_of(classes)
 
 
 def task_for(metric: str | None) -> type[Task] | None:

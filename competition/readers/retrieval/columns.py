@@ -41,7 +41,11 @@ def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettin
             named[side].remove(name)
     references = find_id_columns(_first_of_lists(matches), sources, keys, given)
     free = [name for name in matches.columns if name not in references.values()]
-    grade = matches.require(data.label, "--label") if data.label else _grade(matches, free, sources)
+    grade = (
+        matches.require(str(data.label), "--label")
+        if data.label
+        else _grade(matches, free, sources)
+    )
     free = [name for name in free if name != grade]
     query = references.get("left") or _own_id(matches, free, data)
     tables = {side: sources.get(side, matches) for side in SIDES}
@@ -73,6 +77,8 @@ def _first_of_lists(matches: Table) -> Table:
 
 def _grade(matches: Table, free: Sequence[str], sources: Mapping[Side, Table]) -> str | None:
     named = [name for name in free if name in names.OUTCOME and not matches.columns[name].is_text]
+    if "left" not in sources:  # a query's own fields may hold its right answer, in words
+        named = [name for name in named if not matches.columns[name].is_wordy]
     if named or "left" not in sources or matches.header is not None:
         return next(iter(named), None)
     return next((name for name in reversed(free) if matches.columns[name].is_numeric), None)

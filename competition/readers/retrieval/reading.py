@@ -35,6 +35,7 @@ from .wide import in_long_form, is_wide
 _NOT_FOR_RETRIEVAL = (
     *("texts", "body", "right_body", "left_chars", "right_chars", "position", "author", "asker"),
     *("extra", "context", "weight", "scored", "label_order", "drop_repeats", "symmetric"),
+    *("choice", "train_labels", "valid_labels"),
 )
 _USUAL_TOP_K = 10
 
@@ -45,6 +46,8 @@ def read_retrieval(
     """Its rows only stand in for the candidates."""
     if stray := [name for name in _NOT_FOR_RETRIEVAL if getattr(data, name)]:
         raise UserError(f"{flag(stray[0])} is for given pairs, not for retrieval. Leave it out.")
+    if isinstance(data.label, list):
+        raise UserError("In retrieval, --label names the one column of grades. Give it once.")
     files = _read_files(data, frames)
     if wide := "left_table" not in files and is_wide(files["train"]):
         files |= {s: in_long_form(files[s]) for s in ("train", "valid", "test") if s in files}

@@ -1,9 +1,11 @@
 """The table of metrics, and finding one by its name."""
 
 import re
+from collections.abc import Iterable
 
 from ...runtime.errors import UserError, unknown
 from ..tasks.task import Task
+from .adapting import adapted
 from .classification import ACCURACY, AUC, F1, F2, LOGLOSS, MACRO_F1, QWK, SET_F1, SET_F2
 from .custom import custom_metric
 from .metric import Metric
@@ -56,7 +58,15 @@ def get_metric(name: str) -> Metric:
 
 def metric_for(name: str, task: Task, *, grouped: bool) -> Metric:
     """`get_metric`, refusing a metric that does not apply to the data."""
-    metric = get_metric(name)
+    if (metric := adapted(get_metric(name), task)) is None:
+        usable = ", ".join(one.name for one in applying(METRICS, task, grouped=grouped))
+        raise UserError(f"The metric {name} cannot score these files. Choose one of: {usable}.")
     if lacking := metric.lacks(task, grouped=grouped):
         raise UserError(f"The metric {name} needs {lacking}. Give that, or another --metric.")
     return metric
+
+
+def applying(names: Iterable[str], task: Task, *, grouped: bool) -> list[Metric]:
+    """Those of the named metrics that apply to the data."""
+    metrics = (adapted(get_metric(name), task) for name in names)
+    return [metric for metric in metrics if metric and not metric.lacks(task, grouped=grouped)]

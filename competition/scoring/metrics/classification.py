@@ -7,6 +7,7 @@ import numpy as np
 from ...runtime.arrays import Floats
 from ..decisions import Confusion
 from .metric import Metric, Need, Truth, mean_ranks
+from .questions import right_answers, surprises
 
 
 def accuracy(truth: Truth, decisions: Floats) -> float:
@@ -88,6 +89,7 @@ ACCURACY = Metric(
     wants_labels=True,
     likeliest_is_best=True,
     at_thresholds=Confusion.accuracy,
+    per_question=right_answers,
 )
 F1 = Metric(
     "f1", f1, _POSITIVE, wants_labels=True, at_thresholds=Confusion.f1, counts_unlisted=True
@@ -114,5 +116,12 @@ SET_F1, SET_F2 = (
 )
 MACRO_F1 = Metric("macro-f1", macro_f1, _CLASSES, wants_labels=True, at_thresholds=_both_f1s)
 QWK = Metric("qwk", qwk, wants_labels=True, graded=True, at_thresholds=_kappas)
-LOGLOSS = Metric("logloss", logloss, _CLASSES, higher_is_better=False, wants_probabilities=True)
+LOGLOSS = Metric(
+    "logloss",
+    logloss,
+    _CLASSES,
+    higher_is_better=False,
+    wants_probabilities=True,
+    per_question=surprises,
+)
 AUC = Metric("auc", auc, _POSITIVE, by_order=True)

@@ -112,6 +112,10 @@ class Metric:
     """The score at every threshold at once. Without it, some thresholds are tried in turn."""
     per_group: Callable[[Truth, Floats], Floats] | None = None
     """For a mean over groups, the values in order of group number. NaN skips a group."""
+    per_question: Callable[[Truth, Floats], Floats] | None = None
+    """What `per_group` becomes where a task picks one of a group's rows."""
+    per_target: Callable[[Truth, Floats], Floats] | None = None
+    """For a mean over several targets, the value of each."""
     at_cut: Callable[[int], "Metric"] | None = None
     """Makes the metric NAME@K."""
     cut: int | None = None

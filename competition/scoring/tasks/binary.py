@@ -25,7 +25,15 @@ class Binary(Task):
     has_threshold: ClassVar[bool] = True
     loss: ClassVar[Loss] = "logistic"
     loss_metric: ClassVar[str] = "logloss"
-    reported_metrics: ClassVar = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr")
+    reported_metrics: ClassVar[tuple[str, ...]] = (
+        "accuracy",
+        "f1",
+        "macro-f1",
+        "logloss",
+        "auc",
+        "map",
+        "mrr",
+    )
 
     def default_metric(
         self, labels: Sequence[str], *, ranked: bool, submitted: Submitted | None

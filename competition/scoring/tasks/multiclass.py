@@ -22,7 +22,15 @@ class Multiclass(Task):
     column_per_class: ClassVar[bool] = True
     loss: ClassVar[Loss] = "softmax"
     loss_metric: ClassVar[str] = "logloss"
-    reported_metrics: ClassVar = ("accuracy", "f1", "macro-f1", "logloss", "auc", "map", "mrr")
+    reported_metrics: ClassVar[tuple[str, ...]] = (
+        "accuracy",
+        "f1",
+        "macro-f1",
+        "logloss",
+        "auc",
+        "map",
+        "mrr",
+    )
 
     def describe(self) -> str:
         more = ", …" if self.width > _CLASSES_SHOWN else ""

@@ -22,7 +22,7 @@ class Regression(Task):
 
     loss: ClassVar[Loss] = "squared"
     loss_metric: ClassVar[str] = "rmse"
-    reported_metrics: ClassVar = ("rmse", "pearson", "spearman")
+    reported_metrics: ClassVar[tuple[str, ...]] = ("rmse", "pearson", "spearman")
 
     def default_metric(
         self, labels: Sequence[str], *, ranked: bool, submitted: Submitted | None

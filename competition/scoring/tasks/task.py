@@ -43,6 +43,10 @@ class Task(ABC):
     """Whether predictions have a column for each class, and not one for all."""
     has_threshold: ClassVar[bool] = False
     """Whether a pair matches or not, by one score. Priors and ranking losses need that."""
+    picks_one: ClassVar[bool] = False
+    """Whether a group's rows are a question's options, of which one is the answer."""
+    has_targets: ClassVar[bool] = False
+    """Whether targets and predictions have a column for each of several targets."""
     loss: ClassVar[Loss]
     loss_metric: ClassVar[str]
     """The metric that measures that loss."""
@@ -52,6 +56,11 @@ class Task(ABC):
     @property
     def width(self) -> int:
         return len(self.classes) if self.column_per_class else 1
+
+    @property
+    def titles(self) -> tuple[str, ...]:
+        """Of the predictions' columns."""
+        return self.classes if self.column_per_class else ("prediction",)
 
     def describe(self) -> str:
         return self.kind
@@ -107,6 +116,14 @@ class Task(ABC):
     def from_probabilities(self, probabilities: Floats) -> Floats:
         """The inverse of `probabilities`."""
         return probabilities
+
+    def shares(self, predictions: Floats, groups: Ints) -> Floats:
+        """If it `picks_one`, each option's chance to be the answer. What is left is a tie's."""
+        raise NotImplementedError
+
+    def for_each_target(self) -> "Task":
+        """If it `has_targets`, the task of any one of them."""
+        return self
 
     def votes(self, predictions: Floats) -> Floats | Bools:
         """The predictions made certain. Any leading axes are kept."""

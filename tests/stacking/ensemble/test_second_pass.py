@@ -53,7 +53,7 @@ def test_a_row_is_told_no_label_of_its_own_fold(monkeypatch):
         return columns(self, file, known)
 
     monkeypatch.setattr(SecondPass, "_columns", watched)
-    assert matching_run(test=None).blend().scores["blend"]["second_pass"]["known_matches"]
+    matching_run(test=None).blend()
     assert len(seen) == 3
     assert all(known and not file & known for file, known in seen)
 

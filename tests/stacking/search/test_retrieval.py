@@ -87,10 +87,10 @@ def test_a_learnt_source_stays_only_where_the_folds_gain(recur):
     assert scores["blend"]["cv"] > 0.9 if recur else scores["blend"]["cv"] < 0.1
 
 
-def test_sentence_vectors_and_their_map_are_exported(tiny_encoders):
+def test_sentence_vectors_and_their_map_are_exported(bert):
     features = {
         "families": ["columns", "sentence"],
-        "options": {"sentence": {"model": str(tiny_encoders["bert"])}},
+        "options": {"sentence": {"model": str(bert)}},
     }
     retrieval = {"sources": ["bm25", "vectors", "map", "neighbours"]}
     run = linking_run(features=features, retrieval=retrieval, metric="ndcg@5")
@@ -140,7 +140,8 @@ def test_a_beir_folder_gives_a_trec_run_and_resumes(pairstack, capsys):
     )
     for split, rows in (("train", qrels[:80]), ("test", qrels[80:])):
         rows.to_csv(f"set/qrels/{split}.tsv", sep="\t", index=False)
-    line = "blend --train set --preset quick --members fusion --top-k 500 --folds 3 --jobs 1 -o run.trec"
+    line = "blend --train set --preset quick --members fusion --top-k 500 --folds 3 -o run.trec"
+    line += " --jobs 1"
     assert "metadata" not in pairstack("check --train set --preset quick")
     pairstack(line)
     first = Path("run.trec").read_text()

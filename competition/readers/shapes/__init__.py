@@ -1,0 +1,1 @@
+"""Files whose rows are not one pair with one label, made into such."""
