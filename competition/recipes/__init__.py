@@ -13,6 +13,10 @@ from ..runtime.errors import UserError, unknown
 _HERE = Path(__file__).resolve().parent
 _DEMOS = _HERE.parent / "demo"
 _DEPTH = 3
+_FILES = (
+    *("valid", "test", "sample_submission"),
+    *("left_table", "right_table", "train_labels", "valid_labels"),
+)
 _PACKED = ("", ".zip", ".gz")
 
 RECIPES = tuple(sorted(path.stem for path in _HERE.glob("*.toml")))
@@ -38,7 +42,7 @@ def recipe(name: str, data: Path | None = None) -> dict[str, Any]:
             f"Name the folder that holds it with --data. {about['source']}"
         )
     section["train"] = found
-    for split in ("valid", "test", "sample_submission", "left_table", "right_table"):
+    for split in _FILES:
         if split in section and (path := _find(folder, section.pop(split), depth)):
             section[split] = path
     return settings

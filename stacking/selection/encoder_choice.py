@@ -21,6 +21,7 @@ from ...features.pretrained.hub import (
 )
 
 _MPNET, _CHINESE = "sentence-transformers/all-mpnet-base-v2", "google-bert/bert-base-chinese"
+_MULTILINGUAL_INFERENCE = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 _XLM = "FacebookAI/xlm-roberta-base"
 
 _MODELS: dict[tuple[str, bool], tuple[str, str, str]] = {
@@ -37,11 +38,12 @@ _FROZEN_CROSS: dict[tuple[bool, bool], tuple[str, str]] = {
     (True, False): (ENGLISH_INFERENCE, ENGLISH_RANKER),
     (True, True): ("cross-encoder/nli-deberta-v3-base", "cross-encoder/ms-marco-MiniLM-L12-v2"),
     (False, False): (MULTILINGUAL_RANKER, MULTILINGUAL_RANKER),
-    (False, True): ("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", MULTILINGUAL_RANKER),
+    (False, True): (_MULTILINGUAL_INFERENCE, MULTILINGUAL_RANKER),
 }
 """By (English, for a GPU): the model of `cross` for texts alone, and for groups or records."""
 _ROWS_IN_BOTH_ORDERS = 20_000
 """In a symmetric task with more rows, a CPU reads each pair in one order only."""
+_ROWS_FOR_A_LARGE_MODEL = 20_000
 _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkeys(
     (ENGLISH_INFERENCE, MULTILINGUAL_SMALL, MULTILINGUAL_RANKER), 21.3e6
 )
@@ -82,6 +84,10 @@ class EncoderChoice:
         if dataset.task.picks_one:  # a ranker knows answers to questions, not what follows
             by_relevance = dataset.train["left"].str.contains("[?？]").mean() > 0.5
         cross = _FROZEN_CROSS[dataset.is_english, self.on_gpu][by_relevance]
+        # Only a large model tells entailment from contradiction beyond English.
+        is_inference = dataset.task.column_per_class and not (by_relevance or dataset.is_english)
+        if is_inference and len(dataset.train) <= _ROWS_FOR_A_LARGE_MODEL:
+            cross = _MULTILINGUAL_INFERENCE
         affordable = self.on_gpu or len(dataset.train) <= _ROWS_IN_BOTH_ORDERS
         both = dataset.task.symmetric and not dataset.schema.grouped and affordable
         ours = {"sentence": sentence, "cross": shared | {"model": cross, "both_orders": both}}

@@ -39,4 +39,6 @@ def name_language(texts: Sequence[str]) -> str:
     is_terse = cues > max(0.1 * len(latin), 3 * others)
     latin_name = "English" if english else "English keywords" if is_terse else "Latin script"
     named = [latin_name if name == "Latin script" else name for name in common]
+    if sum(counts[name] for name in common) < 0.85 * counts.total():
+        named.append("others" if named else "many languages")
     return " and ".join(named) or "unknown language"
