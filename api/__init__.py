@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ..features.family import Family, State, Training
     from ..features.transformer import PairFeatures
     from .bundle import Bundle, load
+    from .estimators import PairClassifier, PairRegressor
     from .exporting import Exported
     from .run import Result, Run, Tuned
     from .search import Index
@@ -27,7 +28,9 @@ __all__ = [
     "Member",
     "MemberError",
     "Needs",
+    "PairClassifier",
     "PairFeatures",
+    "PairRegressor",
     "Result",
     "Run",
     "State",
@@ -47,6 +50,7 @@ _HOMES = {
     "..features.family": ("Family", "State", "Training"),
     "..features.transformer": ("PairFeatures",),
     ".bundle": ("Bundle", "load"),
+    ".estimators": ("PairClassifier", "PairRegressor"),
     ".exporting": ("Exported",),
     ".run": ("Result", "Run", "Tuned"),
     ".search": ("Index",),

@@ -136,6 +136,7 @@ class Bundle:
             raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
         else:
             frames = self._rows_of(pairs)
+        frames = map(self._warn_if_alone, frames)
         if self._options:
             form, scorer = self._scorer.about.form, self._scorer
             shares = [
@@ -249,6 +250,17 @@ class Bundle:
         if scorer.ensemble.is_collective:
             parts = (rows for rows in [pd.concat(parts, ignore_index=True)])
         return (Part(rows, form, count * len(queries)) for rows in parts)
+
+    def _warn_if_alone(self, rows: pd.DataFrame) -> pd.DataFrame:
+        scorer = self._scorer
+        leans = any(family.within_groups for family, _ in scorer.families.values())
+        has_none = leans and scorer.ensemble.lone is None and not self._options
+        if has_none and "group" in rows and rows["group"].is_unique:
+            self._warn_once(
+                "This bundle compares the rows of a group, and has no model for a pair that comes "
+                "alone, so expect poor scores. Pass whole groups, or export it again."
+            )
+        return rows
 
     def _check_bare_texts(self) -> None:
         if "left_chars" in self._scorer.about.reading.columns:

@@ -7,7 +7,7 @@ from contextlib import chdir
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -37,8 +37,10 @@ from ..stacking.selection.memory import check_memory
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, apply_blend, fit_blend
 from ..stacking.stages.candidates import CandidateStore
+from ..stacking.stages.comparing import keep_outputs
 from ..stacking.stages.delivery import check_destination, deliver
 from ..stacking.stages.exchange import export_predictions, import_predictions
+from ..stacking.stages.lone_pairs import with_lone_model
 from ..stacking.stages.oof import Trained, collect, train_members
 from ..stacking.stages.planning import PlannedMember, plan_members
 from ..stacking.stages.scoreboard import scoreboard
@@ -46,6 +48,9 @@ from ..stacking.stages.timed import affordable, blend_within, open_time_limit, t
 from ..stacking.stages.tuning import tune, with_tuned_options
 from ..stacking.stages.upkeep import UsageLog
 from .arguments import check_hardware, sort_arguments
+from .frames import prediction_frame
+from .own_code import with_references
+from .results import ReportPath, Scores
 from .results import Result as Result
 from .results import Tuned as Tuned
 
@@ -114,11 +119,11 @@ class Run:
             "left_table": left_table,
             "right_table": right_table,
         }
-        changes, frames = sort_arguments(given, settings)
+        changes, frames = sort_arguments(given, with_references(settings))
         source = None if competition is None else str(competition)
         folder = None if data_dir is None else Path(data_dir)
         chosen = load_settings(source, folder, changes)
-        self._home = Path.cwd()
+        self._home, self._indexes = Path.cwd(), {name: rows.index for name, rows in frames.items()}
         self._work = Path("work", chosen.name) if work is None else Path(work)
         self.time_limit = chosen.limit_in_seconds
         """In seconds, or None."""
@@ -225,6 +230,7 @@ class Run:
         inputs = competition, features, members, self._plan, self._hardware.threads
         blend = blend_within(limit, *inputs) if limit else fit_blend(*inputs)
         self._usage.note_blend(blend.artifact)
+        blend = self._with_lone_model(blend, trained)
         blended = {
             split.name: apply_blend(features, members, blend.ensemble, split)
             for split in competition.splits[1:]
@@ -233,6 +239,7 @@ class Run:
         scores = scoreboard(competition, members, blend, blended.get("valid"))
         scores = self._with_notes(scores, trained, limit)
         write_json(self.work / "scores.json", scores, indent=1)
+        keep_outputs(competition, self._names, blend, blended.get("valid"))
         result = Result(scores, None)
         if "test" in blended:
             with chdir(folder):
@@ -240,6 +247,14 @@ class Run:
             result = Result(scores, self._from_home(submission) if out is None else submission)
         trained.raise_failures(result)
         return result
+
+    @_holding
+    def predictions(self, split: str = "train") -> pd.DataFrame:
+        """A column for each member and `blend`, with the input's index. Out of fold for "train"."""
+        self._split(split)
+        trained, blend, _ = self._blend()
+        inputs = self._competition, self._features, trained.predictions, blend
+        return prediction_frame(*inputs, self._split(split), self._indexes.get(split))
 
     def status(self) -> dict[str, Any]:
         """Each member's folds as done, running, stale or missing, with their time and disk."""
@@ -267,6 +282,7 @@ class Run:
 
         check_export(self._competition, Path(out), distill=distill, distill_pairs=distill_pairs)
         trained, blend, _ = self._blend()
+        blend = self._with_lone_model(blend, trained, always=True)
         inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
         return export(
             *inputs, self._candidates, Path(out), distill=distill, distill_pairs=distill_pairs
@@ -291,7 +307,7 @@ class Run:
         trained, blend, notes = self._blend()
         inputs = self._competition, self._features, trained, blend
         data = ReportData(*inputs, self._specs, notes, self._hardware.threads)
-        return write_report(path, data)
+        return cast(Path, ReportPath(write_report(path, data)))
 
     @_holding
     def attention(
@@ -429,7 +445,12 @@ class Run:
         trained.raise_failures()
         plan, threads = affordable(limit, self._plan), self._hardware.threads
         blend = fit_blend(self._competition, self._features, trained.predictions, plan, threads)
-        return trained, blend, self._with_notes({}, trained, limit)["notes"]
+        notes = self._with_notes({}, trained, limit)["notes"]
+        return trained, self._with_lone_model(blend, trained), notes
+
+    def _with_lone_model(self, blend: Blend, trained: Trained, *, always: bool = False) -> Blend:
+        inputs = self._competition, self._features, trained, blend.ensemble, self._hardware.threads
+        return replace(blend, ensemble=with_lone_model(*inputs, self._usage, always=always))
 
     def _with_notes(
         self, scores: dict[str, Any], trained: Trained, limit: TimeLimit | None
@@ -453,7 +474,7 @@ class Run:
                     include={"sources", "count", "recall"}
                 )
             }
-        return dict(json.loads(json.dumps(scores)), failed=failed, notes=notes)
+        return Scores(json.loads(json.dumps(scores)), failed=failed, notes=notes)
 
     def _split(self, name: str) -> Split:
         splits = {split.name: split for split in self._competition.splits}

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 from ..competition.runtime.errors import FamilyError, MemberError, UserError, is_disk_full
 from ..competition.runtime.progress import printable, show_messages
-from . import commands, scoring, serving, upkeep  # noqa: F401 - each joins the app on import
+from . import commands, comparing, offline, scoring, serving, upkeep  # noqa: F401 - they join the app
 from .app import app
 
 _INTERRUPTED = 130

@@ -152,6 +152,10 @@ class Family(ABC, Generic[OptionsT]):
         """The pretrained models that `fit` will read, each a name on the hub or a folder."""
         return ()
 
+    def needs_rivals(self, column: str) -> bool:
+        """Whether the column loses its meaning for a row that is alone in its group."""
+        return self.across_rows
+
     def release(self) -> None:
         """Free what `transform` keeps at hand. A run calls it once its tables are made."""
 

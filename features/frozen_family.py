@@ -59,6 +59,9 @@ class FrozenFamily(Family[OptionsT]):
     def downloads(self) -> tuple[str, ...]:
         return (self.options.model,)
 
+    def needs_rivals(self, column: str) -> bool:
+        return column.endswith(("_rank", "_gap"))
+
     def release(self) -> None:
         self._loaded = None
 

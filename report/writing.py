@@ -1,6 +1,7 @@
 """Writing the report: its sections in order, each on its own so that one failure costs one."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -19,11 +20,13 @@ from .sections.diversity import diversity
 from .sections.errors import errors
 from .sections.findings import findings
 from .sections.importance import importance
+from .sections.labels import labels
 from .sections.leaderboard import leaderboard
 from .sections.learning import learning
 from .sections.quality import quality
 from .sections.slices import slices
 from .sections.tuning import member_journals, stacker_journals, tuning
+from .suspects import write_suspects
 
 SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "leaderboard": ("Leaderboard", leaderboard),
@@ -33,6 +36,7 @@ SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "quality": ("Predictions", quality),
     "slices": ("Weak spots", slices),
     "errors": ("Worst errors", errors),
+    "labels": ("Suspect labels", labels),
     "attention": ("Attention", attention),
     "learning": ("Learning curves", learning),
     "tuning": ("Tuning", tuning),
@@ -54,6 +58,8 @@ def report_path(work: Path, out: str | Path | None) -> Path:
 def write_report(path: Path, data: ReportData) -> Path:
     """A whole report of the same run is left as it is."""
     stamp = _stamp(data)
+    with suppress(OSError):  # a read-only work folder can still be reported on
+        write_suspects(data, data.competition.work.root)
     if stamp_of(path) == stamp:
         return path
     sections = []

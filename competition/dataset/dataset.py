@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..runtime.arrays import Ints
 from ..scoring.tasks.task import Task
 from .form import SubmissionForm
 from .reading import Reading
@@ -64,6 +65,8 @@ class Dataset:
     """If given, the rows are candidates or, until those are found, stand in for them."""
     notes: tuple[str, ...] = ()
     """What else was concluded about the files."""
+    places: Mapping[str, Ints] = field(default_factory=dict)
+    """By split, each row's line in its file, from 0. None are given where a line makes several."""
 
     def with_stand_ins(self) -> "Dataset":
         assert self.retrieval is not None

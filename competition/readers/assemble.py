@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..dataset.dataset import Dataset
@@ -120,6 +121,11 @@ def read_dataset(
         reading=tables.reading.model_copy(update=learnt),
         tables=tables.lookups,
         notes=shape.notes,
+        places={
+            split: parts[0].lines - 1
+            for split, parts in splits.items()
+            if len(parts) == 1 and (np.diff(parts[0].lines) > 0).all()
+        },
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from .cells import MARK
 from .digest import digest
 from .errors import UserError, is_disk_full
 from .plugin_files import Folders, PluginFiles, SourceFile, find_helpers
@@ -41,7 +42,10 @@ def load_plugin(reference: str, files: PluginFiles | None = None) -> Any:
 
 def plugin_digest(reference: str) -> str:
     """Changes when the user edits the file, or a module of their own that it imports."""
-    return digest(*_hashes(plugin_files(reference)), split_reference(reference)[1])
+    files, name = plugin_files(reference), split_reference(reference)[1]
+    if files.main.content.startswith(MARK):
+        return digest(files.main.content.partition(b"\n")[0].decode(), name)
+    return digest(*_hashes(files), name)
 
 
 def plugin_files(reference: str) -> PluginFiles:

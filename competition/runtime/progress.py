@@ -12,6 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .notebook import cell_bar, kernel_shell
+
 log = logging.getLogger("pairstack")
 
 STEERING = re.compile("[\x00-\t\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,10 +31,10 @@ def show_messages(level: int = logging.INFO) -> None:
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
+def silenced(*, unless: bool = False) -> Iterator[None]:
     """No notes and no bars; warnings still show."""
     level = log.level
-    log.setLevel(max(level, logging.WARNING))
+    log.setLevel(level if unless else max(level, logging.WARNING))
     try:
         yield
     finally:
@@ -63,6 +65,9 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
     """
     if not log.isEnabledFor(logging.INFO):
         yield lambda done: None
+    elif kernel_shell():
+        with cell_bar(description, total) as update:
+            yield update
     elif sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...competition.dataset.pairs import Pairs
-from ...competition.runtime.arrays import Floats
-from ..blocks import Block, Chart, Figure
+from ...competition.dataset.schema import record_field
+from ...competition.runtime.arrays import Bools, Floats
+from ..blocks import Block, Cell, Chart, Figure, Remark, TableBlock, number
 from ..curves import quantile_bins
 from ..data import ReportData, ScoredRows
 from ..figures import INK, axis, colour, named_axis, plot, series
+from ..text import shortened
+from ..weak_slices import FALSE_ALARMS, weak_slices
 
 _ROWS, _BINS, _FEWEST, _MOST_CLASSES = 20_000, 6, 10, 4
+_MOST_CATEGORIES, _MOST_LISTED = 30, 12
 
 
 def slices(data: ReportData) -> Iterator[Block]:
+    yield _weakest(data, data.samples[0].sample(_ROWS))
     views: dict[str, list[tuple[str, Figure]]] = {}
     for whole in data.samples:
         scored = whole.sample(_ROWS)
@@ -25,6 +30,67 @@ def slices(data: ReportData) -> Iterator[Block]:
     caption = f"In bins of about equal size. A point stands for at least {_FEWEST} rows."
     for title, drawn_views in views.items():
         yield Chart(title, caption, drawn_views)
+
+
+def _weakest(data: ReportData, scored: ScoredRows) -> Block:
+    (errors, measure), tried = _errors(data, scored), _slices_of(scored)
+    found = weak_slices(tried, errors, scored.labels.unit)[:_MOST_LISTED]
+    if not found:
+        return Remark(f"Of {len(tried)} slices, none is weaker than the rest beyond chance.")
+    rows = [
+        [
+            Cell(shortened(one.name, 80)),
+            Cell(f"{one.rows:,}", one.rows),
+            number(one.error),
+            number(one.elsewhere),
+            number(gap, (gap - one.margin, gap + one.margin), "+"),
+        ]
+        for one in found
+        for gap in [one.error - one.elsewhere]
+    ]
+    return TableBlock(
+        "The weakest slices",
+        f"The {measure} in cross-validation, the costliest slice first. Of {len(tried)} tried, "
+        f"the chance that any is listed by luck alone is {FALSE_ALARMS:.0%}.",
+        ["slice", "rows", "inside", "elsewhere", "difference"],
+        rows,
+        wide=True,
+    )
+
+
+def _slices_of(scored: ScoredRows) -> dict[str, Bools]:
+    """By length, overlap and place; by each category and number; by each missing field."""
+    table, schema, found = scored.split.rows.iloc[scored.rows], scored.split.schema, {}
+    numbers = dict(_properties(scored.split.pairs.take(scored.rows)).values())
+    for field in (*schema.fields, *schema.record, *schema.context):
+        cells, name = table[field.column], field.name
+        if field in schema.record:
+            side, _, name = record_field(field.column)
+            name = f"{side} {name}"
+        found[f"{name} is missing"] = (cells.isna() | (cells == "")).to_numpy(bool)
+        if field.kind == "category":
+            for value in cells[cells != ""].value_counts().index[:_MOST_CATEGORIES]:
+                found[f"{name} = {value}"] = (cells == value).to_numpy(bool)
+        elif field in schema.context:
+            numbers[name] = cells.to_numpy(float)
+    for unit, values in numbers.items():
+        known = np.flatnonzero(~np.isnan(values))
+        bins = quantile_bins(values[known], _BINS) if len(known) else known
+        for one in np.unique(bins):
+            low, high = values[known][bins == one].min(), values[known][bins == one].max()
+            found[f"{unit}: {low:.4g} to {high:.4g}"] = (low <= values) & (values <= high)
+    return {name: rows for name, rows in found.items() if rows.any() and not rows.all()}
+
+
+def _errors(data: ReportData, scored: ScoredRows) -> tuple[Floats, str]:
+    task, truth, said = data.task, scored.labels.truth, scored.blend.predictions
+    if task.picks_one and truth.groups is not None:
+        return abs(
+            task.shares(said, truth.groups) - truth.relevance()
+        ), "mean error of a probability"
+    if task.has_classes:
+        return 1.0 * (scored.blend.decisions != truth.targets), "share of rows that are wrong"
+    return abs(said - task.ideal(truth.targets)).mean(axis=1), "mean absolute error"
 
 
 def _properties(pairs: Pairs) -> dict[str, tuple[str, Floats]]:
@@ -51,13 +117,7 @@ def _by_property(data: ReportData, scored: ScoredRows, values: Floats, unit: str
     known = np.flatnonzero(~np.isnan(values))
     scored, values, task = scored.take(known), values[known], data.task
     targets = scored.labels.truth.targets
-    if task.has_classes:
-        errors, measure = 1.0 * (scored.blend.decisions != targets), "share of rows that are wrong"
-    else:
-        errors, measure = (
-            abs(scored.blend.predictions - task.ideal(targets)).mean(axis=1),
-            "mean absolute error",
-        )
+    errors, measure = _errors(data, scored)
     bins = np.unique(quantile_bins(values, _BINS), return_inverse=True)[1]
     ends = [(values[bins == one].min(), values[bins == one].max()) for one in range(bins.max() + 1)]
     names = ["–".join(dict.fromkeys(f"{end:.0f}" for end in both)) for both in ends]

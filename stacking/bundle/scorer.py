@@ -1,5 +1,6 @@
 """A loaded bundle: from rows to the blend's predictions, and from those to a file."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,6 +35,9 @@ from ..search.embedding import Embedder
 from ..search.finder import Finder
 from .description import Description
 from .threads import mean_prediction
+
+_ONE_AT_A_TIME = threading.RLock()
+"""Torch's and OpenMP's numbers of threads belong to the process, and each call sets its own."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,8 @@ class Scorer:
         return uncalibrating.decide(self.about.task, scores)
 
     def blended(self, rows: pd.DataFrame, fold: int | None = None) -> Floats:
-        return self.ensemble.predict(self.table(self.pairs_of(rows), fold))
+        with _ONE_AT_A_TIME:
+            return self.ensemble.predict(self.table(self.pairs_of(rows), fold))
 
     def pairs_of(self, rows: pd.DataFrame) -> Pairs:
         return encode_rows(rows, self.tokenizer, self.vocabularies)

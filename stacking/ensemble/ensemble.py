@@ -14,6 +14,7 @@ from ...competition.runtime.files import read_json, write_json
 from ...competition.scoring.decoder import Decoder
 from ...competition.scoring.tasks.task import Task
 from .averages import Average
+from .lone_model import LoneModel, lone_rows
 from .prediction_table import PredictionTable
 from .second_pass import SecondPass
 from .stackers import STACKERS, level_two, make_stacker, stacker_inputs
@@ -36,6 +37,8 @@ class Ensemble:
     neighbours: bool
     second_pass: SecondPass | None = None
     """None unless a stacker or one-to-one decoding uses it."""
+    lone: LoneModel | None = None
+    """Scores the rows that are alone in their group."""
 
     @property
     def is_collective(self) -> bool:
@@ -63,6 +66,8 @@ class Ensemble:
             table = second.for_file(table, self.task)
         parts = [table] if slices is None else map(table.take, slices)
         blended = np.concatenate([*map(self._blend, parts)])
+        if self.lone and len(rows := lone_rows(table.inputs.pairs)):
+            blended[rows] = self.lone.predict(table.take(rows))
         if second and second.one_to_one:
             cut, scores = self.decoder.cuts[0], blended[:, 0]
             lost = second.losers(
@@ -87,6 +92,8 @@ class Ensemble:
             model.save(folder / name)
         if self.second_pass:
             self.second_pass.save(folder)
+        if self.lone:
+            self.lone.save(folder)
         parts = ("average", "decoder", "test_decoder")
         description = {
             "method": self.method,
@@ -114,4 +121,5 @@ class Ensemble:
             stackers,
             stored["neighbours"],
             SecondPass.load(folder),
+            LoneModel.load(folder, task),
         )

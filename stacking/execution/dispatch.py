@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...competition.runtime.errors import MemberError
 from ...competition.runtime.files import write_json
+from ...competition.runtime.notebook import kernel_shell
 from ...competition.runtime.progress import duration, log, progress
 from .jobs import Job
 from .pool import JobHandle, Pool
@@ -66,9 +67,8 @@ def run_jobs(
                     raise error
                 else:
                     how, count = "done", count + 1
-                    log.info(
-                        "[%d/%d] %s: %s", count, len(jobs), handle.job, duration(handle.seconds)
-                    )
+                    note = log.debug if kernel_shell() else log.info  # a cell has its bar
+                    note("[%d/%d] %s: %s", count, len(jobs), handle.job, duration(handle.seconds))
                 scheduler.ended(handle, how)
 
 

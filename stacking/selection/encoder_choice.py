@@ -82,7 +82,7 @@ class EncoderChoice:
         sentence = shared | {"model": model, "late_interaction": True}
         by_relevance = dataset.schema.grouped or bool(dataset.schema.record)
         if dataset.task.picks_one:  # a ranker knows answers to questions, not what follows
-            by_relevance = dataset.train["left"].str.contains("[?？]").mean() > 0.5
+            by_relevance = bool(dataset.train["left"].str.contains("[?？]").mean() > 0.5)
         cross = _FROZEN_CROSS[dataset.is_english, self.on_gpu][by_relevance]
         # Only a large model tells entailment from contradiction beyond English.
         is_inference = dataset.task.column_per_class and not (by_relevance or dataset.is_english)

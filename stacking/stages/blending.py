@@ -55,6 +55,8 @@ def apply_blend(
     features: FeatureStore, members: Sequence[Predictions], ensemble: Ensemble, split: Split
 ) -> Floats:
     table = prediction_table(features, members, split, list(ensemble.stackers))
+    if ensemble.lone and ensemble.lone.models:
+        table = replace(table, inputs=features.inputs(split, features=True))
     return ensemble.predict(table, list(in_slices(np.arange(len(split)), table.inputs)))
 
 

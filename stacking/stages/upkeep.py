@@ -21,7 +21,7 @@ from .planning import PlannedMember
 from .status import noted_jobs, planned_jobs, status
 from .timed import open_time_limit
 
-_FEATURES, _BLEND = "the features", "the blend"
+_FEATURES, _BLEND, _LONE = "the features", "the blend", "the model for lone pairs"
 
 
 class UsageLog:
@@ -51,6 +51,9 @@ class UsageLog:
 
     def note_members(self, members: Sequence[PlannedMember]) -> None:
         self._note(self._needs(members))
+
+    def note_lone_model(self, model: Artifact) -> None:
+        self._note(needs_of({_LONE: [model]}))
 
     def note_blend(self, blend: Artifact) -> None:
         self._note(needs_of({_BLEND: [blend]}))

@@ -37,7 +37,7 @@ def find_option_columns(table: Table, data: DataSettings) -> list[str]:
             raise UserError("--choice names the column of one option. Repeat it for each.")
         return columns
     texts = [name for name in table.columns if could_be_text(table, name)]
-    every = lettered(list(table.columns))
+    every = lettered([name for name in table.columns if not name.isdecimal()])
     for stem, marked in every.items():
         series = list(marked.values())
         others = [name for name in texts if name not in series]

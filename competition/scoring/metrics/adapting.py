@@ -13,6 +13,8 @@ from .metric import Metric, Truth, mean_of_defined
 
 def adapted(metric: Metric, task: Task) -> Metric | None:
     """None where the task cannot be scored so. A user's metric gets the rows as they are."""
+    if metric.labels_if_classes:
+        metric = replace(metric, wants_labels=task.has_classes)
     if not (task.picks_one or task.has_targets):
         return metric
     if metric.source:

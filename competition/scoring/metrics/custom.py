@@ -15,6 +15,7 @@ def custom_metric(reference: str) -> Metric:
         partial(_call, reference),
         higher_is_better=getattr(function, "higher_is_better", True),
         wants_labels=getattr(function, "wants_labels", False),
+        labels_if_classes=getattr(function, "labels_if_classes", False),
         source=plugin_digest(reference),
     )
 

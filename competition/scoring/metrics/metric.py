@@ -98,6 +98,8 @@ class Metric:
     higher_is_better: bool = True
 
     wants_labels: bool = False
+    labels_if_classes: bool = False
+    """Whether it wants labels of a classifier, and values of a regression."""
     wants_probabilities: bool = False
     """If so, a blend is calibrated for it."""
     by_order: bool = False

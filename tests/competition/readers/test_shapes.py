@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 
 from pairstack.api import Run, UserError, load, score_files
 from pairstack.competition.readers.inference.grades import order_of
+from tests.overlapping import overlapping_pairs
 from tests.samples import WORDS
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -160,18 +161,9 @@ def test_swapping_two_responses_swaps_their_probabilities():
     assert swapped[:, [1, 0, 2]] == pytest.approx(said, abs=1e-5)
 
 
-def pairs(count=150, seed=0):
-    random, rows = np.random.default_rng(seed), []
-    for number in range(count):
-        words, shared = random.choice(WORDS, 10, replace=False).tolist(), random.integers(3)
-        right = [*words[: 2 * shared], *words[5 : 10 - shared]]
-        rows.append((f"p{seed}-{number}", " ".join(words[:5]), " ".join(right), shared))
-    return pd.DataFrame(rows, columns=["id", "query", "title", "label"])
-
-
 @pytest.mark.parametrize("metric", ["accuracy", "logloss"])
 def test_a_one_hot_file_gives_the_very_same_submission(metric):
-    rows, test = pairs(), pairs(20, 1).drop(columns="label")
+    rows, test = overlapping_pairs(), overlapping_pairs(20, 1).drop(columns="label")
     rows["label"] = np.array(["none", "some", "all"])[rows["label"]]
     hot = pd.get_dummies(rows, columns=["label"], prefix="is", dtype=int)
     run_of(train=rows, test=test, metric=metric).blend("one.csv")
@@ -180,7 +172,7 @@ def test_a_one_hot_file_gives_the_very_same_submission(metric):
 
 
 def several(count, seed=0, width=6):
-    rows = pairs(count, seed)
+    rows = overlapping_pairs(count, seed)
     shared = rows.pop("label") / 2
     return rows.assign(
         **{
@@ -224,7 +216,7 @@ def test_several_targets_go_through_every_command(pairstack):
     test.to_csv("test.csv", index=False)
     pairstack("predict b test.csv -o again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), out, atol=1e-4)
-    imported = {"theirs": {"oof": "shared/probe-oof.csv", "test": "shared/probe-test.csv"}}
+    imported = {"theirs": {"oof": "shared/probe.oof.csv", "test": "shared/probe.test.csv"}}
     again = run_of(train=train, test=test, metric="pearson", members=["theirs"], imported=imported)
     assert again.oof()["members"]["theirs"]["cv"] == pytest.approx(scores["members"]["probe"]["cv"])
 
@@ -251,7 +243,10 @@ def test_triplets_give_a_model_that_scores_pairs():
 
 
 def test_grades_in_words_need_no_order_on_a_common_scale():
-    rows, words = pairs(), np.array(["Irrelevant", "partially_relevant", "Highly relevant"])
+    rows, words = (
+        overlapping_pairs(),
+        np.array(["Irrelevant", "partially_relevant", "Highly relevant"]),
+    )
     rows["label"] = words[rows["label"]]
     run = run_of(train=rows[:130], test=rows[130:].drop(columns="label"), metric="qwk")
     assert run.check()["classes"] == words.tolist()

@@ -1,0 +1,83 @@
+"""An estimator's X, y and groups as one table, with the settings that read it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..competition.readers.formats import names
+from ..competition.scoring.metrics.catalogue import built_in_metric
+from ..competition.settings.data import NONE
+from ..competition.settings.sections import FoldSettings
+
+GROUP, _FOLD = "the group", "the fold"
+
+_TEXTS = {2: ["text_1", "text_2"], 3: ["subject", "body", "answer"]}
+
+
+def as_frame(X: Any, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """`columns` are those that were fitted on. Columns without names are taken for them."""
+    if not isinstance(X, pd.DataFrame):
+        rows = X.tolist() if isinstance(X, np.ndarray | pd.Series) else X
+        if not isinstance(rows, Sequence) or not all(
+            isinstance(row, tuple | list | np.ndarray | Mapping) for row in rows
+        ):
+            raise ValueError("X must be a DataFrame, or a list of pairs such as [(left, right)].")
+        X = pd.DataFrame(
+            [_cells(row) for row in rows], columns=None if rows else [*(columns or ())]
+        )
+    if all(isinstance(name, str) for name in X.columns):
+        return pd.DataFrame(X.reset_index(drop=True))
+    titles = columns or _TEXTS.get(X.shape[1], _TEXTS[2])
+    if X.shape[1] != len(titles):
+        raise ValueError(
+            f"X has {X.shape[1]} features, but the estimator is expecting {len(titles)} features "
+            "as input. For more than the texts, pass a DataFrame with named columns."
+        )
+    return pd.DataFrame(X.set_axis(list(titles), axis=1).reset_index(drop=True))
+
+
+def _cells(row: Any) -> Any:
+    """A pair of records becomes twin columns."""
+    if isinstance(row, Mapping) or len(row) != 2 or not all(isinstance(r, Mapping) for r in row):
+        return row
+    sides = zip(("left", "right"), row, strict=True)
+    return {f"{side}_{name}": value for side, record in sides for name, value in record.items()}
+
+
+def with_roles(
+    frame: pd.DataFrame, labels: Mapping[str, Any], groups: Any, settings: Mapping[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """All of X is known when predicting, and a row is scored alone unless ranking is asked for."""
+    named = {f"the {name}": values for name, values in labels.items()}
+    roles: dict[str, Any] = {"label": list(named)}
+    metric, columns = settings.get("metric"), list(frame.columns)
+    known = built_in_metric(metric) if isinstance(metric, str) else None
+    has_tables = "left_table" in settings or "right_table" in settings
+    if columns == _TEXTS[3]:
+        roles |= dict(zip(("left", "body", "right"), columns, strict=True))
+    elif len(columns) == 2 and not has_tables:
+        roles |= dict(zip(("left", "right"), columns, strict=True))
+    elif not has_tables:
+        given = [value for value in settings.values() if isinstance(value, str)]
+        roles["context"] = [
+            name
+            for name in frame.select_dtypes("number").columns
+            if not (
+                name in names.ANY_ID or name in names.OUTCOME or names.side(name) or name in given
+            )
+        ]
+    if not (known and known.per_group):
+        roles["group"] = NONE
+    elif groups is not None:
+        roles["group"], named[GROUP] = GROUP, np.asarray(groups)
+    if groups is not None and GROUP not in named:
+        count = FoldSettings.model_validate(settings.get("folds", {})).count
+        units = pd.factorize(np.asarray(groups))[0]
+        fold = np.random.default_rng(settings["seed"]).permutation(units.max() + 1)[units] % count
+        roles["fold_column"], named[_FOLD] = _FOLD, fold
+    stated = {*settings, *settings.get("data", {})}
+    return frame.assign(**named), {k: v for k, v in roles.items() if k not in stated} | dict(
+        settings
+    )

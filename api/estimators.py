@@ -1,0 +1,193 @@
+"""The whole pipeline as scikit-learn estimators."""
+
+import shutil
+import weakref
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+)
+
+from ..competition.runtime.arrays import Floats
+from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.progress import show_messages, silenced
+from ..competition.settings.data import DataSettings
+from ..competition.settings.sections import Settings
+from ..stacking.bundle.folder import check_destination
+from .bundle import Bundle, load
+from .estimator_inputs import GROUP, as_frame, with_roles
+from .run import Run
+
+_KEYWORDS = {*Settings.model_fields, *DataSettings.model_fields, "jobs", "device", "ray", "work"}
+_KEYWORDS -= {"train", "valid", "test", "sample_submission", "label", "train_labels", "choice"}
+
+
+class _PairEstimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        *,
+        metric: Any = None,
+        preset: str | None = None,
+        members: Any = None,
+        seed: int = 0,
+        verbose: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.metric, self.preset, self.members = metric, preset, members
+        self.seed, self.verbose = seed, verbose
+        self.__dict__.update(settings)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        further = {name: value for name, value in vars(self).items() if name.strip("_") == name}
+        return dict(super().get_params(deep=False) | further)
+
+    def set_params(self, **params: Any) -> Self:
+        """Takes any keyword of `Run`, and its parts, as in `member__lightgbm__leaves`."""
+        for key, value in params.items():
+            name, *inner = key.split("__")
+            if name not in self.get_params():
+                _check_name(name)
+            setattr(self, name, _replaced(getattr(self, name, None), inner, value))
+        return self
+
+    def export(self, out: str | Path) -> Path:
+        """Write the fitted model as a bundle. A classifier's labels are places in `classes_`."""
+        check_is_fitted(self)
+        check_destination(Path(out))
+        shutil.rmtree(out, ignore_errors=True)
+        self._unpack(Path(out))
+        return Path(out)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_bundle"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit(self, X: Any, labels: Mapping[str, Any], groups: Any, **fixed: Any) -> Self:
+        settings = {name: value for name, value in self.get_params().items() if value is not None}
+        verbose, frame = settings.pop("verbose"), as_frame(X)
+        for name in settings:
+            _check_name(name)
+        check_consistent_length(frame, *labels.values(), groups)
+        self.n_features_in_ = frame.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = X.columns.to_numpy(object)
+        self._columns = list(frame.columns)
+        frame, settings = with_roles(frame, labels, groups, settings | fixed)
+        show_messages()
+        with TemporaryDirectory(prefix="pairstack-") as place, silenced(unless=verbose):
+            settings.setdefault("work", Path(place, "work"))
+            run, bundle = Run(train=frame, **settings), Path(place, "bundle")
+            self.scores_ = run.blend().scores
+            run.export(bundle)
+            files = [path for path in bundle.rglob("*") if path.is_file()]
+            self._files = {path.relative_to(bundle).as_posix(): path.read_bytes() for path in files}
+        self.__dict__.pop("_bundle", None)
+        return self
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        frame = as_frame(X, self._columns)
+        return self._opened().predict(frame.assign(**{GROUP: ""}))
+
+    def _opened(self) -> Bundle:
+        if "_bundle" not in vars(self):
+            folder = Path(mkdtemp(prefix="pairstack-"))
+            self._unpack(folder)
+            own, settings = [*folder.glob("code/*/*.py")], self.get_params()
+            hardware = {key: settings[key] for key in ("device", "threads") if settings.get(key)}
+            self._bundle = load(folder, allow=own, **hardware)
+            # A member of the user's own may read its files only when it predicts.
+            remove = weakref.finalize(self._bundle, shutil.rmtree, folder, ignore_errors=True)
+            if not own:
+                remove()
+        return self._bundle
+
+    def _unpack(self, folder: Path) -> None:
+        for name, content in self._files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+
+
+class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
+    """Features, members and the blend, fitted by cross-validation inside `fit`.
+
+        model = PairClassifier().fit(pairs, labels)
+        model.predict_proba([("How do I repay?", "How can I pay it back?")])
+
+    It takes the keywords of `Run`. `scores_` holds the cross-validation.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """X is a DataFrame or a list of pairs. Rows of one of the `groups` stay in one fold."""
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_, places = np.unique(y, return_inverse=True)
+        fixed: dict[str, Any] = {"task": "binary" if len(self.classes_) == 2 else "multiclass"}
+        if (positive := getattr(self, "positive", None)) is not None:
+            fixed["positive"] = self._place(positive)
+        if (order := getattr(self, "label_order", None)) is not None:
+            fixed["label_order"] = [
+                *map(self._place, order.split(",") if isinstance(order, str) else order)
+            ]
+        return self._fit(X, {"label": places}, groups, **fixed)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        scores = self._scores(X)
+        chances = np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+        return chances[:, np.argsort(np.array(self._opened().classes, int))]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """By the threshold that suits the metric, which need not be one half."""
+        scores = self._scores(X)
+        return np.asarray(self.classes_[np.array(self._opened().decide(scores), int)])
+
+    def _place(self, label: Any) -> str:
+        spelled = [str(one) for one in self.classes_]
+        if str(label) not in spelled:
+            raise UserError(f"y has no label {label!r}. It has: {', '.join(spelled[:20])}.")
+        return str(spelled.index(str(label)))
+
+
+class PairRegressor(RegressorMixin, _PairEstimator):  # type: ignore[misc]
+    """As `PairClassifier`, for a number or, if y has several columns, for several."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        values = check_array(y, ensure_2d=False, input_name="y").astype(np.float64)
+        columns = values.reshape(len(values), -1).T
+        labels = {f"label {n}" if n else "label": own for n, own in enumerate(columns)}
+        return self._fit(X, labels, groups, task="regression", metric=self.metric or "rmse")
+
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _check_name(name: str) -> None:
+    if name not in _KEYWORDS:
+        raise ValueError(f"Invalid parameter. {unknown('parameter', name, sorted(_KEYWORDS))}")
+
+
+def _replaced(tree: Any, keys: list[str], value: Any) -> Any:
+    if not keys:
+        return value
+    return {**(tree or {}), keys[0]: _replaced((tree or {}).get(keys[0]), keys[1:], value)}

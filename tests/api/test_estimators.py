@@ -1,0 +1,94 @@
+import pickle
+import tempfile
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_checks
+
+from pairstack.api import PairClassifier, PairRegressor, load
+from tests.overlapping import overlapping_pairs
+
+pytestmark = pytest.mark.usefixtures("here")
+
+CHEAP = {
+    "preset": "quick",
+    "members": ["probe"],
+    "features": {"families": ["overlap"]},
+    "blend": {"stackers": []},
+    "folds": {"count": 3},
+    "jobs": 1,
+}
+ROWS = overlapping_pairs(120)
+PAIRS, SHARED = list(zip(ROWS["query"], ROWS["title"], strict=True)), ROWS["label"].to_numpy()
+
+
+@pytest.mark.parametrize("kind", [PairClassifier, PairRegressor])
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_estimator_cloneable",
+        "check_estimator_repr",
+        "check_no_attributes_set_in_init",
+        "check_parameters_default_constructible",
+        "check_get_params_invariance",
+        "check_set_params",
+        "check_estimators_unfitted",
+        "check_do_not_raise_errors_in_init_or_set_params",
+        "check_mixin_order",
+        "check_valid_tag_types",
+    ],
+)
+def test_the_checks_of_scikit_learn_that_need_no_numeric_rows(kind, check):
+    getattr(estimator_checks, check)(kind.__name__, kind())
+
+
+@pytest.mark.parametrize("labels", [["no", "no", "yes"], [-1, 5, 2], [True, False, False]])
+def test_a_classifier_returns_the_labels_it_was_given(labels, tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    y = np.array(labels)[SHARED]
+    model = PairClassifier(**CHEAP).fit(PAIRS, y)
+    assert model.score(PAIRS, y) > 0.95
+    chances = model.predict_proba(PAIRS)
+    assert (model.classes_[chances.argmax(axis=1)] == y).mean() > 0.9
+    assert pickle.loads(pickle.dumps(model)).predict_proba(PAIRS[3:4]) == pytest.approx(
+        chances[3:4]
+    )
+    assert [path for path in tmp_path.rglob("*") if path.is_dir()] == [tmp_path / "temporary"]
+
+
+def test_it_works_in_a_pipeline_a_search_and_cross_validation():
+    frame, y = ROWS[["query", "title"]].set_axis(range(500, 620)), SHARED > 0
+    model = PairClassifier(metric="auc", **CHEAP)
+    steps = make_pipeline(FunctionTransformer(lambda rows: rows.map(str.upper)), clone(model))
+    assert cross_val_score(steps, frame, y, cv=2, scoring="roc_auc").min() > 0.95
+    search = GridSearchCV(model, {"member__probe__feature_scale": [0, 0.1]}, cv=2).fit(frame, y)
+    assert search.best_estimator_.member == {"probe": {"feature_scale": 0.1}}
+    assert load(search.best_estimator_.export("bundle")).predict(PAIRS).shape == (120,)
+    with pytest.raises(ValueError, match="Did you mean"):
+        model.set_params(metrik="f1")
+
+
+def test_a_regressor_takes_one_target_or_several_and_columns_of_numbers():
+    frame = ROWS[["query", "title"]].assign(price=np.random.default_rng(0).random(120))
+    y, model = (
+        SHARED + 3 * frame["price"],
+        PairRegressor(**CHEAP | {"features": {"families": ["overlap", "columns"]}}),
+    )
+    model.set_params(member__probe__feature_scale=1)
+    assert model.fit(frame, y, groups=np.arange(120) // 4).score(frame, y) > 0.7
+    assert model.scores_["folds"]["scheme"] == "column"
+    model.set_params(features=CHEAP["features"])
+    assert model.fit(PAIRS, np.column_stack([SHARED, -SHARED])).predict(PAIRS).shape == (120, 2)
+
+
+@pytest.mark.parametrize(("scorer", "name"), [("f1", "f1"), ("roc_auc", "auc")])
+def test_a_scorer_is_a_metric(scorer, name):
+    noisy = (SHARED > 0) ^ (np.arange(120) % 7 == 0)
+    scores = PairClassifier(metric=get_scorer(scorer), **CHEAP).fit(PAIRS, noisy).scores_["blend"]
+    assert scores["cv"] == pytest.approx(scores["other_metrics"]["cv"][name])
