@@ -14,8 +14,9 @@ _KEPT = "All finished work is kept, and the same command goes on from there."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):  # redirected on Windows, they have a code page
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     show_messages()
     try:
         app(arguments, prog_name="pairstack")

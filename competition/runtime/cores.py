@@ -1,6 +1,7 @@
 """How many cores a run may use."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +20,11 @@ def default_threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     cores = available_cores()
     return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
+
+
+def has_rival_openmp() -> bool:
+    """On macOS torch, LightGBM and FAISS each bring a runtime, whose threads crash in another's."""
+    return sys.platform == "darwin"
 
 
 def thread_variables(threads: int) -> dict[str, str]:

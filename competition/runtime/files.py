@@ -1,9 +1,11 @@
 """Reading and writing our own files: JSON and arrays, never pickle."""
 
 import json
+import sys
+import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +15,8 @@ from pydantic import BaseModel
 from safetensors.numpy import load, save
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+_WAITS = 20
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -27,9 +31,19 @@ def drafting(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:
         yield draft
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while any program has the file open, as a virus scanner briefly does."""
+    for _ in range(_WAITS if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.1)
+    draft.replace(path)
 
 
 def write_json(path: Path, value: object, *, indent: int | None = None) -> None:

@@ -128,6 +128,7 @@ class _Worker:
     def _spawn(self) -> "subprocess.Popen[bytes]":
         environment = os.environ | thread_variables(self._threads)
         environment["NUMBA_NUM_THREADS"] = str(self._threads)
+        environment["PYTHONIOENCODING"] = "utf-8"  # for what a member prints
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
         if self.gpu:
             environment["CUDA_VISIBLE_DEVICES"] = self.gpu

@@ -12,6 +12,7 @@ from scipy import sparse
 from ...competition.curve import Curve
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.cores import has_rival_openmp
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
@@ -120,8 +121,7 @@ class Boosting(Member[BoostingOptions]):
             self.curve.save(folder)
 
     def load(self, folder: Path) -> None:
-        import lightgbm
-
+        lightgbm = _library()
         self.tokens = TokenMatrix.load(folder)
         self.line = read_arrays(folder / "line.safetensors")["line"]
         self.booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_bytes().decode())
@@ -152,8 +152,7 @@ class Boosting(Member[BoostingOptions]):
         return losses
 
     def _train(self, learn: Examples, stop: Examples | None, trees: int, context: Context) -> Any:
-        import lightgbm
-
+        lightgbm = _library()
         callbacks: list[Any] = [lambda state: context.report(state.iteration / trees)]
         if stop is not None:
             callbacks.append(lightgbm.early_stopping(_PATIENCE, verbose=False))
@@ -199,8 +198,7 @@ class Boosting(Member[BoostingOptions]):
         return lambda margins, _: (weights * (margins - targets), weights)
 
     def _dataset(self, examples: Examples) -> Any:
-        import lightgbm
-
+        lightgbm = _library()
         sizes, groups = None, examples.inputs.pairs.group
         if self.options.objective == "ranking" and groups is not None:
             lists = _ranking_lists(groups, examples.targets)
@@ -229,6 +227,14 @@ class Boosting(Member[BoostingOptions]):
         if not blocks:
             return inputs.features.values
         return sparse.hstack([sparse.csr_matrix(inputs.features.values), *blocks], format="csr")
+
+
+def _library() -> Any:
+    import lightgbm
+
+    if has_rival_openmp():  # loading a model heeds no `num_threads`
+        lightgbm.basic._LIB.LGBM_SetMaxThreads(1)
+    return lightgbm
 
 
 def _ranking_lists(groups: Ints, targets: Floats) -> Ints:

@@ -1,6 +1,7 @@
 """The sources of candidates that need no labels: BM25, runs of characters and sentence vectors."""
 
 import logging
+import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.cores import has_rival_openmp
 from ...competition.runtime.packed import pack, unpack
 from ...features.primitives.counting import Sparse
 from ...features.primitives.nearest import Nearest, SparseIndex
@@ -119,9 +121,11 @@ class SentenceVectors(Source):
         return self._embed(queries)
 
     def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
+        if has_rival_openmp():
+            os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
         import faiss  # before its threads can be limited
 
-        with threadpool_limits(threads):
+        with threadpool_limits(1 if has_rival_openmp() else threads):
             if len(self.vectors) <= _EXACT_UP_TO:
                 scores, documents = faiss.knn(
                     queries, self.vectors, count, faiss.METRIC_INNER_PRODUCT

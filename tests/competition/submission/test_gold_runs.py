@@ -147,7 +147,8 @@ def test_grades_in_words_need_an_order(score):
     said, scores = "docid,label|a,medium|b,medium|c,high", "docid,score|a,3.5|b,2.5|c,1.5"
     for metric, run in (("qwk", said), ("ndcg", scores)):
         with pytest.raises(UserError, match="--label-order"):
-            score(WORDS, run, metric=metric)
+            score(*(text.replace("medium", "so-so") for text in (WORDS, run)), metric=metric)
+    assert score(WORDS, said, metric="qwk")["qwk"] == pytest.approx(2 / 3)
     assert "ndcg" not in score(WORDS, "docid,low,medium,high|a,1,0,0|b,0,1,0|c,0,0,1")
     order = "low,medium,high"
     assert score(WORDS, said, metric="qwk", label_order=order)["qwk"] == pytest.approx(2 / 3)

@@ -16,7 +16,8 @@ from pairstack.features.storage import load_state, save_state
 from pairstack.features.transformer import PairFeatures
 from tests.features.samples import AWKWARD, STRANGERS, WORDS, pair_rows, thread_rows
 
-FROM_SCRATCH = [name for name in FAMILIES if name not in ("sentence", "cross")]  # see pretrained/
+ELSEWHERE = ("sentence", "cross", "fields", "rivals")  # see pretrained/ and test_records.py
+FROM_SCRATCH = [name for name in FAMILIES if name not in ELSEWHERE]
 ROW_BY_ROW = [name for name in FROM_SCRATCH if not FAMILIES[name].across_rows]
 ROLES = {name: name for name in ("group", "position", "author", "asker")}
 

@@ -53,9 +53,9 @@ def test_a_row_is_told_no_label_of_its_own_fold(monkeypatch):
         return columns(self, file, known)
 
     monkeypatch.setattr(SecondPass, "_columns", watched)
-    matching_run(test=None).blend()
-    assert len(seen) == 3
-    assert all(known and not file & known for file, known in seen)
+    matching_run().blend()
+    assert len(seen) == 4  # three folds, and the test file
+    assert all(known and not file & known for file, known in seen[:3])
 
 
 def test_a_bundle_gives_the_runs_scores_for_ids_dicts_and_frames():

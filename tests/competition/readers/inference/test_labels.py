@@ -42,32 +42,36 @@ def with_words(values, words):
 
 @pytest.mark.parametrize("test", [None, CASES / "test.csv", CASES / "one-hot/train.csv"])
 @pytest.mark.parametrize("sample", [None, CASES / "one-hot/sample.csv"])
-def test_one_hot_labels_are_refused(test, sample):
-    with pytest.raises(UserError, match=r"a column for each class \(same, related, other\)"):
-        case("one-hot", test=test, sample_submission=sample)
+def test_one_hot_labels_are_classes(test, sample):
+    if sample and test and test.name == "train.csv":
+        sample = None  # whose ids are the test file's
+    task = case("one-hot", test=test, sample_submission=sample).task
+    assert task.classes == ("other", "related", "same")
 
 
 @pytest.mark.parametrize(
     ("targets", "shape"),
     [
-        (hot("match partial other", "True", "False"), "each class"),
-        (hot("pos neu neg", "0.8", "0.1"), "each class"),
-        (hot("duplicate near far", "60", "20"), "each class"),
-        (ratings("relevance fluency coherence"), "several targets"),
-        (ratings("duplicate rude spam", "01"), "several targets"),
+        (hot("match partial other", "True", "False"), "multiclass"),
+        (hot("pos neu neg", "0.8", "0.1"), "multiclass"),
+        (hot("duplicate near far", "60", "20"), "multiclass"),
+        (ratings("relevance fluency coherence"), "targets"),
+        (ratings("duplicate rude spam", "01"), "targets"),
     ],
 )
-def test_several_label_columns_are_refused_until_one_is_named(tmp_path, targets, shape):
+def test_several_label_columns_are_one_label_unless_one_is_named(tmp_path, targets, shape):
     train = table(PAIR | targets)
-    for test in ({}, {"test": table(PAIR)}, {"test": train}):
-        with pytest.raises(UserError, match=shape):
-            read(tmp_path, train, **test)
+    assert read(tmp_path, train, test=table(PAIR)).task.kind == shape
+    assert read(tmp_path, train, label=[*targets]).task.kind == shape
+    if shape == "targets":
+        with pytest.raises(UserError, match="may have several targets"):
+            read(tmp_path, train)
     assert read(tmp_path, train, label=[*targets][1]).columns["label"] == [*targets][1]
 
 
 def test_a_sample_that_asks_for_two_targets(tmp_path):
     targets = {"score": SCORES, "kind": INFERENCE}
-    with pytest.raises(UserError, match=r"several targets \(score, kind\)"):
+    with pytest.raises(UserError, match="in the column kind .* must all hold numbers"):
         read(tmp_path, table(PAIR | targets), sample_submission=table({"id": IDS} | targets))
 
 
@@ -79,26 +83,30 @@ def test_a_sample_that_asks_for_two_targets(tmp_path):
         ("query positive_passage negative_1 negative_2", {"score": SCORES}, "triplets"),
         ("prompt chosen rejected", {}, "triplets"),
         ("sent0 sent1 hard_neg", {}, "triplets"),
-        ("sentence1 sentence2 sentence3", {"label": BINARY}, "triplets"),
-        ("prompt A B C D E", {"answer": labels(N, "ABCDE")}, "multiple choice"),
-        ("FalseSent OptionA OptionB OptionC", {}, "multiple choice"),
-        ("question option_a option_b", {"label": BINARY}, "multiple choice"),
-        ("question opa opb opc opd", {"cop": CLASS}, "multiple choice"),
-        ("sent1 sent2 ending0 ending1 ending2 ending3", {"label": CLASS}, "multiple choice"),
-        ("context question answerA answerB answerC", {"label": CLASS}, "multiple choice"),
-        ("prompt response_a response_b", hot("winner_a winner_b tie"), "two responses"),
-        ("prompt text1 text2", {"winner": BINARY}, "two responses"),
-        ("goal sol1 sol2", {"label": BINARY}, "two responses"),
+        ("prompt A B C D E", {"answer": labels(N, "ABCDE")}, "choice"),
+        ("FalseSent OptionA OptionB OptionC", {"answer": labels(N, "ABC")}, "choice"),
+        ("question option_a option_b", {"label": BINARY}, "choice"),
+        ("question opa opb opc opd", {"cop": CLASS}, "choice"),
+        ("sent1 sent2 ending0 ending1 ending2 ending3", {"label": CLASS}, "choice"),
+        ("context question answerA answerB answerC", {"label": CLASS}, "choice"),
+        ("prompt response_a response_b", hot("winner_a winner_b tie"), "preference"),
+        ("prompt text1 text2", {"winner": BINARY}, "choice"),
+        ("goal sol1 sol2", {"label": BINARY}, "choice"),
     ],
 )
-def test_rows_of_more_than_two_texts_are_refused(tmp_path, names, rest, shape):
+def test_rows_of_more_than_two_texts_are_recognised(tmp_path, names, rest, shape):
     train = table(texts(names) | rest)
     for test in ({}, {"test": table(texts(names))}):
-        with pytest.raises(UserError, match=shape):
-            read(tmp_path, train, **test)
+        dataset = read(tmp_path, train, **test)
+        assert ("triplets" if dataset.reading.triplets else dataset.task.kind) == shape
     left, right = names.split()[:2]
     train = table(texts(names) | {"label": BINARY})
     assert read(tmp_path, train, left=left, right=right).columns["right"] == right
+
+
+def test_three_texts_of_one_name_are_refused(tmp_path):
+    with pytest.raises(UserError, match="3 texts in a row"):
+        read(tmp_path, table(texts("sentence1 sentence2 sentence3") | {"label": BINARY}))
 
 
 @pytest.mark.parametrize("option", [str, lambda text: {"text": text, "label": text[0]}])
