@@ -1,9 +1,10 @@
 """What bundles of BQ's `quick` blend and of its distilled net score, and how fast.
 
-    python benchmarks/predict.py --data DIR [--work DIR] [--threads N] [--memory] [--json]
+    python benchmarks/predict.py --data DIR [--work DIR] [--threads N] [--only NAME] [--json]
 
 It trains what WORK/bq lacks, and exports WORK/bq-blend and WORK/bq-student unless they are there.
-Times are from texts to scores, on validation pairs, after loading.
+`--only standard` is the default preset's bundle for STS-B. Times are from texts to scores, on
+validation pairs, after loading; the first answer is timed from the start of a new process.
 """
 
 import argparse
@@ -19,13 +20,12 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run, load
-from pairstack.competition.readers.assemble import read_dataset
-from pairstack.competition.settings.loading import load_settings
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
 
 CORPUS = 20_000
+FIRST = "import sys; from pairstack.api import load; load(sys.argv[1]).predict([sys.argv[2:]])"
 PEAK = """
 import re, sys
 from pairstack.api import load
@@ -42,13 +42,20 @@ def seconds(function, *arguments):
 
 def measure(bundle, valid, corpus, repeats):
     pairs = list(zip(valid["left"], valid["right"], strict=True))
-    accuracy = np.mean(np.array(bundle.decide(bundle.predict(pairs))) == valid["label"])
+    scores = bundle.predict(pairs)
+    if bundle.classes:
+        score = np.mean(np.array(bundle.decide(scores)) == valid["label"])
+    else:
+        score = np.corrcoef(scores, valid["label"].astype(float))[0, 1]
+    command = [sys.executable, "-c", FIRST, bundle._folder, *pairs[0]]
+    first = statistics.median(seconds(subprocess.check_call, command) for _ in range(3))
     many = statistics.median(seconds(bundle.predict, pairs) for _ in range(repeats))
     single = [seconds(bundle.predict, [pair]) for pair in pairs[: 100 * repeats]]
     index = bundle.index(corpus)
     queries = [seconds(index.search, left) for left, _ in pairs[: 20 * repeats]]
     return {
-        "accuracy": round(float(accuracy), 4),
+        "score": round(float(score), 4),
+        "first_answer_s": round(first, 1),
         "pairs_per_second": round(len(pairs) / many),
         "one_pair_ms": round(1000 * statistics.median(single), 2),
         "one_pair_ms_99th": round(1000 * float(np.quantile(single, 0.99)), 2),
@@ -74,19 +81,24 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--memory", action="store_true", help="also the peak on two sizes of file")
     parser.add_argument("--json", action="store_true")
-    arguments = parser.parse_args()
-    data = holder_of("bq", arguments.data)
-    if data is None:
-        parser.error("no --data folder holds bq/")
-    dataset = read_dataset(load_settings("bq", data, {}).data)
-    corpus = pd.concat([dataset.train["left"], dataset.train["right"]]).unique()[:CORPUS].tolist()
-
-    results = {}
-    for name, repeats in (("blend", 1), ("student", 5)):
-        folder = arguments.work / f"bq-{name}"
+    parser.add_argument("--only", action="append", choices=["blend", "student", "standard"])
+    arguments, results = parser.parse_args(), {}
+    for name in arguments.only or ["blend", "student"]:
+        set_name, repeats = "stsb" if name == "standard" else "bq", 5 if name == "student" else 1
+        if (data := holder_of(set_name, arguments.data)) is None:
+            parser.error(f"no --data folder holds {set_name}/")
+        work, folder = arguments.work / set_name, arguments.work / f"{set_name}-{name}"
+        if name == "standard":
+            train, valid = (data / f"stsb/stsb-en-{split}.csv" for split in ("train", "dev"))
+            run = Run(train=train, valid=valid, metric="pearson", preset="standard", work=work)
+        else:
+            run = Run("bq", data_dir=data, work=work, preset="quick")
         if not folder.exists():
-            run = Run("bq", data_dir=data, work=arguments.work / "bq", preset="quick")
             run.export(folder, distill=name == "student")
+        dataset = run._competition.dataset
+        corpus = (
+            pd.concat([dataset.train["left"], dataset.train["right"]]).unique()[:CORPUS].tolist()
+        )
         bundle = load(folder, device="cpu", threads=arguments.threads)
         results[name] = measure(bundle, dataset.valid, corpus, repeats)
         if arguments.memory and name == "student":
@@ -95,11 +107,12 @@ def main() -> None:
                 for copies in (10, 50)
             }
         print(name, ", ".join(f"{key} {value}" for key, value in results[name].items()), flush=True)
-    blend, student = results["blend"], results["student"]
-    speedup = {
-        "student-batch": round(student["pairs_per_second"] / blend["pairs_per_second"], 1),
-        "student-one-pair": round(blend["one_pair_ms"] / student["one_pair_ms"], 1),
-    }
+    speedup = {}
+    if (blend := results.get("blend")) and (student := results.get("student")):
+        speedup = {
+            "student-batch": round(student["pairs_per_second"] / blend["pairs_per_second"], 1),
+            "student-one-pair": round(blend["one_pair_ms"] / student["one_pair_ms"], 1),
+        }
     if arguments.json:
         print(json.dumps({"speedup": speedup, **results}))
 

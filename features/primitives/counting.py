@@ -80,7 +80,7 @@ def idf(state: Any, name: str, counts: Counts) -> Floats:
     """The weight of each column of `counts`."""
     keys, weights = state[f"{name}.keys"], state[f"{name}.idf"]
     places = np.searchsorted(keys, counts.keys)
-    found = np.append(keys, np.uint64(0))[places] == counts.keys
+    found = keys.take(places, mode="clip") == counts.keys if len(keys) else places < 0
     return np.asarray(weights[np.where(found, places, -1)])
 
 

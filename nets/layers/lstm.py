@@ -26,6 +26,9 @@ class Lstm(nn.Module):
         """(items, inputs) to (items, width)."""
         with full_precision(items.device):
             run = self.by_steps if items.device.type == "cpu" else self.by_library
+            is_one_pair = len(spans.lengths) <= 2 and spans.lengths.all()
+            if is_one_pair and not torch.is_grad_enabled():
+                run = self.one_by_one
             return run(items.float(), spans)
 
     def last_states(self, states: Tensor, spans: Spans) -> Tensor:
@@ -38,6 +41,10 @@ class Lstm(nn.Module):
         sizes, (order, _) = _by_time(spans)
         states, _ = self.reference(PackedSequence(reorder(items, order), torch.tensor(sizes)))
         return restore(states.data, order)
+
+    def one_by_one(self, items: Tensor, spans: Spans) -> Tensor:
+        """The library's fused kernel takes only sequences of one length."""
+        return torch.cat([self.reference(one)[0] for one in items.split(spans.lengths.tolist())])
 
     def by_steps(self, items: Tensor, spans: Spans) -> Tensor:
         sizes, orders = _by_time(spans)

@@ -214,12 +214,19 @@ class Boosting(Member[BoostingOptions]):
         )
 
     def _margins(self, inputs: Inputs, context: Context) -> Floats:
-        raw = self.booster.predict(
-            self._matrix(inputs), raw_score=True, num_threads=context.threads
-        )
+        matrix = self._row(inputs) if len(inputs) == 1 else self._matrix(inputs)
+        raw = self.booster.predict(matrix, raw_score=True, num_threads=context.threads)
         margins: Floats = np.asarray(raw).reshape(len(inputs), self.task.width)
         start = self.initial_margins(inputs)
         return margins if start is None else margins + start
+
+    def _row(self, inputs: Inputs) -> Floats:
+        assert inputs.features is not None
+        values, row = inputs.features.values[0], np.zeros(self.booster.num_feature(), np.float32)
+        row[: len(values)] = values
+        for columns in self.tokens.columns_of_one(inputs.pairs, symmetric=self.task.symmetric):
+            row[len(values) + columns] = 1
+        return row[None]
 
     def _matrix(self, inputs: Inputs) -> Any:
         assert inputs.features is not None

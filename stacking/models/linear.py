@@ -86,8 +86,15 @@ class Linear(Member[LinearOptions]):
         self.arrays |= {"weights": weights.T.astype(np.float32), "bias": bias.astype(np.float32)}
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
-        margins = self._matrix(inputs) @ self.arrays["weights"] + self.arrays["bias"]
-        return self.task.from_margins(margins).astype(np.float32)
+        weights, pairs = self.arrays["weights"], inputs.pairs
+        if len(pairs) == 1 and pairs.group is None and pairs.author is None:
+            dense = self._standardised(inputs)
+            margins, of_tokens = dense @ weights[: dense.shape[1]], weights[dense.shape[1] :]
+            for columns in self.tokens.columns_of_one(pairs, symmetric=self.task.symmetric):
+                margins += of_tokens[columns].sum(axis=0) / max(len(columns), 1) ** 0.5
+        else:
+            margins = self._matrix(inputs) @ weights
+        return self.task.from_margins(margins + self.arrays["bias"]).astype(np.float32)
 
     def save(self, folder: Path) -> None:
         self.tokens.save(folder)
@@ -109,11 +116,15 @@ class Linear(Member[LinearOptions]):
         )
         return TokenMatrix.fit(inputs, most, longest=2)
 
-    def _matrix(self, inputs: Inputs) -> Any:
+    def _standardised(self, inputs: Inputs) -> Floats:
         dense = _dense(inputs, self.options.columns) - self.arrays["mean"]
         dense /= self.arrays["deviation"]
         dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=dense)
         dense *= self.options.feature_scale
+        return np.asarray(dense)
+
+    def _matrix(self, inputs: Inputs) -> Any:
+        dense = self._standardised(inputs)
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return dense

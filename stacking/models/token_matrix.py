@@ -2,9 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,13 +54,33 @@ class TokenMatrix:
             has = _among(kept, texts, codes, len(pairs.texts))
             left, right = _in_any(has, pairs.left_fields), _in_any(has, pairs.right_fields)
             shared = left.multiply(right).tocsr()
-            if symmetric:
-                blocks += [shared, left + right - 2 * shared]
-            elif pairs.group is not None:
-                blocks += [shared, right]  # the question alone cannot rank its answers
-            else:
-                blocks += [shared, right - shared, left - shared]
+            blocks += _compared(shared, left, right, symmetric, pairs.group is not None)
         return blocks
+
+    def columns_of_one(self, pairs: Pairs, *, symmetric: bool) -> list[Ints]:
+        """For a single pair, where each of `blocks` has a 1, counted across all of them.
+
+        Making the sparse matrices would take most of the time that scoring one pair needs.
+        """
+        found, start = [], 0
+        for (level, order), columns in self._columns.items():
+            tokens = pairs.texts.at(level)
+            left, right = (
+                {columns.get(code, -1) for text in side for code in _codes(tokens, text[0], order)}
+                - {-1}
+                for side in (pairs.left_fields, pairs.right_fields)
+            )
+            for block in _compared(left & right, left, right, symmetric, pairs.group is not None):
+                found.append(np.fromiter(block, np.int64, len(block)) + start)
+                start += len(columns)
+        return found
+
+    @cached_property
+    def _columns(self) -> dict[tuple[Level, int], dict[int, int]]:
+        return {
+            kind: dict(zip(codes.tolist(), range(len(codes)), strict=True))
+            for kind, codes in self.grams.items()
+        }
 
     def indicators(self, pairs: Pairs) -> list[sparse.csr_matrix]:
         """For answers, matrices with at most a 1 per row: the opening word, and the author."""
@@ -87,6 +108,22 @@ class TokenMatrix:
         )
         grams = {(level, order): arrays[f"{level} {order}"] for level, order in names["kinds"]}
         return cls(grams, names["authors"])
+
+
+def _compared(shared: Any, left: Any, right: Any, symmetric: bool, grouped: bool) -> list[Any]:
+    """Of sets, or of matrices of 0 and 1."""
+    if grouped and not symmetric:
+        return [shared, right]  # the question alone cannot rank its answers
+    if not symmetric:
+        return [shared, right - shared, left - shared]
+    return [shared, left ^ right if isinstance(shared, set) else left + right - 2 * shared]
+
+
+def _codes(tokens: Tokens, text: int, order: int) -> list[int]:
+    """As `_grams` has them."""
+    ids, known = tokens[text].tolist(), tokens.known
+    grams = zip(*(ids[step:] for step in range(order)), strict=False)
+    return [reduce(lambda code, id_: code * known + id_, one) for one in grams if max(one) < known]
 
 
 def _may_use_authors(inputs: Inputs) -> bool:

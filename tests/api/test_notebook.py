@@ -156,3 +156,16 @@ def test_a_lone_pair_is_scored_without_its_group():
     assert run.predictions("test")["blend"].tolist() == pytest.approx(alone[::4].tolist(), abs=1e-5)
     run.blend()
     assert run.clean(dry_run=True) == {}
+
+
+@pytest.mark.parametrize("symmetric", [True, False])
+def test_one_pair_takes_a_short_cut_to_the_same_score(symmetric):
+    members = ["linear", "lightgbm", "bilstm-word"]
+    small = {"lightgbm": {"trees": 30, "min_leaf": 2}, "bilstm-word": {"epochs": 1, "hidden": 8}}
+    rows = ROWS.assign(label=1 * ROWS["title"].str.contains("a"))
+    blend = {"method": "mean", "stackers": []}
+    run = run_of(train=rows, members=members, member=small, symmetric=symmetric, blend=blend)
+    bundle = load(run.export("b").path)
+    pairs = [*ROWS[["query", "title"]].to_numpy()[:20].tolist(), ["", "unseen"], ["a", "a"]]
+    alone = np.concatenate([bundle.predict([pair]) for pair in pairs])
+    assert alone == pytest.approx(bundle.predict(pairs), abs=1e-5)

@@ -71,7 +71,7 @@ def test_several_label_columns_are_one_label_unless_one_is_named(tmp_path, targe
 
 def test_a_sample_that_asks_for_two_targets(tmp_path):
     targets = {"score": SCORES, "kind": INFERENCE}
-    with pytest.raises(UserError, match="in the column kind .* must all hold numbers"):
+    with pytest.raises(UserError, match=r"in the column kind .* must all hold numbers"):
         read(tmp_path, table(PAIR | targets), sample_submission=table({"id": IDS} | targets))
 
 
