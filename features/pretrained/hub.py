@@ -119,13 +119,18 @@ def _has_prompts(folder: Path) -> bool:
 def _download_size(model: str) -> int | None:
     """In bytes. None if the hub does not tell."""
     from huggingface_hub import model_info, snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class NoBar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
     name, _, revision = model.partition("@")
     try:
         commit = model_info(name, revision=revision or None, timeout=_PATIENCE).sha
-        with disable_progress_bars():
-            files = snapshot_download(name, revision=commit, allow_patterns=[*FILES], dry_run=True)
+        files = snapshot_download(
+            name, revision=commit, allow_patterns=[*FILES], dry_run=True, tqdm_class=NoBar
+        )
     except Exception:  # the client passes on the errors of its own libraries
         return None
     return sum(file.file_size or 0 for file in files)
@@ -147,9 +152,9 @@ def _config_at_hand(model: str) -> dict[str, Any]:
 
 def _snapshot(model: str) -> Path:
     """The cached copy, once what it lacks has been fetched."""
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import IncompleteSnapshotError
+    from huggingface_hub import errors, snapshot_download
 
+    incomplete: Any = getattr(errors, "IncompleteSnapshotError", ())  # early versions cannot tell
     name, _, revision = model.partition("@")
     fetch = partial(snapshot_download, name, allow_patterns=list(FILES))
     cached = None
@@ -159,7 +164,7 @@ def _snapshot(model: str) -> Path:
             if not _fault(cached):
                 _fetch_settings(name, cached)
                 return cached
-        except IncompleteSnapshotError as error:
+        except incomplete as error:
             cached = Path(error.snapshot_path)
         except FileNotFoundError:
             size = _download_size(model)
@@ -189,13 +194,13 @@ def _fetch_settings(name: str, folder: Path) -> None:
 
     Without that list, a model that states no pooling looks like one whose file is missing.
     """
-    from huggingface_hub import get_cached_repo_tree, snapshot_download
-    from huggingface_hub.errors import CachedRepoTreeNotFoundError
+    from huggingface_hub import snapshot_download
 
     def may_lack() -> list[str]:
         files = {POOLING, "tokenizer_config.json"}
-        with suppress(CachedRepoTreeNotFoundError):
-            listed = {file.path for file in get_cached_repo_tree(name, revision=folder.name)}
+        if all((folder / file).exists() for file in (*files, "modules.json")):
+            return []
+        if (listed := _listed_files(name, folder.name)) is not None:
             files = {*files, "modules.json"} & listed
         return sorted(file for file in files if not (folder / file).exists())
 
@@ -208,6 +213,20 @@ def _fetch_settings(name: str, folder: Path) -> None:
             "has one, its vectors may be wrong: run with access to the hub, in a new work folder.",
             *(name, folder, " or ".join(lacking)),
         )
+
+
+def _listed_files(name: str, commit: str) -> set[str] | None:
+    """All that the model has on the hub. Early versions of its client do not cache that."""
+    import huggingface_hub as client
+
+    if not hasattr(client, "get_cached_repo_tree"):
+        with suppress(Exception):  # there may be no hub
+            info = client.model_info(name, revision=commit, timeout=_PATIENCE)
+            return {file.rfilename for file in info.siblings or ()}
+        return None
+    with suppress(client.errors.CachedRepoTreeNotFoundError):
+        return {file.path for file in client.get_cached_repo_tree(name, revision=commit)}
+    return None
 
 
 def _fault(folder: Path) -> str | None:

@@ -44,7 +44,9 @@ class Lstm(nn.Module):
 
     def one_by_one(self, items: Tensor, spans: Spans) -> Tensor:
         """The library's fused kernel takes only sequences of one length."""
-        return torch.cat([self.reference(one)[0] for one in items.split(spans.lengths.tolist())])
+        return torch.cat(
+            [self.reference(one)[0] for one in torch.split(items, spans.lengths.tolist())]
+        )
 
     def by_steps(self, items: Tensor, spans: Spans) -> Tensor:
         sizes, orders = _by_time(spans)

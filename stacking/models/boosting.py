@@ -240,7 +240,7 @@ def _library() -> Any:
     import lightgbm
 
     if has_rival_openmp():  # loading a model heeds no `num_threads`
-        lightgbm.basic._LIB.LGBM_SetMaxThreads(1)
+        vars(lightgbm.basic)["_LIB"].LGBM_SetMaxThreads(1)
     return lightgbm
 
 

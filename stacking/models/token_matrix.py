@@ -62,7 +62,7 @@ class TokenMatrix:
 
         Making the sparse matrices would take most of the time that scoring one pair needs.
         """
-        found, start = [], 0
+        found, start = list[Ints](), 0
         for (level, order), columns in self._columns.items():
             tokens = pairs.texts.at(level)
             left, right = (

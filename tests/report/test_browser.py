@@ -26,7 +26,8 @@ def test_a_visit(browser, hostile_report):
     errors_download_as_text(page)
     an_error_leads_to_its_attention(page)
     one_switch_moves_all(page)
-    assert complaints == []
+    # The script of plotly 5 asks for the style of maps, which the page's policy refuses.
+    assert [one for one in complaints if "maplibre" not in one] == []
     assert [url for url in requests if not url.startswith("blob:")] == [hostile_report.as_uri()]
 
 
@@ -46,7 +47,7 @@ def all_charts_are_drawn(page):
 
 def text_stays_text(page):
     assert page.evaluate("window.broken") is None
-    assert page.locator("main :is(img, a, b, i, u)").count() == 0
+    assert page.locator("main :is(img, a, b, i, u):not(.modebar *)").count() == 0
     assert all(text.endswith(SHOWN) for text in column(page, ".errors table", 3))
     assert {COLUMN, MATE} <= set(page.locator(".errors th").all_text_contents())
     assert MATE in page.locator("#members .ytick").all_text_contents()

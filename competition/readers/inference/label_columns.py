@@ -52,7 +52,8 @@ def several_labels(
 def one_hot(table: Table, columns: Sequence[str]) -> list[str]:
     """Adjacent columns that add up to 1, or to 100, in nearly every row."""
     shares = {name: shares_of(table, name) for name in columns}
-    kept = [name for name, values in shares.items() if values.min() >= 0]
+    # A column with a few bad cells stays, so that they are named and not passed over.
+    kept = [name for name, values in shares.items() if np.mean(values >= 0) >= 0.9]
     for start in range(len(kept) - 1):
         sums = np.cumsum([shares[name] for name in kept[start:]], axis=0)
         for whole in (1, 100):

@@ -275,6 +275,7 @@ def changed(rows, **cells):
         ({"train": changed(questions(), answer="F")}, "'F', which names no option .*row 8"),
         ({"train": changed(questions(), answer="B", B="")}, "that cell is empty .*row 8"),
         ({"train": changed(battles(), winner_tie=1)}, "sum to 2 .*row 8"),
+        ({"train": changed(battles(), winner_model_a="#REF!")}, "'#REF!' in the column"),
         ({"train": changed(several(50), t_q="high")}, "'high' in the column t_q"),
         ({"train": questions().drop(columns="answer")}, "no column to name the right one"),
         ({"train": questions().assign(answer=[1, 2] * 60)}, "from 0 or from 1"),
