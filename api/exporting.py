@@ -43,6 +43,8 @@ def check_export(
             "--distill makes a net that gives one pair one score, so it cannot compare options "
             "or predict several targets. Export the blend itself."
         )
+    if distill and competition.settings.refit and competition.valid is None:
+        raise UserError("With --refit, no fold is left to measure --distill on. Add --valid.")
     if distill_pairs is not None and not (distill and distill_pairs > 0):
         raise UserError("--distill-pairs takes a number above 0, and goes with --distill.")
     check_destination(out)

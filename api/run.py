@@ -426,7 +426,7 @@ class Run:
     def _train(self, *, renew: bool) -> tuple[Trained, TimeLimit | None]:
         self._find_candidates()
         competition, members = self._competition, self._members()
-        if any(job.missing(renew=renew) for member in members for job in member.jobs):
+        if any(job.missing(renew=renew) for member in members for job in member.all_jobs):
             competition.work.require_writable()
         check_memory(competition, [member.spec for member in members], self._plan, self._hardware)
         self._start()
@@ -460,6 +460,8 @@ class Run:
         notes = [*self._features.flags, *self._competition.warnings()]
         if settings.collective:
             notes.append(COLLECTIVE)
+        if settings.refit:
+            notes.append("Valid and test are predicted by members that were fitted on all rows.")
         if settings.train_on_valid:
             notes.append("Valid was trained on, so there is no validation score.")
         notes += [f"The blend lacks {name}, which failed: {why}." for name, why in failed.items()]

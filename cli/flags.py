@@ -52,6 +52,7 @@ _FLAGS = {
     ),
     "seed": Flag(int, "The seed of the folds and the models.", "seed"),
     "train_on_valid": Flag(bool, "Train on the validation rows too.", "train_on_valid"),
+    "refit": Flag(bool, "Predict with members that are fitted on all training rows.", "refit"),
     "jobs": Flag(int, "How many models train at once; by default one per core."),
     "threads": Flag(int, "Cores in all; by default OMP_NUM_THREADS, else all.", "threads"),
     "device": Flag(str, "For the nets: auto, cpu, mps, cuda or cuda:N."),

@@ -1,7 +1,7 @@
 """The contract of a member: anything that learns from labels and yields predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
@@ -178,6 +178,10 @@ class Member(ABC, Generic[OptionsT]):
     def gains(self) -> Floats | None:
         """What each feature column gained in training, for a model that can tell."""
         return None
+
+    def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
+        """Options for a fit on all rows: what the saved `models` of so many `rows` stopped at."""
+        return {}
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         """Options for `pairstack tune` to try; empty where there is nothing to tune."""

@@ -2,6 +2,7 @@
 
 import json
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -23,6 +24,7 @@ from ..competition.member import (
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest
 from ..competition.runtime.errors import UserError
+from ..competition.runtime.files import read_json
 from ..competition.runtime.progress import log
 from .architectures.options import NetOptions, TrainingOptions
 from .batches.batching import Rows
@@ -72,6 +74,11 @@ class TrainedNet(Member[OptionsT]):
         operations = min(size.tokens, 2 * self.options.max_tokens) * self.operations_per_token()
         per_row = _SECONDS_PER_ROW + operations / _OPERATIONS_PER_SECOND
         return self.options.epochs * size.rows * per_row
+
+    def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
+        stops = [stop for folder in models if (stop := read_json(folder / "curve.json")["stop"])]
+        best = [min(stop, key=lambda point: point[1])[0] for stop in stops]
+        return {"epochs": float(np.mean(best)), "patience": 0} if best else {}
 
     def describe(self) -> dict[str, Any]:
         """What `rebuild` needs besides the options and the shape."""

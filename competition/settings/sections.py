@@ -97,6 +97,8 @@ class Settings(StrictModel):
     encoders: Literal["auto", "cpu", "gpu"] = "auto"
     """Which set of defaults the pretrained encoders get. "auto" follows the device."""
     train_on_valid: bool = False
+    refit: bool = False
+    """Whether members are also fitted on all training rows, and those predict valid and test."""
     collective: bool = False
     """Whether the second pass may look at the other rows of the file being predicted."""
     time_limit: str | None = None

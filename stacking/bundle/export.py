@@ -78,8 +78,10 @@ def write_blend(
         save_state(features.state(family.name), family_folder(folder, number, family))
     members = []
     for number, one in enumerate(used):
-        members.append(component(one.name, one.spec.base, one.spec.make(), folder, len(one.jobs)))
-        for fold, job in enumerate(one.jobs):
+        members.append(
+            component(one.name, one.spec.base, one.spec.make(), folder, len(one.predicting))
+        )
+        for fold, job in enumerate(one.predicting):
             place = model_folder(folder, number, members[-1], fold)
             place.mkdir(parents=True)
             for name in job.model.manifest()["files"]:
@@ -213,6 +215,8 @@ def check_reproduced(
     """How far a few whole groups of rows, scored from the bundle alone, are from the run."""
     split, fold = competition.splits[-1], None
     rows: Ints = np.arange(len(split))
+    if split is competition.train and competition.settings.refit:
+        return 0.0  # its models have predicted nothing to compare with
     if split is competition.train:
         rows, fold = competition.folds.held_out(0), 0
     rows = rows[:_CHECKED_ROWS]

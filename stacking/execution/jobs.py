@@ -50,7 +50,8 @@ class Job:
     """A trial of a study stores nothing, and returns its out-of-fold predictions."""
 
     def __str__(self) -> str:
-        return f"{self.spec.name}, fold {self.fold + 1}"
+        is_refit = len(self.rows) == len(self.examples)
+        return f"{self.spec.name}, {'all rows' if is_refit else f'fold {self.fold + 1}'}"
 
     def run(self, threads: int, report: Report) -> Floats | None:
         """Any fault but a full disk comes out as a MemberError."""

@@ -1,6 +1,6 @@
 """LightGBM over the handcrafted features and the sparse shared and unshared tokens."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -83,6 +83,15 @@ class Boosting(Member[BoostingOptions]):
             "column_share": trial.suggest_float("column_share", 0.05, 0.7),
             "l2": trial.suggest_float("l2", 0.1, 100, log=True),
         }
+
+    def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
+        if self.options.trees or self.task.has_targets or rows >= _MANY_ROWS:
+            return {}
+        counts = []
+        for folder in models:
+            self.load(folder)
+            counts.append(self.booster.current_iteration())
+        return {"trees": round(float(np.mean(counts)))}
 
     def least_memory(self, rows: int) -> float:
         """In bytes. Each round adds a tree per class, and each row has a gradient per class."""

@@ -16,6 +16,8 @@ def check_before_training(
     competition: Competition, specs: Sequence[MemberSpec], imported: int, method: str
 ) -> None:
     """Each of the `imported` members counts as one that predicts all folds."""
+    if competition.settings.refit and competition.settings.limit_in_seconds:
+        raise UserError("--refit comes after all folds, so no --time-limit can hold it. Drop one.")
     _check_own_metric(competition)
     _check_members(competition, specs)
     _check_blend(

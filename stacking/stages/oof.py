@@ -79,7 +79,29 @@ def train_members(
     ]
     if len(wanted) < (total := sum(len(member.jobs) for member in members)):
         log.info("%d of %d jobs are done already.", total - len(wanted), total)
-    return _run(competition, features, members, wanted, hardware, scheduler)
+    failures = _run(competition, features, members, wanted, hardware, scheduler)
+    sound = [member for member in members if member.name not in failures]
+    return failures | _refit(competition, features, sound, hardware, renew=renew)
+
+
+def _refit(
+    competition: Competition,
+    features: FeatureStore,
+    members: Sequence[PlannedMember],
+    hardware: Hardware,
+    *,
+    renew: bool,
+    needs_models: bool = False,
+) -> dict[str, str]:
+    wanted = [
+        (member, competition.folds.count, splits)
+        for member in members
+        if (job := member.refit)
+        and ((splits := job.missing(renew=renew)) or (needs_models and not job.model.exists()))
+    ]
+    unfitted = [m for m, _, _ in wanted if m.refit and not m.refit.model.exists()]
+    _restore_folds(competition, features, unfitted, hardware)
+    return _run(competition, features, members, wanted, hardware, None)
 
 
 def restore_models(
@@ -88,7 +110,18 @@ def restore_models(
     members: Sequence[PlannedMember],
     hardware: Hardware,
 ) -> None:
-    """Train again the models that were deleted after they made their predictions."""
+    """Train the models that predict new rows, where they were deleted or never needed."""
+    _restore_folds(competition, features, [one for one in members if not one.refit], hardware)
+    failures = _refit(competition, features, members, hardware, renew=False, needs_models=True)
+    Trained({}, [], failures).raise_failures()
+
+
+def _restore_folds(
+    competition: Competition,
+    features: FeatureStore,
+    members: Sequence[PlannedMember],
+    hardware: Hardware,
+) -> None:
     lost = [
         (m, fold, ()) for m in members for fold, job in enumerate(m.jobs) if not job.model.exists()
     ]
@@ -119,7 +152,14 @@ def make_jobs(
     """Computes and downloads whatever they read. Jobs share the big arrays."""
     splits, ids, jobs = {split.name: split for split in competition.splits}, {}, []
     for member, fold, names in wanted:
-        spec, planned, seed = member.spec, member.jobs[fold], seed_of(competition, fold)
+        spec, seed = member.spec, seed_of(competition, fold)
+        planned = member.all_jobs[min(fold, len(member.jobs))]
+        if planned is member.refit and not planned.model.exists():
+            models, size = (
+                [job.model.path for job in member.jobs],
+                len(competition.folds.training(0)),
+            )
+            spec = spec.with_changes(spec.make().chosen_by(models, size))
         needs, rows = spec.make().needs(), competition.folds.training(fold)
         for model in () if planned.model.exists() else spec.traits.downloads:
             locate(model)
@@ -168,7 +208,7 @@ def _predictions(competition: Competition, member: PlannedMember) -> Predictions
     values, outdated = {}, False
     for split in competition.splits:
         parts = []
-        for job in member.jobs:
+        for job in member.jobs if split is competition.train else member.predicting:
             stored = job.stored(split.name)
             assert stored is not None
             outdated |= stored != job.predictions[split.name]
@@ -180,7 +220,7 @@ def _predictions(competition: Competition, member: PlannedMember) -> Predictions
         else:
             values[split.name] = np.mean(parts, axis=0)
     marks = ("tuned",) * member.spec.tuned + ("outdated",) * outdated
-    seconds = sum(job.seconds() for job in member.jobs)
+    seconds = sum(job.seconds() for job in member.all_jobs)
     return Predictions(member.name, values, len(member.jobs), marks, seconds)
 
 

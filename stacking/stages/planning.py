@@ -44,6 +44,17 @@ class PlannedMember:
     spec: MemberSpec
     jobs: tuple[JobArtifacts, ...]
     """One per fold."""
+    refit: JobArtifacts | None = None
+    """On all training rows. It counts as the fold after the run's last, which holds out nothing."""
+
+    @property
+    def all_jobs(self) -> tuple[JobArtifacts, ...]:
+        return (*self.jobs, self.refit) if self.refit else self.jobs
+
+    @property
+    def predicting(self) -> tuple[JobArtifacts, ...]:
+        """The jobs whose models predict new rows."""
+        return (self.refit,) if self.refit else self.jobs
 
     @property
     def name(self) -> str:
@@ -69,27 +80,37 @@ def plan_members(
 
     def plan(spec: MemberSpec) -> PlannedMember:
         sources = {name: _sources(features, spec, split) for name, split in splits.items()}
-        models = [model_artifact(competition, features, spec, fold) for fold in range(spec.folds)]
-        jobs = [
-            {
+
+        def job(fold: int, model: Artifact, names: Iterable[str]) -> JobArtifacts:
+            predictions = {
                 name: competition.work.artifact(
                     "predictions",
                     f"{spec.name}.{fold + 1}.{name}",
                     version=1,
-                    depends=asked(name, fold if split is competition.train else 0),
+                    depends=asked(name, fold if name == "train" else 0),
                     parents=[model, *sources[name]],
                 )
-                for name, split in splits.items()
+                for name in names
             }
-            for fold, model in enumerate(models)
-        ]
-        return PlannedMember(spec, tuple(map(JobArtifacts, models, jobs)))
+            return JobArtifacts(model, predictions)
+
+        models = [model_artifact(competition, features, spec, fold) for fold in range(spec.folds)]
+        jobs = tuple(job(fold, model, splits) for fold, model in enumerate(models))
+        if not competition.settings.refit:
+            return PlannedMember(spec, jobs)
+        last = competition.folds.count
+        whole = model_artifact(competition, features, spec, last, chosen_by=models)
+        return PlannedMember(spec, jobs, job(last, whole, list(splits)[1:]))
 
     return [plan(spec) for spec in specs]
 
 
 def model_artifact(
-    competition: Competition, features: FeatureStore, spec: MemberSpec, fold: int
+    competition: Competition,
+    features: FeatureStore,
+    spec: MemberSpec,
+    fold: int,
+    chosen_by: Iterable[Artifact] = (),
 ) -> Artifact:
     """Keyed by the rows it learns from. Ids, the metric, valid and test play no part."""
     member, rows = spec.make(), competition.folds.training(fold)
@@ -107,6 +128,7 @@ def model_artifact(
         parents=[
             *_sources(features, spec, competition.train),
             *map(features.vectors_artifact, member.needs().vectors),
+            *chosen_by,
         ],
     )
 

@@ -22,7 +22,7 @@ Jobs = dict[str, list[list[Path]]]
 def planned_jobs(members: Sequence[PlannedMember]) -> Jobs:
     return {
         one.name: [
-            [job.model.path, *(p.path for p in job.predictions.values())] for job in one.jobs
+            [job.model.path, *(p.path for p in job.predictions.values())] for job in one.all_jobs
         ]
         for one in members
     }

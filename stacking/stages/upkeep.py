@@ -97,7 +97,9 @@ class UsageLog:
         """Each member's predictions. All else that it uses is among what they are made from."""
         splits = self._competition.splits
         needs = {
-            one.name: [part for job in one.jobs for part in job.predictions.values()]
+            one.name: [
+                part for job in one.all_jobs for part in (job.model, *job.predictions.values())
+            ]
             for one in members
         }
         tables = [table for split in splits for table in self._features.artifacts(split)]
