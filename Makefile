@@ -21,7 +21,7 @@ given = $(if $(filter command line,$(origin $(1))),$(if $($(1)),$(2) "$($(1))"))
 FLAGS = $(call given,DATA,--data) $(call given,PRESET,--preset) $(call given,WORK,--work) $(ARGS)
 
 .DEFAULT_GOAL := run
-.PHONY: run setup features oof blend report test test-lowest lint bench reproduce help
+.PHONY: run setup features oof blend report test test-lowest lint bench gpu-check reproduce help
 
 run: $(READY) ## All stages, to a submission; the demo unless COMP is given
 	@$(BIN)/pairstack run $(or $(call given,COMP),demo) $(FLAGS)
@@ -60,6 +60,9 @@ lint: $(READY) ## Run ruff on everything and mypy on the source
 bench: $(READY) ## Run the speed benchmarks; DATA holds bq/ and semeval2017/
 	@for name in features nets blend scale; do \
 		$(BIN)/python benchmarks/$$name.py $(call given,DATA,--data) || exit; done
+
+gpu-check: $(READY) ## The GPU's tests, benchmarks and a whole run, in ten minutes
+	$(BIN)/python benchmarks/gpu_check.py $(call given,DATA,--data) $(ARGS)
 
 reproduce: $(READY) ## Rerun the papers' tables and the published submissions; many hours
 	$(BIN)/python benchmarks/papers.py $(call given,DATA,--data) $(call given,WORK,--work) $(ARGS)

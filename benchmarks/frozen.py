@@ -47,16 +47,16 @@ def timed(work):
     return work(), time.perf_counter() - start
 
 
-def compare(name, inputs, threads):
+def compare(name, inputs, threads, device):
     pairs, folder = isinstance(inputs[0], tuple), str(hub.locate(name))
     ours = FrozenModel(
-        pack(name, None), pairs=pairs, layers=None, longest=LONGEST, precision="auto", device="cpu"
+        pack(name, None), pairs=pairs, layers=None, longest=LONGEST, precision="auto", device=device
     )
     if pairs:
-        library = CrossEncoder(folder, device="cpu", activation_fn=torch.nn.Identity())
+        library = CrossEncoder(folder, device=device, activation_fn=torch.nn.Identity())
         theirs, run = library.predict, partial(ours.run, read=read_outputs, prompt="")
     else:
-        library = SentenceTransformer(folder, device="cpu")
+        library = SentenceTransformer(folder, device=device)
         theirs, run = library.encode, partial(encode, ours, prompt="", tokens=True)
     library.max_seq_length = LONGEST + library.tokenizer.num_special_tokens_to_add(pairs)
     torch.set_num_threads(threads)
@@ -85,6 +85,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--inputs", type=int, default=2048)
     parser.add_argument("--threads", type=int, default=default_threads())
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
     arguments, results = parser.parse_args(), {}
     for case in arguments.only:
@@ -96,7 +97,7 @@ def main():
             rows = pd.read_csv(home / data / file, sep="\t", quoting=csv.QUOTE_NONE)[columns]
             inputs = map(tuple, rows.to_numpy()) if case == "cross" else rows.to_numpy().ravel()
             distinct = list(dict.fromkeys(inputs))[: arguments.inputs]
-            models.append(one := compare(name, distinct, arguments.threads))
+            models.append(one := compare(name, distinct, arguments.threads, arguments.device))
             print(
                 f"{case}, {name}: {one['ours_per_second']:.0f} a second, against "
                 f"{one['library_per_second']:.0f} in batches of {one['batch_size']}: "

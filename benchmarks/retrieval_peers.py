@@ -4,8 +4,8 @@
 
 SciFact is scored on its test queries, Abt-Buy on every third left row, which is held out, and Eedi
 on the training queries: ours by cross-validation. The reranker follows sentence-transformers'
-example: 32 hits of a bi-encoder, sorted by a cross-encoder, here in bfloat16 and on at most 500
-queries. Under F1 the peers give each row its best hit.
+example: 32 hits of a bi-encoder, sorted by a cross-encoder, here on at most 300 queries. Under F1
+the peers give each row its best hit.
 """
 
 import argparse
@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
 
 FOLDERS = {"scifact": "scifact", "eedi": "eedi", "abt-buy-tables": "abt_buy_full"}
-HITS, MOST_RERANKED = 32, 500
+HITS, MOST_RERANKED = 32, 300
 
 
 def bm25(queries, corpus):
@@ -39,9 +39,7 @@ def bm25(queries, corpus):
 def reranker(queries, corpus):
     from sentence_transformers import CrossEncoder, SentenceTransformer
 
-    options = {"model_kwargs": {"dtype": "bfloat16"}}
-    first = SentenceTransformer(hub.ENGLISH_SMALL, **options)
-    second = CrossEncoder(hub.ENGLISH_RANKER, **options)
+    first, second = SentenceTransformer(hub.ENGLISH_SMALL), CrossEncoder(hub.ENGLISH_RANKER)
     hits = np.argsort(-first.encode_query(queries) @ first.encode_document(corpus).T)[:, :HITS]
     pairs = [(query, corpus[hit]) for query, own in zip(queries, hits, strict=True) for hit in own]
     order = np.argsort(-second.predict(pairs).reshape(hits.shape), kind="stable")

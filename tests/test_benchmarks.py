@@ -16,6 +16,7 @@ from benchmarks import (
     blend,
     feature_ablation,
     features,
+    gpu_check,
     nets,
     papers,
     peers,
@@ -112,7 +113,7 @@ def test_a_bundle_is_timed(run, tmp_path):
     run.export(tmp_path / "bundle")
     valid = run._competition.valid.rows[:10]
     result = predict.measure(load(tmp_path / "bundle"), valid, valid["right"].tolist(), 1)
-    assert result["accuracy"] > 0.5
+    assert result["score"] > 0.5
 
 
 def test_the_baselines_read_every_field(tmp_path):
@@ -160,3 +161,17 @@ def test_the_script_and_pairstack_must_agree_on_the_features():
 def test_the_synthetic_files_are_read_whole(tmp_path):
     reading.write_files(tmp_path, 200, list(reading.WRITERS))
     assert [reading.measure(path)["rows"] for path in tmp_path.glob("whole.*")] == [200] * 4
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "result"),
+    [
+        ("", 60, "passed"),
+        ("exit(3)", 60, "failed"),
+        ("__import__('time').sleep(99)", 0, "out of time"),
+    ],
+)
+def test_a_step_of_the_gpu_check_tells_how_it_ended(code, seconds, result):
+    found = gpu_check.outcome(["-c", f"print('said'); {code}"], seconds)
+    assert found["result"] == result
+    assert found["printed"] == ["said"] or not seconds

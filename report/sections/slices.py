@@ -103,7 +103,7 @@ def _properties(pairs: Pairs) -> dict[str, tuple[str, Floats]]:
             for fields in (pairs.left_fields, pairs.right_fields)
         )
         shared.append(100 * len(one & other) / max(len(one | other), 1))
-    found = {"By words in common": ("% of distinct words that both texts have", np.round(shared))}
+    found = {"By words in common": ("% of words in common", np.round(shared))}
     lengths, unit = words.lengths[pairs.right], "words in the answer"
     if pairs.group is None:
         lengths, unit = lengths + words.lengths[pairs.left], "words in both texts"

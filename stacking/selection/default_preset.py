@@ -34,6 +34,8 @@ class Pin(BaseModel):
     """False in a folder of the first release, or one where `best` began without the models."""
     encoders: Literal["cpu", "gpu"] | None = None
     """The set of frozen models, so that a command on another device trains nothing again."""
+    wide: bool = False
+    """Whether `full` and `best` have `topics` and `matching`. The first release's had not."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class PresetChoice:
 
     @property
     def preset(self) -> Preset:
-        return preset_for(self.name, self.encoders, frozen_in_best=bool(self.pin.frozen_in_best))
+        frozen, wide = bool(self.pin.frozen_in_best), self.pin.wide
+        return preset_for(self.name, self.encoders, frozen_in_best=frozen, wide=wide)
 
     def keep(self, work: WorkFolder) -> None:
         if work.writable and read_model(work.root / _FILE, Pin) != self.pin:
@@ -72,7 +75,7 @@ def choose_preset(
                 f"The preset is `quick`, not `standard`, {obstacle}. This work folder stays with "
                 "`quick` until you give --preset standard."
             )
-        pin = Pin(default="standard" if standard else "quick", frozen_in_best=None)
+        pin = Pin(default="standard" if standard else "quick", frozen_in_best=None, wide=True)
     name = name or pin.default
     if name == "best" and pin.frozen_in_best is None:
         cross = encoders.frozen(settings.features).get("cross")

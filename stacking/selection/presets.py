@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 import pandas as pd
@@ -69,10 +70,16 @@ class Preset:
         return settings.model_copy(update={"folds": folds, "features": features})
 
 
-def preset_for(name: str, encoders: EncoderChoice, *, frozen_in_best: bool = True) -> Preset:
+def preset_for(
+    name: str, encoders: EncoderChoice, *, frozen_in_best: bool = True, wide: bool = True
+) -> Preset:
     if name not in _PRESETS:
         raise unknown("preset", name, _PRESETS)
     preset = replace(_PRESETS[name](encoders.dataset), encoders=encoders)
+    if wide and name in ("full", "best"):
+        # Whoever cannot take the GPL uninstalls python-Levenshtein.
+        more = ("topics", "matching") if find_spec("Levenshtein") else ("topics",)
+        preset = replace(preset, families=(*preset.families, *more))
     return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 

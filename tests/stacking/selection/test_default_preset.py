@@ -1,5 +1,6 @@
 """The preset `standard`, and when a run gets it unasked."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,19 @@ def test_an_earlier_releases_folder_keeps_quick_and_its_best(run):
     run().features()
     assert frozen(run()) == []
     assert frozen(run(preset="best")) == ["sentence"]
+
+
+@pytest.mark.parametrize("preset", ["full", "best"])
+def test_topics_and_matching_are_for_new_folders(preset, run, monkeypatch):
+    def added():
+        return {"topics", "matching"} & set(run(preset=preset).check()["features"])
+
+    run(preset="quick").features()
+    assert added() == {"topics", "matching"}
+    monkeypatch.setitem(sys.modules, "Levenshtein", None)
+    assert added() == {"topics"}
+    Path("w/preset.json").unlink()
+    assert added() == set()
 
 
 def test_without_the_hub_the_default_is_quick_and_standard_is_refused(run, capsys):
