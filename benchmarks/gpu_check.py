@@ -9,7 +9,6 @@ The run is of the demo, with `quick` where those models are not at hand.
 
 import argparse
 import json
-import subprocess
 import sys
 import tempfile
 import time
