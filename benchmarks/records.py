@@ -53,9 +53,10 @@ def write_tenfold(source, target):
     for path in source.glob("*.csv"):
         table, copies = pd.read_csv(path), []
         for number in range(10):
-            ids = {name: 10 * table[name] + number for name in table if name.endswith("id")}
-            texts = {name: table[name] + f" series{number}" for name in table.columns[1:2]}
-            copies.append(table.assign(**texts | ids) if "id" in table else table.assign(**ids))
+            changes = {name: 10 * table[name] + number for name in table if name.endswith("id")}
+            if "id" in table:
+                changes[table.columns[1]] = table.iloc[:, 1] + f" series{number}"
+            copies.append(table.assign(**changes))
         pd.concat(copies).to_csv(target / path.name, index=False)
 
 

@@ -48,8 +48,8 @@ _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkey
     (ENGLISH_INFERENCE, MULTILINGUAL_SMALL, MULTILINGUAL_RANKER), 21.3e6
 )
 """Without the embeddings. Before its download, a model would count as a BERT-base."""
-_WEIGHTS_PER_CORE_SECOND, _WEIGHTS_PER_GPU_SECOND = 8e10, 4e12
-"""Times tokens. Rough, and only to tell whether a time limit can hold the frozen models."""
+_WEIGHTS_PER_SECOND = {"float32": 2.5e10, "int8": 8e10, "gpu": 4e12}
+"""Times tokens, for a core or a GPU. Rough, and only to tell what can be afforded."""
 _LOADING_SECONDS = 10
 _RERANKING_SECONDS = 600
 
@@ -105,6 +105,8 @@ class EncoderChoice:
 
     def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
         """Roughly what those families take for all splits."""
+        from ...features.pretrained.speedups import has_fast_integers
+
         schema, tokens = self.dataset.schema, 0.0
         for rows in self.dataset.splits.values():
             sample = rows.iloc[:: len(rows) // 1000 + 1]
@@ -118,14 +120,16 @@ class EncoderChoice:
                 str(one["model"]),
                 threads,
                 one.get("layers"),
+                integers=one["precision"] == "auto" and has_fast_integers(),
             )
             for one in families.values()
         )
 
     def seconds_to_read(
-        self, tokens: float, model: str, threads: int, layers: int | None = None
+        self, tokens: float, model: str, threads: int, layers: int | None = None, *, integers: bool
     ) -> float:
-        speed = _WEIGHTS_PER_GPU_SECOND if self.on_gpu else _WEIGHTS_PER_CORE_SECOND * threads
+        core = _WEIGHTS_PER_SECOND["int8" if integers else "float32"]
+        speed = _WEIGHTS_PER_SECOND["gpu"] if self.on_gpu else core * threads
         return tokens * (_WEIGHTS.get(model) or model_size(model, layers)) / speed
 
     @cached_property
@@ -148,10 +152,8 @@ class EncoderChoice:
         )
         each = 10 if dataset.form.decided else max(dataset.form.top_k or 0, 30)
         model = _FROZEN_CROSS[dataset.is_english, self.on_gpu][True]
-        return (
-            self.seconds_to_read(float(len(queries) * each * tokens), model, 2)
-            <= _RERANKING_SECONDS
-        )
+        tokens = float(len(queries) * each * tokens)
+        return self.seconds_to_read(tokens, model, 2, integers=True) <= _RERANKING_SECONDS
 
     def member(self, reading: str, model: str | None) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""

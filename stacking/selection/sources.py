@@ -12,8 +12,8 @@ from .encoder_choice import EncoderChoice
 
 _MOST_CHARACTERS = 120_000_000
 """Their runs take about 30 bytes each."""
-_MOST_SECONDS = 300
-"""For encoding the corpus, on two cores or a GPU. The result must not depend on the cores."""
+_MOST_SECONDS = 600
+"""For encoding the corpus, on two plain cores or a GPU. The choice must not depend on the CPU."""
 
 
 def choose_sources(
@@ -35,9 +35,8 @@ def choose_sources(
         tokens = scale * sum(
             min(len(text.encode(errors="replace")) / 4 + 2, TOKENS) for text in sample
         )
-        if (
-            seconds := encoders.seconds_to_read(tokens, embedder.options.model, 2)
-        ) <= _MOST_SECONDS:
+        seconds = encoders.seconds_to_read(tokens, embedder.options.model, 2, integers=False)
+        if seconds <= _MOST_SECONDS:
             sources += ["vectors", "map"]
         else:
             notes.append(
