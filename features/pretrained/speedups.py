@@ -1,5 +1,6 @@
 """Changes to a loaded model that make it faster, and keep each row independent of the others."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import cache, partial
 from typing import Any
@@ -13,17 +14,27 @@ from ...competition.runtime.compiled import compiled
 
 _TILE = 32
 """Rows are padded to a multiple of this, because oneDNN compiles a kernel for each shape."""
+_LARGEST, _PAIRED = 127, 64
+"""AVX2 adds products in pairs, in 16 bits. With weights up to 64, no pair overflows."""
 _BERT_LAYERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "deberta-v2")
 """Their layers end in `attention.output` and two dense layers, and their heads read token 0."""
 
 
-@cache
 def has_fast_integers() -> bool:
-    """PyTorch multiplies 8-bit matrices with AVX-512 VNNI, and without it in a plain loop."""
+    return has_vnni() or _has("avx2")
+
+
+def has_vnni() -> bool:
+    """Without AVX-512 VNNI, `torch._int_mm` is a plain loop."""
+    return _has("avx512vnni")
+
+
+@cache
+def _has(instructions: str) -> bool:
     from llvmlite.binding import get_host_cpu_features
 
     onednn: Any = torch.backends.mkldnn
-    return bool(onednn.is_available() and get_host_cpu_features().get("avx512vnni"))
+    return bool(onednn.is_available() and get_host_cpu_features().get(instructions))
 
 
 def use_integers(transformer: Any) -> None:
@@ -40,36 +51,59 @@ class IntegerLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        rounded, self._scales = _rounded(linear.weight.detach().numpy(), len(linear.weight))
-        self._weight = torch.from_numpy(rounded).T
+        by_pairs = _has("avx2") and not has_vnni()
+        weights = linear.weight.detach().numpy()
+        rounded, self._scales = _rounded(weights, len(weights), _PAIRED if by_pairs else _LARGEST)
+        self._product = (_paired_product if by_pairs else _product)(torch.from_numpy(rounded))
         self._bias = np.zeros(len(rounded), np.float32)
         if linear.bias is not None:
             self._bias += linear.bias.detach().numpy()
 
     def forward(self, states: Tensor) -> Tensor:
         rows = states.reshape(-1, states.shape[-1]).contiguous().numpy()
-        rounded, scales = _rounded(rows, -(-len(rows) // _TILE) * _TILE)
-        sums = torch._int_mm(torch.from_numpy(rounded), self._weight).numpy()[: len(rows)]
+        rounded, scales = _rounded(rows, -(-len(rows) // _TILE) * _TILE, _LARGEST)
+        sums = self._product(torch.from_numpy(rounded)).numpy()[: len(rows)]
         values = sums.view(np.float32)
         _rescale(sums, scales, self._scales, self._bias, values)
         return torch.from_numpy(values).view(*states.shape[:-1], -1)
 
 
-def _rounded(rows: NDArray[Any], padded: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+def _product(weights: Tensor) -> Callable[[Tensor], Tensor]:
+    return lambda rows: torch._int_mm(rows, weights.T)
+
+
+def _paired_product(weights: Tensor) -> Callable[[Tensor], Tensor]:
+    """With AVX2, which multiplies unsigned by signed bytes. The sums come as float32."""
+    packed = torch.ops.onednn.qlinear_prepack(weights, None)
+    unscaled = packed, torch.ones(1), torch.zeros(1, dtype=torch.int64), None, 1.0, 0
+
+    def product(rows: Tensor) -> Tensor:
+        unsigned = rows.view(torch.uint8).bitwise_xor_(128)
+        sums: Tensor = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, *unscaled, torch.float32, "none", [], ""
+        )
+        return sums
+
+    return product
+
+
+def _rounded(
+    rows: NDArray[Any], padded: int, top: int
+) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     rounded, scales = np.zeros((padded, rows.shape[1]), np.int8), np.empty(len(rows), np.float32)
-    _round(rows, rows.view(np.int32), rounded, scales, scales.view(np.int32))
+    _round(rows, rows.view(np.int32), top, rounded, scales, scales.view(np.int32))
     return rounded, scales
 
 
 @compiled
-def _round(rows: Any, bits: Any, rounded: Any, scales: Any, scale_bits: Any) -> None:
+def _round(rows: Any, bits: Any, top: int, rounded: Any, scales: Any, scale_bits: Any) -> None:
     for row in range(len(rows)):
         # Without its sign, a float sorts as its bits do, and that loop gets vector instructions.
         largest = np.int32(1 << 24)
         for column in range(rows.shape[1]):
             largest = max(largest, np.int32(bits[row, column] & 0x7FFFFFFF))
         scale_bits[row] = largest
-        scales[row] = max(scales[row], np.float32(1e-20)) / np.float32(127)
+        scales[row] = max(scales[row], np.float32(1e-20)) / np.float32(top)
         factor = np.float32(1) / scales[row]
         for column in range(rows.shape[1]):
             rounded[row, column] = np.int32(np.rint(rows[row, column] * factor))

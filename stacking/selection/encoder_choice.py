@@ -105,7 +105,7 @@ class EncoderChoice:
 
     def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
         """Roughly what those families take for all splits."""
-        from ...features.pretrained.speedups import has_fast_integers
+        from ...features.pretrained.speedups import has_vnni
 
         schema, tokens = self.dataset.schema, 0.0
         for rows in self.dataset.splits.values():
@@ -120,7 +120,7 @@ class EncoderChoice:
                 str(one["model"]),
                 threads,
                 one.get("layers"),
-                integers=one["precision"] == "auto" and has_fast_integers(),
+                integers=one["precision"] == "auto" and has_vnni(),
             )
             for one in families.values()
         )

@@ -130,7 +130,20 @@ def test_a_model_without_a_head_is_no_cross_encoder(bert):
         features("cross", bert).fit(ROWS)
 
 
-def test_integer_layers_are_close_and_keep_rows_apart():
+@pytest.fixture(params=["this processor's", "without VNNI"])
+def products(request, monkeypatch):
+    if request.param == "without VNNI":
+        monkeypatch.setattr(speedups, "has_vnni", lambda: False)
+
+
+def test_integer_sums_do_not_overflow(products):
+    linear, rows = torch.nn.Linear(1536, 2, bias=False), torch.ones(2, 1536)
+    linear.weight.data[0], linear.weight.data[1], rows[1] = 1, -1, -1
+    expected = [[1536, -1536], [-1536, 1536]]
+    np.testing.assert_allclose(speedups.IntegerLinear(linear)(rows), expected, rtol=1e-6)
+
+
+def test_integer_layers_are_close_and_keep_rows_apart(products):
     torch.manual_seed(0)
     linear, rows = torch.nn.Linear(64, 48), torch.randn(3, 11, 64)
     rows[0] *= 1000
