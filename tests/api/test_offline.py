@@ -1,5 +1,7 @@
 """What is gathered for a machine without a network."""
 
+from pathlib import Path
+
 import pytest
 
 from pairstack.api.offline import gather_models, needed
@@ -14,13 +16,13 @@ def test_a_gathered_model_has_no_links_and_loads_offline(name, bert, tmp_path, m
     home = tmp_path / "cache" / "models--someone--tiny"
     (home / "refs").mkdir(parents=True)
     (home / "refs" / "main").write_text(COMMIT)
-    for file in (path for path in bert.rglob("*") if path.is_file()):
+    for file in (path for path in Path(bert).rglob("*") if path.is_file()):
         link = home / "snapshots" / COMMIT / file.relative_to(bert)
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(file)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home.parent))
-    gather_models([name, str(bert)], gathered := tmp_path / "gathered")
+    gather_models([name, bert], gathered := tmp_path / "gathered")
 
     assert [path.name for path in gathered.iterdir()] == [home.name]
     assert not any(path.is_symlink() for path in gathered.rglob("*"))
