@@ -17,8 +17,23 @@ from ..inference.references import side_of
 _SAMPLE = 500
 
 
-def find_key(source: Table, named: Sequence[str] = ()) -> str:
-    """A table's column of ids. `named` are columns of the rows, which may have its name."""
+def find_key(source: Table, rows: Table) -> str:
+    """A table's column of ids: by its name, unless the rows point to another one instead."""
+    named, free = _named_key(source, [*rows.columns]), _may_hold_ids(rows)
+    if max(_shares_found(rows, free, source[named]).values(), default=0) > 0.5:
+        return named
+    # Row numbers and flags fit any numbered column by chance.
+    free = [n for n in free if n not in names.ROW_NUMBER and rows.columns[n].distinct > 2]
+    free = [n for n in free if not (n in names.ROW_ID and rows.columns[n].is_whole)]
+    for name, column in source.columns.items():
+        is_key = name not in names.ROW_NUMBER and column.distinct > 0.9 * len(source)
+        if is_key and max(_shares_found(rows, free, column.cells).values(), default=0) > 0.9:
+            return name
+    return named
+
+
+def _named_key(source: Table, named: Sequence[str]) -> str:
+    """`named` are columns of the rows, which may have its name."""
     columns = list(source.columns)
     candidates = [name for name in columns if name in names.ANY_ID] or columns
     wanted = {names.key(name) for name in named}
@@ -35,7 +50,7 @@ def find_id_columns(
     rows: Table, sources: Mapping[Side, Table], keys: Mapping[Side, str], given: Mapping[Side, str]
 ) -> dict[Side, str]:
     """For each side that has a table. `given` holds those that the user named."""
-    free = [name for name in rows.columns if name not in names.OUTCOME or name in given.values()]
+    free = list(dict.fromkeys([*_may_hold_ids(rows), *given.values()]))
     fits = {side: _shares_found(rows, free, source[keys[side]]) for side, source in sources.items()}
 
     def merit(way: dict[Side, str]) -> tuple[float, ...]:
@@ -43,6 +58,7 @@ def find_id_columns(
             sum(fits[side][name] > 0.5 for side, name in way.items()),
             sum(_is_named_for(name, side, sources[side], keys[side]) for side, name in way.items()),
             sum(name not in names.ROW_ID and name not in names.ROW_NUMBER for name in way.values()),
+            sum(name not in names.OUTCOME or name in names.ANY_ID for name in way.values()),
             sum(rows.columns[name].distinct > 2 for name in way.values()),
             sum(fits[side][name] for side, name in way.items()),
         )
@@ -50,7 +66,8 @@ def find_id_columns(
     options = [[given[side]] if side in given else _likely(free, fits[side]) for side in sources]
     ways = [dict(zip(sources, w, strict=True)) for w in product(*options) if len({*w}) == len(w)]
     chosen = max(ways, key=merit, default={})
-    for side, source in sources.items():
+    for side in sorted(sources, key=lambda side: max(fits[side].values(), default=0)):
+        source = sources[side]
         if side not in chosen or (side not in given and not fits[side][chosen[side]]):
             raise UserError(
                 f"No column of {rows.name} holds the ids of {source.name} (its column "
@@ -60,6 +77,17 @@ def find_id_columns(
     if len(chosen) == 2 and sources["left"].name != sources["right"].name:
         _check_not_swapped(rows, sources, keys, chosen, fits)
     return chosen
+
+
+def _may_hold_ids(rows: Table) -> list[str]:
+    """`target` and `duplicate_of` may, though they are named as labels are."""
+
+    def is_label(name: str) -> bool:
+        column = rows.columns[name]
+        is_scale = column.is_numeric and (name in names.GRADE or not column.is_like_ids)
+        return name in names.OUTCOME and name not in names.ANY_ID and is_scale
+
+    return [name for name in rows.columns if not is_label(name)]
 
 
 def _likely(free: list[str], fits: Mapping[str, float]) -> list[str]:

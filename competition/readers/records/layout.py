@@ -49,7 +49,7 @@ def find_layout(
             f"{flag(of_one_text[0])} is for pairs of plain texts. Name a record's fields with "
             "--left and --right."
         )
-    keys, given = {side: find_key(sources[side], [*rows.columns]) for side in sources}, {}
+    keys, given = {side: find_key(sources[side], rows) for side in sources}, {}
     for side, source in sources.items():  # a column of the rows can only be the ids
         for name in [
             n for n in named[side] if rows.find(n) and source.find(n) in (None, keys[side])

@@ -8,15 +8,19 @@ import numpy as np
 from ...dataset.records import RecordLayout
 from ...dataset.schema import SIDES, Side
 from ...runtime.errors import UserError
+from ...runtime.progress import log
 from ...settings.data import NONE, DataSettings, flag
+from ...text.respelling import IdIndex
 from ..formats import names
 from ..formats.cells import Column
 from ..formats.table import Table, strings
+from ..inference.labels import meaning
 from ..records.id_columns import find_id_columns, find_key
 from ..records.layout import layout_of
 from .wide import QUERY
 
 _QUESTION = names.Names(r"(question|thread|group)_?id|group|thread")
+_MATCHING = names.Names(r"(is_?)?(matching|matched|same|related|linked|qrels?)")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,8 @@ class MatchColumns:
 
 
 def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettings) -> MatchColumns:
-    keys = {side: find_key(table, [*matches.columns]) for side, table in sources.items()}
+    firsts = _first_of_lists(matches)
+    keys = {s: find_key(table, firsts if s == "right" else matches) for s, table in sources.items()}
     named, given = {side: data.columns_of(side) for side in SIDES}, {}
     for side, table in sources.items():
         for name in [
@@ -39,13 +44,12 @@ def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettin
         ]:
             given[side] = matches.require(name, flag(side))
             named[side].remove(name)
-    references = find_id_columns(_first_of_lists(matches), sources, keys, given)
+    single = _without_lists(matches, firsts, IdIndex(sources["right"][keys["right"]]))
+    references = find_id_columns(single, sources, keys, given)
     free = [name for name in matches.columns if name not in references.values()]
-    grade = (
-        matches.require(str(data.label), "--label")
-        if data.label
-        else _grade(matches, free, sources)
-    )
+    grade = matches.require(str(data.label), "--label") if data.label else None
+    if grade not in free:  # --label may name the matches themselves
+        grade = find_grade(matches, free, has_queries="left" in sources)
     free = [name for name in free if name != grade]
     query = references.get("left") or _own_id(matches, free, data)
     tables = {side: sources.get(side, matches) for side in SIDES}
@@ -67,21 +71,39 @@ def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettin
 def _first_of_lists(matches: Table) -> Table:
     """A cell may list several ids, as a submission does."""
     firsts = {
-        name: column
-        if column.is_wordy and name not in names.ANY_ID
-        else Column(strings(c.partition(" ")[0] for c in column.cells))
+        name: Column(strings(cell.partition(" ")[0] for cell in column.cells))
         for name, column in matches.columns.items()
     }
     return replace(matches, columns=firsts)
 
 
-def _grade(matches: Table, free: Sequence[str], sources: Mapping[Side, Table]) -> str | None:
-    named = [name for name in free if name in names.OUTCOME and not matches.columns[name].is_text]
-    if "left" not in sources:  # a query's own fields may hold its right answer, in words
-        named = [name for name in named if not matches.columns[name].is_wordy]
-    if named or "left" not in sources or matches.header is not None:
-        return next(iter(named), None)
-    return next((name for name in reversed(free) if matches.columns[name].is_numeric), None)
+def _without_lists(matches: Table, firsts: Table, corpus: IdIndex) -> Table:
+    """`firsts` for the columns that list documents. Texts and queries' ids keep their spaces."""
+
+    def is_list(name: str) -> bool:
+        words = strings(word for cell in matches.columns[name].sample for word in cell.split())
+        return bool(2 * (corpus.rows(words) >= 0).sum() > len(words))
+
+    lists = {name: column for name, column in firsts.columns.items() if is_list(name)}
+    return replace(matches, columns=matches.columns | lists)
+
+
+def find_grade(matches: Table, free: Sequence[str], *, has_queries: bool) -> str | None:
+    """Among the `free` columns. With `has_queries`, a left table holds the queries' fields."""
+    columns = matches.columns
+    named = [n for n in free if (n in names.OUTCOME or n in _MATCHING) and not columns[n].is_text]
+    if not has_queries:  # a query's own fields may hold its right answer, in words
+        return next((name for name in named if not columns[name].is_wordy), None)
+    if matches.header is None:
+        named += [name for name in reversed(free) if columns[name].is_numeric]
+    flags = [name for name in free if {*map(meaning, columns[name].sample)} == {"0", "1"}]
+    if flags and not named:
+        log.warning(
+            "Every row of %s counts as a match. If its column %s tells which are, name that "
+            "with --label.",
+            *(matches.name, flags[0]),
+        )
+    return next(iter(named), None)
 
 
 def _own_id(matches: Table, free: Sequence[str], data: DataSettings) -> str | None:

@@ -20,11 +20,20 @@ from ..records.joining import own_cells, rows_of_ids
 
 
 def read_queries(
-    table: Table, layout: RecordLayout, reading: QueryReading, left: Lookup | None, corpus: Lookup
+    table: Table,
+    layout: RecordLayout,
+    reading: QueryReading,
+    left: Lookup | None,
+    corpus: Lookup,
+    *,
+    labelled: bool = False,
 ) -> tuple[Queries, Ints]:
     """The distinct queries in the file's order, and each row's place among them."""
-    column = _id_column(table, layout, reading, left)
-    if left is not None and column is not None and not _has_fields(table, layout):
+    column, by_id = _id_column(table, layout, reading, left), not _has_fields(table, layout)
+    if labelled and left is not None and column is not None:
+        # Beside a match, a column that is named as a field may be the document's.
+        by_id = by_id or bool((left.index.rows(table[column]) >= 0).all())
+    if left is not None and column is not None and by_id:
         places, rows = pd.factorize(rows_of_ids(table, column, left))
         found = left.take(np.asarray(rows))
     else:
@@ -106,13 +115,19 @@ def _has_fields(table: Table, layout: RecordLayout) -> bool:
 def _id_column(
     table: Table, layout: RecordLayout, reading: QueryReading, left: Lookup | None
 ) -> str | None:
-    if named := next(
-        filter(None, (table.find(n) for n in (reading.id, layout.left.key) if n)), None
-    ):
+    if reading.id and (named := table.find(reading.id)):
         return named
     fields = [table.find(field.source) for field in layout.left.fields]
     free = [name for name in table.columns if name not in (*fields, layout.right.reference)]
     ids = [name for name in free if name in names.ANY_ID]
-    if left is not None and not _has_fields(table, layout):
-        return next(iter([*ids, *table.columns]))
-    return next((name for name in ids if table.columns[name].is_unique), None)
+    key = table.find(layout.left.key) if layout.left.key else None
+    if left is None or _has_fields(table, layout):
+        return key or next((name for name in ids if table.columns[name].is_unique), None)
+    ids = list(dict.fromkeys([*filter(None, [key]), *ids]))
+    fitting = [name for name in ids if (left.index.rows(table[name]) >= 0).all()]
+    if len({tuple(table[name]) for name in fitting}) > 1:
+        raise UserError(
+            f"In {table.name}, both {fitting[0]} and {fitting[1]} may hold the ids of "
+            f"{left.name}. Call the right one {reading.id}, as in training."
+        )
+    return next(iter([*fitting, *ids, *table.columns]))

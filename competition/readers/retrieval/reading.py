@@ -28,7 +28,7 @@ from ..inference.matching import renamed
 from ..inference.sample import sample_form, stated_header
 from ..records.joining import TEXT, make_lookup
 from ..rows import without_damage
-from .columns import MatchColumns, find_columns
+from .columns import MatchColumns, find_columns, find_grade
 from .queries import among_duplicates, queries_of, read_matches, read_queries
 from .wide import in_long_form, is_wide
 
@@ -68,10 +68,12 @@ def read_retrieval(
     for split in (split for split in ("train", "valid") if split in files):
         table = _as_in_training(files[split], files["train"], columns)
         table = table.take(table[columns.document] != "") if wide else table  # not labelled
-        found, places = read_queries(table, layout, reading, left, corpus)
-        found = replace(
-            found, matches=read_matches(table, places, corpus, columns.document, columns.grade)
-        )
+        found, places = read_queries(table, layout, reading, left, corpus, labelled=True)
+        grade = columns.grade
+        if grade not in table.columns:  # valid may have grades under a name of its own
+            own = [name for name in table.columns if name not in files["train"].columns]
+            grade = find_grade(table, own, has_queries=left is not None)
+        found = replace(found, matches=read_matches(table, places, corpus, columns.document, grade))
         found = _with_units(found, table, places, columns.unit, sources.get("left"), left)
         found = among_duplicates(found, len(corpus.ids)) if one_table else found
         if not (found.matches and len(found.matches.grades)):

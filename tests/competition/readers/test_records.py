@@ -67,6 +67,17 @@ def test_ids_find_their_rows_however_they_are_spelled():
     )
 
 
+@pytest.mark.parametrize("names", [("source_id", "target_id"), ("id", "duplicate_of")])
+def test_ids_under_a_name_that_a_label_might_have(names):
+    pairs = PAIRS.set_axis([*names, "label"], axis=1)
+    pd.testing.assert_frame_equal(read(train=pairs).train, read().train)
+
+
+def test_the_key_is_the_column_that_the_pairs_point_to():
+    left = LEFT.rename(columns={"id": "sku"}).assign(brand_id="7")
+    assert read(left_table=left).reading.records.left.key == "sku"
+
+
 @pytest.mark.parametrize(
     ("name", "values", "kind"),
     [
@@ -102,6 +113,7 @@ def test_the_language_of_titles():
         ({}, {"train": PAIRS.replace({"a3": "a999"})}, "lacks .*the first: 'a999'"),
         ({}, {"left_table": pd.concat([LEFT, LEFT[:1]])}, "repeats 1 id"),
         ({}, {"left_table": RIGHT, "right_table": LEFT}, "swapped"),
+        ({}, {"right_table": RIGHT.assign(id="x" + RIGHT["id"])}, "--right-table names"),
         ({}, {"right_table": None}, "Name the right side too"),
         ({}, {"right_table": RIGHT[["id"]]}, "only ids"),
         ({"field_kind": ["prize=code"]}, {}, "Did you mean"),
