@@ -13,7 +13,7 @@ from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
 from ..scoring.metrics.metric import Judgments, describe_skipped
 from ..scoring.tasks.binary import Binary
-from ..text.respelling import unify_ids
+from ..text.respelling import IdIndex, unify_ids
 
 _SHOWN = ("ndcg@10", "map", "mrr", "recall@10", "recall", "f1", "f2", "set-f1", "set-f2")
 _RANK = names.Names(r"rank")
@@ -25,17 +25,23 @@ def are_judgments(gold: Table, run: Table, metric: str | None) -> bool:
     if gold.convention or columns is None or (known and not known.counts_unlisted):
         return False
     judged, listed = _judged(gold, *columns), _listed(run)
-    if listed is None or not set(judged["query"]) & set(listed["query"]):
+    if listed is None:
+        return False
+    _spell_alike(judged, listed)
+    if not set(judged["query"]) & set(listed["query"]):
         return False
     named, documents = judged[judged["document"] != ""], gold.columns[columns[1]]
     if columns[2] is None:
-        if columns[1] in names.OUTCOME or (documents.is_numeric and not documents.is_whole):
+        is_label = columns[1] in names.OUTCOME and columns[1] not in names.ANY_ID
+        if is_label or (documents.is_numeric and not documents.is_whole):
             return False
         are_ids = columns[1] in names.ANY_ID or documents.distinct > max(len(gold) / 2, 20)
         return are_ids or bool(judged["query"].duplicated().any() and documents.is_like_ids)
     if not set(listed["document"]) & set(named["document"]):
         return bool((named["grade"] == 1).all()) and len(run.columns) == 2 and _holds_lists(run)
     ours, theirs = (set(zip(t["query"], t["document"], strict=True)) for t in (named, listed))
+    if run.header and list(run.columns) == list(columns[:2]) and theirs - ours:
+        return True  # a submission of retrieval, beside a file of matches with some at grade 0
     is_trec = "iteration_id" in (gold.header or ())
     only_matches = bool((named["grade"] > 0).all())
     if only_matches and named["grade"].nunique() == 1:
@@ -56,10 +62,7 @@ def score_judgments(gold: Table, run: Table, metric: str | None) -> dict[str, fl
     columns, listed = _gold_columns(gold), _listed(run)
     assert columns is not None and listed is not None
     judged = _judged(gold, *columns)
-    for name in ("query", "document"):
-        judged[name], listed[name] = unify_ids(
-            [one[name].to_numpy(object) for one in (judged, listed)]
-        )
+    _spell_alike(judged, listed)
     queries = pd.Index(judged["query"].unique())
     if absent := queries.difference(pd.Index(listed["query"])).tolist():
         log.warning(
@@ -86,7 +89,7 @@ def score_judgments(gold: Table, run: Table, metric: str | None) -> dict[str, fl
         np.append(queries.get_indexer(pd.Index(rows["query"])), np.arange(len(queries))),
         grades=np.append(grades, padding),
         missed=np.append(
-            np.full(len(rows), "", object), missed.reindex(queries, fill_value="").to_numpy(object)
+            np.full(len(rows), "", object), missed.astype(object).reindex(queries, fill_value="")
         ),
     )
     scores = np.append(rows["score"], padding + rows["score"].to_numpy().min(initial=0) - 1)[
@@ -106,6 +109,15 @@ def score_judgments(gold: Table, run: Table, metric: str | None) -> dict[str, fl
     return results
 
 
+def _spell_alike(judged: pd.DataFrame, listed: pd.DataFrame) -> None:
+    """A run has the tables' ids, such as 007, which the judgments may spell as 7 or 7.0."""
+    for name in ("query", "document"):
+        ours, theirs = unify_ids([one[name].to_numpy(object) for one in (judged, listed)])
+        known = pd.unique(ours)
+        rows = IdIndex(known).rows(theirs)
+        judged[name], listed[name] = ours, np.where(rows >= 0, known[rows], theirs)
+
+
 def _gold_columns(gold: Table) -> tuple[str, str, str | None] | None:
     """Of the query, the document and any grade."""
     columns = list(gold.columns)
@@ -113,7 +125,7 @@ def _gold_columns(gold: Table) -> tuple[str, str, str | None] | None:
         return columns[0], columns[1], None
     if (
         len(columns) != 3
-        or gold.columns[columns[1]].is_text
+        or (gold.columns[columns[1]].is_text and columns[1] not in names.ANY_ID)
         or not gold.columns[columns[2]].is_numeric
     ):
         return None

@@ -91,6 +91,8 @@ def _head(lines: Iterable[str], delimiter: str) -> list[list[str]]:
         quoted = list(csv.reader(head, delimiter=delimiter, skipinitialspace=delimiter != " "))
     except csv.Error:
         return bare
+    if all(len(cells) == 1 for cells in bare[:1] + quoted):  # one column of quoted texts
+        return quoted
     return max(quoted, bare, key=_evenness)
 
 
