@@ -242,7 +242,7 @@ class Bundle:
         scorer, form = self._scorer, self._scorer.about.form
         queries = later_queries(file, data, scorer.about.reading, scorer.tables)
         reranker = Reranker(scorer, scorer.tables["right"], scorer.index)
-        count = max(reranker.finder.count, form.top_k or 0)
+        count = reranker.finder.count
         parts = (
             reranker.rows(some, found, form)
             for _, some, found in reranker.candidates(queries, count)

@@ -76,11 +76,13 @@ def known_matches(
     asking, places = np.unique(matches.queries, return_inverse=True)
     known: dict[str, Any] = {
         "asking": places,
-        "matches": _hashes(corpus[matches.documents].tolist()),
+        "matches": _hashes(corpus.tolist())[matches.documents],
     }
     known["queries.bytes"], known["queries.offsets"] = pack([queries[at] for at in asking.tolist()])
     return known | ({"vectors": encodings["vectors"][asking]} if "vectors" in encodings else {})
 
 
 def _hashes(texts: Sequence[str]) -> Ints:
-    return np.asarray(pd.util.hash_array(np.array(texts, object), categorize=False).view(np.int64))
+    """Copies of a text are documents of their own, told apart by their order."""
+    hashes = pd.util.hash_array(np.array(texts, object), categorize=False).view(np.int64)
+    return np.asarray(hashes + pd.Series(hashes).groupby(hashes).cumcount().to_numpy())

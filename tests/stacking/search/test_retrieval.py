@@ -210,3 +210,22 @@ def test_valid_is_scored_or_trained_on():
     given = {"train": MATCHES[:60], "valid": MATCHES[60:90], "metric": "mrr@5"}
     assert linking_run(**given).blend().scores["blend"]["valid"] > 0.7
     assert linking_run(**given, train_on_valid=True).check()["rows"] == {"train": 90, "test": 30}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {
+            "right_table": pd.concat([RIGHT, RIGHT.assign(id="c" + RIGHT["id"])]),
+            "retrieval": {"sources": ["characters", "neighbours"]},
+        },
+        {"retrieval": {"candidates": 3}},
+    ],
+    ids=["copies in the corpus", "fewer candidates than places"],
+)
+def test_a_bundle_finds_the_runs_candidates(changes):
+    run = linking_run(metric="map@5", members=["fusion"], **changes)
+    run.blend("run.csv")
+    MATCHES[90:][["left_id"]].to_csv("asked.csv", index=False)
+    load(run.export("bundle").path).predict_file("asked.csv", "again.csv")
+    assert lists("again.csv") == lists("run.csv")
