@@ -213,7 +213,8 @@ class Competition:
         drop = self.settings.data.drop_repeats
         if drop and repeats.all():
             raise UserError(f"Every training group repeats a {name} group. Check the files.")
-        _report_repeats(rows[repeats], name, dropped=drop)
+        fix = "Remove those queries from --train" if self.dataset.retrieval else None
+        _report_repeats(rows[repeats], name, dropped=drop, fix=fix)
         return repeats & drop
 
     def _truth(self, rows: pd.DataFrame) -> Truth:
