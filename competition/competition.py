@@ -194,7 +194,8 @@ class Competition:
         unseen = valid if self.dataset.test is None else self.dataset.test
         targets = self._truth(rows).targets
         wanted, reason = self.settings.folds, "as asked"
-        if self.dataset.reading.triplets and wanted.scheme == "auto" and "fold" not in rows:
+        is_open = wanted.scheme == "auto" and "fold" not in rows and "group" not in rows
+        if self.dataset.reading.triplets and is_open:
             wanted = wanted.model_copy(update={"scheme": "left"})
             reason = "an anchor's pairs must stay together"
         return kept, make_folds(

@@ -95,7 +95,8 @@ class LaterRows:
         """The pieces under the training file's column names, all with the same columns."""
         rest, reading, data = iter(pieces), self._reading, self.data
         if triplets := reading.triplets:
-            rest = (as_pairs(table, triplets, labelled=False) for table in rest)
+            used = [*reading.columns.values(), *reading.extra]
+            rest = (as_pairs(table, triplets, labelled=False, named=used) for table in rest)
         if (first := next(rest, None)) is None:
             raise UserError("The file has no rows. Check that it is the right file, and complete.")
         named, layout = self._named_columns(first), reading.records

@@ -22,7 +22,7 @@ from .records.layout import find_layout
 from .rows import keep_damage, without_damage
 from .shapes.finding import find_option_columns
 from .shapes.labels import with_labels_from
-from .shapes.triplets import as_pairs, find_triplets
+from .shapes.triplets import as_pairs, find_triplets, named_columns
 
 Rows = str | Path | pd.DataFrame
 
@@ -90,8 +90,9 @@ def read_tables(
         f"{side}_table" in frames or getattr(data, f"{side}_table") for side in SIDES
     )
     if any_shape and not data.choice and (triplets := find_triplets(first, data)):
+        named = named_columns(data)
         given = {
-            split: [as_pairs(table, triplets, labelled=split != "test") for table in parts]
+            split: [as_pairs(t, triplets, labelled=split != "test", named=named) for t in parts]
             for split, parts in given.items()
         }
         first = given["train"][0]

@@ -19,7 +19,7 @@ from .gold_file import Gold, read_gold, read_scored_table
 from .judgments import are_judgments, score_judgments
 from .predicted import Predicted
 from .prediction_file import read_predictions
-from .shapes import score_choices, score_targets, with_one_label
+from .shapes import score_choices, score_targets, with_one_label, with_pairs_for_triplets
 
 
 def score_files(
@@ -44,12 +44,13 @@ def score_files(
     given = DataSettings.model_validate(
         {"label": label, "positive": positive, "group": group, "label_order": label_order}
     )
+    judged, given = with_pairs_for_triplets(judged, given)
     merged, targets = with_one_label(judged, table, given)
     if targets:
         return score_targets(judged, table, targets, metric)
     if merged is not judged:
         judged, given = merged, given.model_copy(update={"label": list(merged.columns)[-1]})
-    as_pairs = positive or prediction or group or label_order
+    as_pairs = positive or prediction or given.group or label_order
     if not as_pairs and (scores := score_choices(judged, table, given, metric)):
         return scores
     if not (given.label or as_pairs) and are_judgments(judged, table, metric):

@@ -1,5 +1,6 @@
-"""Scoring against gold files that hold options, a column for each class, or several targets."""
+"""Scoring against gold files of options, triplets, a column for each class or several targets."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..readers.inference.roles import find_id, find_label_columns
 from ..readers.inference.sample import class_column
 from ..readers.shapes.finding import answers_of, find_option_columns, find_options
 from ..readers.shapes.labels import LabelColumns, values_of
+from ..readers.shapes.triplets import as_pairs, find_triplets, named_columns
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
 from ..scoring.metrics.catalogue import applying, metric_for
@@ -21,6 +23,15 @@ from ..scoring.tasks.targets import Targets
 from ..settings.data import DataSettings
 
 _MOST_OPTIONS = 26
+
+
+def with_pairs_for_triplets(gold: Table, given: DataSettings) -> tuple[Table, DataSettings]:
+    """The pairs of a gold file of triplets, as a run lists them. An anchor's are a group."""
+    with suppress(UserError):  # it is no file to train on, but may be one to score against
+        if not gold.convention and (triplets := find_triplets(gold, given)):
+            pairs = as_pairs(gold, triplets, labelled=True, named=named_columns(given))
+            return pairs, given.model_copy(update={"group": given.group or triplets.anchor})
+    return gold, given
 
 
 def with_one_label(gold: Table, predictions: Table, given: DataSettings) -> tuple[Table, list[str]]:

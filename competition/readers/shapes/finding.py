@@ -22,9 +22,14 @@ _OPTION = names.Names(r"(.*_)?(op|opt|options?|choices?|endings?|alternatives?|é
 _RESPONSE = names.Names(
     r"(.*_)?(response|answer|ans|reply|completion|output|candidate|sol|solution|hyp|summary)|"
 )
-_PROMPT = names.Names(r"instruction|goal|input|context|post|obs_1|sentence")
+PROMPT = names.Names(r"instruction|goal|input|context|post|obs_1|sentence")
 _WINNER = names.Names(r"(winner|preferred|preference|chosen|better|closer)(_.*)?")
 _KEY = names.Names(r"(correct_|right_)?(answer|option|choice)(_(key|idx|index))?|cop|key")
+_SOLUTION = names.Names(
+    r"((correct|right|gold|true|best|long|full|reference)_)?(answer|option|choice|solution)s?"
+    r"(_(text|str|string))?|exp|expl|justification"
+)
+"""Texts that give the answer away."""
 _TIE = re.compile(r"(tie[ds]?|draw|equal|both|neither|same)\b.*|=")
 _ON_PURPOSE = "To learn from just two of the columns, name them with --left and --right."
 
@@ -49,7 +54,7 @@ def find_option_columns(table: Table, data: DataSettings) -> list[str]:
                 return series
         if sum(name in texts for name in series) < 2:
             continue
-        prompts = [name for name in others if name in names.QUESTION or name in _PROMPT]
+        prompts = [name for name in others if name in names.QUESTION or name in PROMPT]
         asked = any(not table.columns[name].is_category for name in prompts)
         judged = stem in names.TEXT and any(name in _WINNER for name in table.columns)
         if (stem in _RESPONSE and (asked or len(series) > 2)) or (asked and judged):
@@ -88,7 +93,11 @@ def find_options(
     label = label or _find_label(table, test, columns, free)
     free = [name for name in free if name != label]
     own_id = None if data.id == NONE else table.find(data.id or "") or find_id(table, free)
+    # `obs1` and `obs2` are numbered as `hyp1` and `hyp2` are, and yet are the question.
+    twins = [n for n in beside(table, columns) if n not in columns and could_be_text(table, n)]
     question = _question(table, test, [name for name in free if name != own_id], data)
+    if not question and any(name in PROMPT or name in names.TEXT for name in twins):
+        question = tuple(twins)
     marks = _marks(table, label, columns)
     return Options(columns=tuple(columns), marks=marks, question=question, id=own_id), label
 
@@ -153,7 +162,8 @@ def _question(
     named += [table.require(data.body, "--body")] if data.body not in (None, NONE) else []
     if data.left:
         return tuple(named)
-    shared = [n for n in free if n not in named and (test is None or not lacks(test, n))]
+    free = [name for name in free if name not in named and name not in _SOLUTION]
+    shared = [name for name in free if test is None or not lacks(test, name)]
     texts = [name for name in shared if could_be_text(table, name)]
     texts = texts or [name for name in shared if table.columns[name].is_wordy][:1]
     texts.sort(key=lambda name: (name not in names.QUESTION, -table.columns[name].length))
@@ -181,7 +191,8 @@ def _spellings(table: Table, label: str, columns: Sequence[str]) -> dict[tuple[s
 def _marks(table: Table, label: str, columns: Sequence[str]) -> tuple[str, ...]:
     explained = _spellings(table, label, columns)
     best = [way for way, count in explained.items() if count == max(explained.values())]
-    if [way[0] for way in best[:2]] == ["0", "1"] and not columns[0].endswith("0"):
+    starts_unseen = "0" not in map(meaning, set(table[label])) and not columns[0].endswith("0")
+    if [way[0] for way in best[:2]] == ["0", "1"] and starts_unseen:
         raise UserError(
             f"The labels of {table.name} may count its {len(columns)} options from 0 or from 1, "
             "since neither end occurs. Spell them as the options' columns are called."

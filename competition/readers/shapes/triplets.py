@@ -1,5 +1,6 @@
 """An anchor with its matches and non-matches in one row, as labelled pairs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,12 @@ from ..formats.table import Table, strings
 from ..inference.matching import renamed
 from ..inference.roles import find_id
 from ..inference.text_columns import could_be_text
+from .finding import PROMPT
 from .labels import LABEL
 
 PARTNER = "partner"
 
+_ANCHOR = names.Names(r"anchor|query|question|prompt")
 _ITEM = r"(texts?|sent(ence)?|passages?|doc(ument)?s?|answers?|responses?|examples?|ctxs|ids?|\d+)"
 _BETTER = names.Names(
     rf"({_ITEM}_)?(pos|positives?|chosen|preferred|correct|right|good|best)(_{_ITEM})*"
@@ -28,6 +31,9 @@ _WORSE = names.Names(
 
 
 def find_triplets(table: Table, data: DataSettings) -> Triplets | None:
+    """None for other rows, and where the user names a label: triplets have none."""
+    if data.label:
+        return None
     texts = [name for name in table.columns if could_be_text(table, name)]
     worded = [name for name, column in table.columns.items() if name in texts or column.is_text]
     better, worse = ([name for name in worded if name in kind] for kind in (_BETTER, _WORSE))
@@ -36,7 +42,7 @@ def find_triplets(table: Table, data: DataSettings) -> Triplets | None:
         return None
     rest = [name for name in texts if name not in (*better, *worse)]
     anchors = [table.require(name, "--left") for name in data.columns_of("left")]
-    anchors = anchors or [name for name in rest if name in names.QUESTION] or rest
+    anchors = anchors or sorted(rest, key=_unlike_an_anchor)
     better = better or [name for name in rest if name not in anchors[:1]][:2]
     if not anchors or (len(better) != 1 and better[0] not in _BETTER) or anchors[0] in better:
         raise UserError(
@@ -47,8 +53,23 @@ def find_triplets(table: Table, data: DataSettings) -> Triplets | None:
     return Triplets(anchor=anchors[0], positives=tuple(better), negatives=tuple(worse))
 
 
-def as_pairs(table: Table, triplets: Triplets, *, labelled: bool) -> Table:
-    """A file of pairs stays one. Ids become such as `7 positive`."""
+def _unlike_an_anchor(name: str) -> tuple[bool, ...]:
+    return name not in _ANCHOR, name not in names.QUESTION, name not in PROMPT
+
+
+def named_columns(data: DataSettings) -> list[str]:
+    """Those that the user gives a use."""
+    named = [data.fold_column, data.weight, data.group, data.body, *data.context]
+    return [*filter(None, named), *(data.extra or ()), (data.scored or "").partition("=")[0]]
+
+
+def as_pairs(
+    table: Table, triplets: Triplets, *, labelled: bool, named: Sequence[str] = ()
+) -> Table:
+    """A file of pairs stays one. Ids become such as `7 positive`.
+
+    Labelled pairs keep only the `named` of the other columns, which may tell the partners apart.
+    """
     given = [*triplets.positives, *triplets.negatives]
     partners = {own: name for name in given if (own := table.find(name))}
     anchor = table.find(triplets.anchor)
@@ -59,7 +80,8 @@ def as_pairs(table: Table, triplets: Triplets, *, labelled: bool) -> Table:
     texts = np.stack([table[name] for name in partners], axis=1)
     row, partner = np.nonzero((texts != "") | (not labelled))
     rest = [name for name in table.columns if name not in partners and name not in names.OUTCOME]
-    columns = {name: table[name][row] for name in rest if name == anchor or not labelled}
+    kept = [anchor, *map(table.find, named)] if labelled else [*rest, *map(table.find, named)]
+    columns = {name: table[name][row] for name in table.columns if name in kept}
     if own_id := find_id(table, rest):
         columns[own_id] = table[own_id][row] + " " + strings(partners)[partner]
     columns[PARTNER] = texts[row, partner]

@@ -242,6 +242,58 @@ def test_triplets_give_a_model_that_scores_pairs():
     assert bundle.predict(triplets[:1]) == pytest.approx(scores)
 
 
+def triplets_of(rows):
+    return pd.DataFrame({"anchor": rows["prompt"], "positive": rows["A"], "negative": rows["B"]})
+
+
+@pytest.mark.parametrize("key", [{}, {"id": range(100, 140)}])
+def test_triplets_are_a_gold_file(key):
+    train, gold = triplets_of(questions(40)), triplets_of(questions(40, seed=1)).assign(**key)
+    scores = run_of(train=train, valid=gold, test=gold, members=["probe"]).blend("out.csv").scores
+    gold.to_csv("gold.csv", index=False)
+    scored = score_files("gold.csv", "out.csv", metric="mrr")
+    assert 0.5 <= scored["mrr"] <= 1
+    assert scored["auc"] == pytest.approx(scores["blend"]["valid"])
+
+
+def test_triplets_keep_the_columns_that_are_named():
+    rows = triplets_of(questions(40)).assign(part=np.arange(40) // 20, w=2, grade=[1, 2] * 20)
+    columns = run_of(train=rows, fold_column="part", weight="w").check()["columns"]
+    assert (columns["fold_column"], columns["weight"]) == ("part", "w")
+    grouped = run_of(train=rows.assign(part=np.arange(40) // 4), group="part")._competition
+    assert (np.ptp(grouped.folds.fold.reshape(10, 8), axis=1) == 0).all()
+    features = {"families": ["overlap", "columns"]}
+    run = run_of(train=rows, context="grade", features=features, members=["probe"])
+    assert load(run.export("b").path).predict(rows[:2]).shape == (4,)
+
+
+def test_a_named_label_is_not_passed_over_for_triplets():
+    rows = triplets_of(questions(40)).assign(grade=[0, 1] * 20)
+    rows.columns = ["question", "correct_answer", "wrong_answer", "grade"]
+    with pytest.raises(UserError, match="Say which to compare"):
+        run_of(train=rows, label="grade")
+
+
+@pytest.mark.parametrize(("other", "anchor"), [("system", "input"), ("source", "anchor")])
+def test_the_anchor_need_not_come_first(other, anchor):
+    rows = triplets_of(questions(40)).rename(columns={"anchor": anchor})
+    rows.insert(0, other, questions(40, seed=1)["prompt"])
+    assert run_of(train=rows).check()["columns"]["left"] == anchor
+
+
+@pytest.mark.parametrize("name", ["answer_text", "correct_answer", "solution", "exp"])
+def test_a_text_that_gives_the_answer_away_is_no_part_of_the_question(name):
+    rows = questions(40)
+    rows[name] = [f"it is clearly the case that {row[row['answer']]}" for _, row in rows.iterrows()]
+    assert run_of(train=rows).check()["columns"]["left"] == ["prompt"]
+
+
+def test_a_question_may_be_numbered_as_its_options_are():
+    rows = questions(40, "AB").assign(obs2=questions(40, seed=1)["prompt"], answer=[1, 2] * 20)
+    rows = rows.rename(columns={"prompt": "obs1", "A": "hyp1", "B": "hyp2"})
+    assert run_of(train=rows).check()["columns"]["left"] == ["obs1", "obs2"]
+
+
 def test_grades_in_words_need_no_order_on_a_common_scale():
     rows, words = (
         overlapping_pairs(),
@@ -279,6 +331,7 @@ def changed(rows, **cells):
         ({"train": changed(several(50), t_q="high")}, "'high' in the column t_q"),
         ({"train": questions().drop(columns="answer")}, "no column to name the right one"),
         ({"train": questions().assign(answer=[1, 2] * 60)}, "from 0 or from 1"),
+        ({"train": questions(60, "AB").assign(answer=[0, 1, 2] * 20)}, "'2', which names no"),
         ({"train": questions(), "test": questions().iloc[:, :4]}, "lacks columns .*C, D"),
         ({"train": questions(), "metric": "f1"}, "Choose one of: accuracy, logloss"),
         ({"train": several(50), "metric": "f1"}, "Choose one of: rmse"),
