@@ -2,13 +2,14 @@
 
 import base64
 import dataclasses
+import dis
 import inspect
 import io
 import re
 import sys
 import sysconfig
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import CodeType, FunctionType, ModuleType
@@ -24,16 +25,23 @@ MARK = b"# Made by pairstack from the object "
 
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__"),
-    *("_abc_impl", "__abstractmethods__", "__dataclass_fields__", "__dataclass_params__"),
+    *("_abc_impl", "__abstractmethods__", "__dataclass_params__"),
     *("__annotations__", "__parameters__"),
 }
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_FOLDER = "pairstack-cells-"
+_Cached = type(cache(len))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        """A copy of MISSING would pass for a default of a dataclass's field."""
-        if value is dataclasses.MISSING:
+        if value is dataclasses.MISSING:  # a copy would pass for the default of a field
             return getattr, (dataclasses, "MISSING")
+        if isinstance(value, _Cached) and value.__module__ == "__main__":
+            is_endless = value.cache_info().maxsize is None
+            return cache if is_endless else lru_cache, (value.__wrapped__,)
+        if isinstance(value, cached_property):
+            return cached_property, (value.func,), {"attrname": value.attrname}
         return super().reducer_override(value)
 
 
@@ -58,10 +66,15 @@ def as_plugin(code: Any, name: str) -> str:
     return f"{path}:{name}"
 
 
+def without_folder(reference: str) -> str:
+    """A reference of `as_plugin` without the part that differs in each process."""
+    return re.sub(rf"^.*{_FOLDER}\w+[/\\]", "", reference)
+
+
 @cache
 def _folder() -> TemporaryDirectory[str]:
     """It goes when the process ends."""
-    return TemporaryDirectory(prefix="pairstack-cells-")
+    return TemporaryDirectory(prefix=_FOLDER)
 
 
 def _content(value: Any, seen: set[int]) -> object:
@@ -76,11 +89,22 @@ def _content(value: Any, seen: set[int]) -> object:
         return "itself"
     parts = _parts(value)
     if parts is None:
-        from joblib import hash as hash_of
-
-        return hash_of(value)
+        return _state(value, seen | {id(value)})
     found = [_content(part, seen | {id(value)}) for part in parts]
     return sorted(map(digest, found)) if isinstance(value, set | frozenset) else found
+
+
+def _state(value: Any, seen: set[int]) -> str:
+    """The hash of a library's object, which may hold the user's code, as a Pipeline does."""
+    from joblib.hashing import NumpyHasher
+
+    class Hasher(NumpyHasher):  # type: ignore[misc]
+        def save(self, part: Any) -> None:
+            is_own = isinstance(part, FunctionType | type) and part.__module__ == "__main__"
+            is_local = isinstance(part, FunctionType) and "<" in part.__qualname__
+            super().save(digest(_content(part, seen)) if is_own or is_local else part)
+
+    return str(Hasher().hash(value))
 
 
 def _parts(value: Any) -> list[Any] | None:
@@ -94,12 +118,14 @@ def _parts(value: Any) -> list[Any] | None:
             return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
         case type():
             own = {name: v for name, v in vars(value).items() if name not in _BOOKKEEPING}
-            generated = hasattr(value, "__dataclass_fields__")
+            written = {name: v for name, v in own.items() if not _is_generated(v)}
+            return [value.__name__, value.__bases__, written]
+        case dataclasses.Field():
             return [
-                value.__name__,
-                value.__bases__,
-                {name: v for name, v in own.items() if not (generated and name.startswith("__"))},
+                v for v in (value.default, value.default_factory) if v is not dataclasses.MISSING
             ]
+        case cached_property():
+            return [value.func]
         case staticmethod() | classmethod():
             return [value.__func__]
         case property():
@@ -119,9 +145,17 @@ def _parts(value: Any) -> list[Any] | None:
     return None
 
 
+def _is_generated(method: Any) -> bool:
+    """As a dataclass's `__init__` is."""
+    inner = inspect.unwrap(method) if isinstance(method, FunctionType) else None
+    return isinstance(inner, FunctionType) and "__create_fn__" in inner.__code__.co_qualname
+
+
 def _names(code: CodeType) -> list[str]:
+    """The globals that it reads. `co_names` has attributes too, as the `model` of `self.model`."""
+    loads = (one for one in dis.get_instructions(code) if one.opname in _LOADS)
     inner = (name for one in code.co_consts if isinstance(one, CodeType) for name in _names(one))
-    return [*code.co_names, *inner]
+    return [*dict.fromkeys(one.argval for one in loads), *inner]
 
 
 def _is_importable(code: FunctionType | type) -> bool:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from ...competition.competition import Competition, Labels
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.cells import without_folder
 from ...competition.runtime.digest import digest_strings
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
@@ -115,7 +116,7 @@ def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield prefix + key, without_folder(value) if isinstance(value, str) else value
 
 
 def _differences(run: _Blended, first: _Blended) -> dict[str, Any]:
