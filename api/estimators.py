@@ -88,6 +88,7 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = X.columns.to_numpy(object)
         self._columns = list(frame.columns)
         frame, settings = with_roles(frame, labels, groups, settings | fixed)
+        self._is_grouped = GROUP in frame
         show_messages()
         with TemporaryDirectory(prefix="pairstack-") as place, silenced(unless=verbose):
             settings.setdefault("work", Path(place, "work"))
@@ -102,7 +103,7 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
     def _scores(self, X: Any) -> Floats:
         check_is_fitted(self)
         frame = as_frame(X, self._columns)
-        return self._opened().predict(frame.assign(**{GROUP: ""}))
+        return self._opened().predict(frame.assign(**{GROUP: ""}) if self._is_grouped else frame)
 
     def _opened(self) -> Bundle:
         if "_bundle" not in vars(self):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
-from pairstack.api import PairClassifier, PairRegressor, load
+from pairstack.api import PairClassifier, PairRegressor, UserError, load
 from tests.overlapping import overlapping_pairs
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -92,3 +92,18 @@ def test_a_scorer_is_a_metric(scorer, name):
     noisy = (SHARED > 0) ^ (np.arange(120) % 7 == 0)
     scores = PairClassifier(metric=get_scorer(scorer), **CHEAP).fit(PAIRS, noisy).scores_["blend"]
     assert scores["cv"] == pytest.approx(scores["other_metrics"]["cv"][name])
+
+
+@pytest.mark.filterwarnings("error:.*do not sum to one")
+def test_a_scorer_gets_probabilities_that_sum_to_one():
+    scores = PairClassifier(metric=get_scorer("neg_log_loss"), **CHEAP).fit(PAIRS, SHARED).scores_
+    assert -scores["blend"]["cv"] == pytest.approx(
+        scores["blend"]["other_metrics"]["cv"]["logloss"], abs=1e-5
+    )
+
+
+def test_nothing_stands_in_for_a_column_that_is_missing():
+    frame = ROWS[["query", "title"]].assign(price=np.arange(120) % 7 / 2)
+    model = PairClassifier(**CHEAP | {"features": {"families": ["columns"]}}).fit(frame, SHARED)
+    with pytest.raises(UserError, match=r"lacks columns .*price. It has: query, title\."):
+        model.predict(frame[["query", "title"]])

@@ -23,6 +23,9 @@ def custom_metric(reference: str) -> Metric:
 def _call(reference: str, truth: Truth, output: Floats) -> float:
     function = load_plugin(reference)
     flat = output[:, 0] if output.ndim == 2 and output.shape[1] == 1 else output
+    if flat.ndim == 2 and truth.task.column_per_class:
+        # Shares that were rounded to float32 miss 1, and scikit-learn warns at every call.
+        flat = flat / flat.sum(axis=1, keepdims=True)
     groups = {"groups": truth.groups} if getattr(function, "wants_groups", False) else {}
     try:
         return float(function(truth.targets, flat, **groups))
