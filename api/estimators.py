@@ -93,6 +93,12 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
         with TemporaryDirectory(prefix="pairstack-") as place, silenced(unless=verbose):
             settings.setdefault("work", Path(place, "work"))
             run, bundle = Run(train=frame, **settings), Path(place, "bundle")
+            options = run._competition.dataset.reading.options
+            if options and len(options.columns) != len(np.unique(labels["label"])):
+                raise UserError(
+                    f"X has the options {', '.join(options.columns)}, so y must name each of them "
+                    "at least once, and nothing else. `Run` reads other labels, and ties."
+                )
             self.scores_ = run.blend().scores
             run.export(bundle)
             files = [path for path in bundle.rglob("*") if path.is_file()]
@@ -139,6 +145,7 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, places = np.unique(y, return_inverse=True)
         fixed: dict[str, Any] = {"task": "binary" if len(self.classes_) == 2 else "multiclass"}
+        fixed["metric"] = self.metric or "accuracy"
         if (positive := getattr(self, "positive", None)) is not None:
             fixed["positive"] = self._place(positive)
         if (order := getattr(self, "label_order", None)) is not None:

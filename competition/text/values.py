@@ -26,7 +26,9 @@ _SCALES: dict[str, dict[str, float]] = {
     "yuan or yen": {"¥": 1, "元": 1, "円": 1, "cny": 1, "rmb": 1, "jpy": 1},
 }
 _UNITS = {unit: (kind, size) for kind, own in _SCALES.items() for unit, size in own.items()}
+_OF_MONEY = {"k": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _QUANTITY = re.compile(
+    r"(?P<minus>-(?=[a-z$€£¥₹₩₽]))?"
     r"(?P<before>[a-z]{0,2}[$€£¥₹₩₽]|usd|eur|gbp|chf|cny|rmb|jpy|inr|cad|aud|rs\.)? ?"
     r"(?P<number>[-+]?(?:\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|\d[\d.,]{0,30}(?:e[-+]?\d\d?)?|\.\d+))"
     r" ?(?P<after>[^\d]{0,8})"
@@ -68,9 +70,11 @@ def quantity(cell: str, *, decimal_commas: bool = False) -> Quantity:
         return Quantity(sum(int(part) * 60**at for at, part in enumerate(parts)), "time")
     if not (match := _QUANTITY.fullmatch(text)):
         return Quantity(math.nan)
-    unit = match["before"] or re.sub(r"[ .-]", "", match["after"])
+    after = re.sub(r"[ .-]", "", match["after"])
+    unit = match["before"] or after
     dimension, size = _UNITS.get(unit) or _UNITS.get(unit.removesuffix("s")) or (unit, 1.0)
-    return Quantity(_number(match["number"], decimal_commas), dimension, size)
+    factor = _OF_MONEY.get(after, 1) * (-1 if match["minus"] else 1) if match["before"] else 1
+    return Quantity(factor * _number(match["number"], decimal_commas), dimension, size)
 
 
 def _number(digits: str, decimal_commas: bool) -> float:

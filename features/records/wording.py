@@ -76,7 +76,10 @@ def category_measures(values: Values, common: list[list[str]]) -> Measured:
     """`common` holds each side's commonest categories, for trees to learn which go together."""
     from rapidfuzz import fuzz
 
-    found = {"equal": values.squashed[values.left] == values.squashed[values.right]}
+    # A+ is not A-, and C# is not C++.
+    signs = [value[len(value.rstrip("+-#")) :] for value in values.distinct]
+    meant = values.squashed + np.array(signs, object)
+    found = {"equal": meant[values.left] == meant[values.right]}
     found["token_set_ratio"] = values.score(fuzz.token_set_ratio) / 100
     for side, rows, own in zip(("left", "right"), (values.left, values.right), common, strict=True):
         found |= {f"{side}={one}": (values.spaced == one)[rows] for one in own}

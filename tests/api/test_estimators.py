@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
 from pairstack.api import PairClassifier, PairRegressor, UserError, load
+from tests.competition.readers.test_shapes import questions
 from tests.overlapping import overlapping_pairs
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -107,3 +108,14 @@ def test_nothing_stands_in_for_a_column_that_is_missing():
     model = PairClassifier(**CHEAP | {"features": {"families": ["columns"]}}).fit(frame, SHARED)
     with pytest.raises(UserError, match=r"lacks columns .*price. It has: query, title\."):
         model.predict(frame[["query", "title"]])
+
+
+def test_no_metric_is_no_cause_for_a_warning(capsys):
+    assert PairClassifier(**CHEAP).fit(PAIRS, SHARED > 0).scores_["metric"] == "accuracy"
+    assert capsys.readouterr().err == ""
+
+
+def test_an_option_that_is_never_right_is_refused():
+    rows = questions(40)
+    with pytest.raises(UserError, match="y must name each"):
+        PairClassifier(**CHEAP).fit(rows[["prompt", *"ABCD"]], rows["answer"].replace("B", "A"))

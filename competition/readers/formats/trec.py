@@ -12,6 +12,7 @@ RUN_ENDINGS = (".trec", ".run")
 _RUN = ("qid", "iteration_id", "docid", "rank", "score", "run_id")
 _QRELS = ("qid", "iteration_id", "docid", "relevance")
 _UNREAD = ("iteration_id", "run_id")
+_MOST_ROUNDS = 12
 
 HeaderFinder = Callable[[list[list[str]]], tuple[str, ...] | None]
 
@@ -41,11 +42,12 @@ def trec_run(queries: Sequence[str], lists: Sequence[str]) -> bytes:
 
 
 def _header(rows: list[list[str]]) -> tuple[str, ...] | None:
-    """The second field of a run or of qrels is always Q0 or 0."""
+    """The second field is Q0 or 0. Qrels of documents with names may have a round there."""
     for header in (_RUN, _QRELS):
-        if all(
-            len(row) == len(header) and row[1] in ("Q0", "0") and all(map(is_number, row[3:5]))
-            for row in rows
-        ):
-            return header
+        if all(len(row) == len(header) and all(map(is_number, row[3:5])) for row in rows):
+            seconds = {row[1] for row in rows}
+            are_rounds = len(seconds) <= _MOST_ROUNDS and all(map(is_number, seconds))
+            are_named = len({row[2] for row in rows if not is_number(row[2])}) > _MOST_ROUNDS
+            if seconds <= {"Q0", "0"} or (header is _QRELS and are_rounds and are_named):
+                return header
     return None

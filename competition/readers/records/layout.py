@@ -108,6 +108,12 @@ def layout_of(
     return RecordLayout(left=left, right=right, missing=missing)
 
 
+def has_partner(name: str, others: Sequence[str]) -> bool:
+    """Whether one of the other side's columns is called the same, or as `cost` is to `price`."""
+    things = [thing for thing in _SAME_THING if name in thing]
+    return any(names.key(o) == names.key(name) or any(o in t for t in things) for o in others)
+
+
 def _fields_of(side: Side, table: Table, key: str | None, named: Sequence[str]) -> list[str]:
     if not named and key is None:
         raise UserError(

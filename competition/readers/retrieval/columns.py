@@ -16,7 +16,7 @@ from ..formats.cells import Column
 from ..formats.table import Table, strings
 from ..inference.labels import meaning
 from ..records.id_columns import find_id_columns, find_key
-from ..records.layout import layout_of
+from ..records.layout import has_partner, layout_of
 from .wide import QUERY
 
 _QUESTION = names.Names(r"(question|thread|group)_?id|group|thread")
@@ -133,7 +133,7 @@ def _fields(tables: Mapping[Side, Table], side: Side, free: Sequence[str]) -> li
         for name in free
         if not (name in names.ANY_ID or name in names.ROW_NUMBER)
         and np.any(table[name] != "")
-        and (other.find(name) or _has_words(table.columns[name]))
+        and (has_partner(name, list(other.columns)) or _has_words(table.columns[name]))
     ]
     if not fields:
         raise UserError(

@@ -178,8 +178,11 @@ def _spellings(table: Table, label: str, columns: Sequence[str]) -> dict[tuple[s
     if table.header is not None:
         series = [[*own] for own in lettered(columns).values() if [*own.values()] == [*columns]]
         marks = series[0] if series else [name[-1] for name in columns]
-        stems = {cell[: -len(marks[0])] for cell in set(cells) if cell.endswith(marks[0].lower())}
-        ways = [marks, list(columns), *([stem + m for m in marks] for stem in sorted(stems)), *ways]
+        # As in `option_a`, `(a)` and `a_wins`.
+        first = re.compile(rf"(.*){re.escape(marks[0].lower())}((?:[\W_].*)?)")
+        around = {found.groups() for cell in set(cells) if (found := first.fullmatch(cell))}
+        wrapped = ([before + m + after for m in marks] for before, after in sorted(around))
+        ways = [marks, list(columns), *wrapped, *ways]
     ways.append([chr(ord("A") + number) for number in range(count)])
     explained = {}
     for way in ways:

@@ -315,6 +315,14 @@ def test_labels_come_from_a_file_of_their_own():
     assert apart._competition.data_hashes() == together._competition.data_hashes()
 
 
+@pytest.mark.parametrize("form", ["({})", "{})", "{}_wins", "option_{}"])
+def test_a_label_may_wrap_its_letter(form):
+    rows = questions(40)
+    wrapped = run_of(train=rows.assign(answer=rows["answer"].map(form.format)))._competition
+    assert wrapped.dataset.form.labels == tuple(map(form.format, "ABCD"))
+    assert wrapped.train.rows["label"].equals(run_of(train=rows)._competition.train.rows["label"])
+
+
 def changed(rows, **cells):
     rows = rows.astype(object)
     rows.loc[7, list(cells)] = list(cells.values())

@@ -174,3 +174,10 @@ def test_a_sample_may_repeat_ids_only_in_the_order_of_the_test_file(tmp_path):
     assert match_rows(same, ["id"], test, None).tolist() == [0, 1, 2]
     with pytest.raises(UserError, match="'a' occurs more than once"):
         match_rows(other, ["id"], test, None)
+
+
+def test_judgments_may_tell_their_round(tmp_path):
+    gold, run = tmp_path / "qrels.txt", tmp_path / "run.trec"
+    gold.write_text("".join(f"{n // 2} {n % 5 / 2} doc{n} {n % 2}\n" for n in range(20)))
+    run.write_text("".join(f"{n // 2} Q0 doc{n} {n % 2 + 1} {-n} x\n" for n in range(20)))
+    assert score_files(gold, run, metric="mrr@10")["mrr@10"] == 0.5

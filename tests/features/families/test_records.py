@@ -31,6 +31,11 @@ def test_a_gap_is_never_agreement(kind):
     assert table.iloc[4]["equal" if "equal" in table else "ratio"] == 1
 
 
+def test_a_categorys_sign_counts():
+    cases = [("A+", "A-"), ("C#", "C++"), ("A", "A+"), ("a +", "A+"), ("Sci-Fi", "sci fi")]
+    assert measures("category", cases)["equal"].tolist() == [0, 0, 0, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("kind", "same", "other"),
     [
