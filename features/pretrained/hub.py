@@ -9,6 +9,7 @@ from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
+from ...competition.runtime.files import read_json
 from ...competition.runtime.progress import amount, log
 from .model_files import POOLING, PROMPTS, fault_of
 
@@ -200,6 +201,9 @@ def _fetch_settings(name: str, folder: Path) -> None:
         files = {POOLING, "tokenizer_config.json"}
         if all((folder / file).exists() for file in (*files, "modules.json")):
             return []
+        kinds = str(read_json(folder / "config.json").get("architectures"))
+        if "ForSequenceClassification" in kinds and (folder / "tokenizer_config.json").exists():
+            return []  # a cross-encoder's head does its pooling
         if (listed := _listed_files(name, folder.name)) is not None:
             files = {*files, "modules.json"} & listed
         return sorted(file for file in files if not (folder / file).exists())

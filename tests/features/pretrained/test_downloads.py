@@ -85,6 +85,12 @@ def test_a_copy_that_may_lack_its_pooling_is_warned_of(cached, monkeypatch):
     assert [warning[-2:] for warning in warned] == [(cached, "1_Pooling/config.json")]
 
 
+def test_a_cross_encoder_needs_no_pooling(cached, scorer, monkeypatch):
+    monkeypatch.setattr("pairstack.competition.runtime.progress.log.warning", pytest.fail)
+    shutil.copytree(scorer, cached, dirs_exist_ok=True)
+    assert locate("someone/tiny") == cached
+
+
 @pytest.mark.parametrize("by_name", [True, False])
 def test_no_member_trains_before_the_refusal(by_name, cached, tmp_path):
     cut(cached / "model.safetensors")
