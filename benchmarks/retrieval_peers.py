@@ -4,8 +4,8 @@
 
 SciFact is scored on its test queries, Abt-Buy on every third left row, which is held out, and Eedi
 on the training queries: ours by cross-validation. The reranker follows sentence-transformers'
-example: 32 hits of a bi-encoder, sorted by a cross-encoder, here on at most 300 queries. Under F1
-the peers give each row its best hit.
+example: 32 hits of a bi-encoder, sorted by a cross-encoder, here on a sample of the queries. Under
+F1 the peers give each row its best hit.
 """
 
 import argparse
@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
 
 FOLDERS = {"scifact": "scifact", "eedi": "eedi", "abt-buy-tables": "abt_buy_full"}
-HITS, MOST_RERANKED = 32, 300
+HITS = 32
 
 
 def bm25(queries, corpus):
@@ -57,13 +57,11 @@ def files_of(name, home, work):
     return {split: work / f"{split}.csv" for split in ("train", "valid")}
 
 
-def score_peer(peer, run, work):
+def score_peer(peer, run, work, most):
     competition = run._competition
     retrieval, metric = competition.dataset.retrieval, competition.metric
     queries, ids = retrieval.queries.get("valid", retrieval.queries["train"]), retrieval.corpus.ids
-    asked = np.arange(len(queries))[
-        spread(len(queries), MOST_RERANKED if peer is reranker else 1e9)
-    ]
+    asked = np.arange(len(queries))[spread(len(queries), most if peer is reranker else 1e9)]
     hits = peer(queries.table.texts[asked].tolist(), retrieval.corpus.texts.tolist())
     lists = [" ".join(ids[own[: metric.cut or 1]]) for own in hits]
     pd.DataFrame({"query_id": asked, "doc_id": lists}).to_csv(work / "run.csv", index=False)
@@ -79,6 +77,7 @@ def main():
     parser.add_argument("--data", type=Path, action="append")
     parser.add_argument("--only", action="append", choices=FOLDERS)
     parser.add_argument("--tool", action="append", choices=tools)
+    parser.add_argument("--reranked", type=int, default=300, help="the reranker's most queries")
     parser.add_argument("--work", type=Path, default=Path("work"))
     arguments = parser.parse_args()
     for name in arguments.only or FOLDERS:
@@ -92,7 +91,7 @@ def main():
                 settings["retrieval"] = {"sources": ["bm25", "characters", "vectors"]}
             run = Run(name, data_dir=home, work=arguments.work / name, **settings)
             if tools[tool]:
-                score = score_peer(tools[tool], run, beside)
+                score = score_peer(tools[tool], run, beside, arguments.reranked)
             else:
                 blend = run.blend().scores["blend"]
                 score = blend["cv"] if blend["valid"] is None else blend["valid"]

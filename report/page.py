@@ -20,6 +20,7 @@ from .headline import headline
 from .text import visible
 
 _ASSETS = Path(__file__).parent / "assets"
+_STYLE_OF_MAPS = "https://unpkg.com/maplibre-gl@^4.3.2/dist/maplibre-gl.css"
 _SCRIPTS = ("elements", "charts", "tables", "errors", "attention", "start")
 _COMMAND = re.compile(r"`(pairstack [\w ,.=-]+)`")
 _STAMP = re.compile(rb"<!-- stamp (\w+) -->\s*$")
@@ -37,7 +38,9 @@ def render(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
     environment.filters["embedded"] = _embedded
     environment.filters["commands"] = _COMMAND.split
     ours = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
-    scripts = [get_plotlyjs().replace("\r\n", "\n"), f'(() => {{\n"use strict";\n{ours}}})();']
+    # The script of plotly 5 would ask the network for the style of maps.
+    plotly = get_plotlyjs().replace("\r\n", "\n").replace(_STYLE_OF_MAPS, "")
+    scripts = [plotly, f'(() => {{\n"use strict";\n{ours}}})();']
     notes = list(data.notes)
     counted, size = len(data.splits[0]), len(data.competition.train)
     if counted < size:

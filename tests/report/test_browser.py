@@ -26,8 +26,7 @@ def test_a_visit(browser, hostile_report):
     errors_download_as_text(page)
     an_error_leads_to_its_attention(page)
     one_switch_moves_all(page)
-    # The script of plotly 5 asks for the style of maps, which the page's policy refuses.
-    assert [one for one in complaints if "maplibre" not in one] == []
+    assert complaints == []
     assert [url for url in requests if not url.startswith("blob:")] == [hostile_report.as_uri()]
 
 
