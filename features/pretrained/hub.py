@@ -9,7 +9,6 @@ from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
-from ...competition.runtime.files import read_json
 from ...competition.runtime.progress import amount, log
 from .model_files import POOLING, PROMPTS, fault_of
 
@@ -201,7 +200,7 @@ def _fetch_settings(name: str, folder: Path) -> None:
         files = {POOLING, "tokenizer_config.json"}
         if all((folder / file).exists() for file in (*files, "modules.json")):
             return []
-        kinds = str(read_json(folder / "config.json").get("architectures"))
+        kinds = str(json.loads((folder / "config.json").read_bytes()).get("architectures"))
         if "ForSequenceClassification" in kinds and (folder / "tokenizer_config.json").exists():
             return []  # a cross-encoder's head does its pooling
         if (listed := _listed_files(name, folder.name)) is not None:
