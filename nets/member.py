@@ -24,7 +24,6 @@ from ..competition.member import (
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest
 from ..competition.runtime.errors import UserError
-from ..competition.runtime.files import read_json
 from ..competition.runtime.progress import log
 from .architectures.options import NetOptions, TrainingOptions
 from .batches.batching import Rows
@@ -76,7 +75,11 @@ class TrainedNet(Member[OptionsT]):
         return self.options.epochs * size.rows * per_row
 
     def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
-        stops = [stop for folder in models if (stop := read_json(folder / "curve.json")["stop"])]
+        stops = [
+            stop
+            for folder in models
+            if (stop := json.loads((folder / "curve.json").read_bytes())["stop"])
+        ]
         best = [min(stop, key=lambda point: point[1])[0] for stop in stops]
         return {"epochs": float(np.mean(best)), "patience": 0} if best else {}
 
