@@ -22,6 +22,7 @@ from pairstack.features.pretrained import hub
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
+from benchmarks.scores import blend_score
 
 FOLDERS = {"scifact": "scifact", "eedi": "eedi", "abt-buy-tables": "abt_buy_full"}
 HITS = 32
@@ -93,8 +94,7 @@ def main():
             if tools[tool]:
                 score = score_peer(tools[tool], run, beside, arguments.reranked)
             else:
-                blend = run.blend().scores["blend"]
-                score = blend["cv"] if blend["valid"] is None else blend["valid"]
+                score = blend_score(run)
             print(f"{name}, {tool}: {score:.3f} in {time.perf_counter() - start:.0f} s", flush=True)
 
 

@@ -25,6 +25,7 @@ from pairstack.stacking.selection.encoder_choice import EncoderChoice
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
 from benchmarks.peers import table_of
+from benchmarks.scores import blend_score
 
 METRICS = {"comve": "accuracy", "home_depot": "rmse", "watson": "accuracy"}
 FITTED, MOST_READ = 600, 3000
@@ -90,11 +91,7 @@ def main():
         run = Run(**files, metric=METRICS[name], work=arguments.work / name)
         for tool in arguments.tool or tools:
             start = time.perf_counter()
-            if tools[tool]:
-                score = score_peer(tools[tool], run._competition)
-            else:
-                blend = run.blend().scores["blend"]
-                score = blend["cv"] if blend["valid"] is None else blend["valid"]
+            score = score_peer(tools[tool], run._competition) if tools[tool] else blend_score(run)
             print(f"{name}, {tool}: {score:.3f} in {time.perf_counter() - start:.0f} s", flush=True)
 
 
