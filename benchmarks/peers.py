@@ -42,16 +42,16 @@ PEERS = {
 
 _ROBERTA = "distilbert/distilroberta-base"
 FINE_TUNING = {
-    "sick-entailment": (_ROBERTA, 4),
-    "stsb": (_ROBERTA, 4),
-    "wikiqa": ("cross-encoder/ms-marco-MiniLM-L6-v2", 2),
-    "korean": ("distilbert/distilbert-base-multilingual-cased", 4),
-    "paws": (_ROBERTA, 3),
-    "sick-relatedness": (_ROBERTA, 4),
+    "sick-entailment": (_ROBERTA, 4, 5e-5),
+    "stsb": (_ROBERTA, 4, 5e-5),
+    "wikiqa": ("cross-encoder/ms-marco-MiniLM-L6-v2", 2, 2e-5),
+    "korean": ("distilbert/distilbert-base-multilingual-cased", 4, 5e-5),
+    "paws": (_ROBERTA, 3, 5e-5),
+    "sick-relatedness": (_ROBERTA, 4, 5e-5),
 }
-"""The checkpoint and the epochs. The library's examples for similarity, entailment and duplicates
-start from distilroberta-base, and make four passes over a set of this size. The PAWS paper makes
-three."""
+"""The checkpoint, the epochs and the learning rate. The library's examples for similarity,
+entailment and duplicates start from distilroberta-base, and make four passes over a set of this
+size. The PAWS paper makes three. The examples for rerankers lower the rate."""
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
@@ -105,7 +105,7 @@ def run_peer(peer, name, competition, folder):
     train.to_json(folder / "train.json", orient="records")
     table_of(competition.valid).to_json(folder / "judged.json", orient="records")
     frozen = EncoderChoice(competition.dataset, "cpu", "cpu").frozen(competition.settings.features)
-    order = dict(zip(("checkpoint", "epochs"), FINE_TUNING[name], strict=True))
+    order = dict(zip(("checkpoint", "epochs", "learning_rate"), FINE_TUNING[name], strict=True))
     order |= {family: options["model"] for family, options in frozen.items()}
     order |= {"classes": len(task.classes) if task.has_classes else 0}
     (folder / "order.json").write_text(json.dumps(order))

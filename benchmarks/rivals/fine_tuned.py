@@ -37,6 +37,7 @@ class BatchesByLength(torch.utils.data.BatchSampler):
 arguments = CrossEncoderTrainingArguments(
     "model",
     num_train_epochs=order["epochs"],
+    learning_rate=order["learning_rate"],
     per_device_train_batch_size=BATCH,
     batch_sampler=BatchesByLength,
     warmup_steps=0.1,
