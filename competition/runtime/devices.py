@@ -72,15 +72,17 @@ def send(array: NDArray[Any], device: torch.device) -> Tensor:
     return tensor.to(device)
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """bfloat16 where CUDA has it. It has float32's range, so the loss needs no scaling."""
-    if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8:
-        return torch.autocast("cuda", torch.bfloat16)
-    return nullcontext()
+@cache
+def has_instructions(name: str) -> bool:
+    """Whether this CPU has them, by LLVM's name, and PyTorch has oneDNN to use them."""
+    from llvmlite.binding import get_host_cpu_features
+
+    onednn: Any = torch.backends.mkldnn
+    return bool(onednn.is_available() and get_host_cpu_features().get(name))
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """Suspends `mixed_precision`."""
+    """Suspends autocast."""
     if device.type in ("cpu", "cuda"):
         return torch.autocast(device.type, enabled=False)
     return nullcontext()

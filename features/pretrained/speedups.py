@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...competition.runtime.compiled import compiled
+from ...competition.runtime.devices import has_instructions
 
 _TILE = 32
 """Rows are padded to a multiple of this, because oneDNN compiles a kernel for each shape."""
@@ -21,20 +22,12 @@ _BERT_LAYERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "deber
 
 
 def has_fast_integers() -> bool:
-    return has_vnni() or _has("avx2")
+    return has_vnni() or has_instructions("avx2")
 
 
 def has_vnni() -> bool:
     """Without AVX-512 VNNI, `torch._int_mm` is a plain loop."""
-    return _has("avx512vnni")
-
-
-@cache
-def _has(instructions: str) -> bool:
-    from llvmlite.binding import get_host_cpu_features
-
-    onednn: Any = torch.backends.mkldnn
-    return bool(onednn.is_available() and get_host_cpu_features().get(instructions))
+    return has_instructions("avx512vnni")
 
 
 def use_integers(transformer: Any) -> None:
@@ -51,7 +44,7 @@ class IntegerLinear(nn.Module):
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        by_pairs = _has("avx2") and not has_vnni()
+        by_pairs = has_instructions("avx2") and not has_vnni()
         weights = linear.weight.detach().numpy()
         rounded, self._scales = _rounded(weights, len(weights), _PAIRED if by_pairs else _LARGEST)
         self._product = (_paired_product if by_pairs else _product)(torch.from_numpy(rounded))

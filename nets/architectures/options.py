@@ -32,6 +32,7 @@ class TrainingOptions:
     balance: bool = False
     ranking: float = 0.0
     seed: int = field(default=0, metadata=NEUTRAL)
+    precision: Literal["auto", "float32"] = field(default="auto", metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
         sizes = ("max_tokens", "hidden", "batch_size", "token_budget", "share")

@@ -84,9 +84,9 @@ def project(layer: nn.Linear, encoded: Tensor, items: Ints, aligned: Tensor) -> 
     is concatenated, and the first term is computed once for each distinct text.
     """
     w_1, w_2, w_3, w_4 = layer.weight.chunk(4, dim=1)
-    total = gather(nn.functional.linear(encoded, w_1 + w_3, layer.bias), items)
-    total = torch.addmm(total, aligned, (w_2 - w_3).T)
-    return torch.addmm(total, gather(encoded, items) * aligned, w_4.T).relu_()
+    linear = nn.functional.linear
+    total = gather(linear(encoded, w_1 + w_3, layer.bias), items).add_(linear(aligned, w_2 - w_3))
+    return total.add_(linear(gather(encoded, items) * aligned, w_4)).relu_()
 
 
 def _pad(states: Tensor, spans: Spans, texts: Ints) -> tuple[Tensor, Tensor, Ints]:

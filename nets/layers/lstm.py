@@ -1,16 +1,17 @@
 """An LSTM over sequences laid end to end. Neither direction ever reads padding."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
+from torch.overrides import wrap_torch_function
 
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import full_precision, send
 from ..batches.ragged import Spans
+from . import bfloat16
 from .operations import gather, reorder, restore
 
 
@@ -54,7 +55,7 @@ class Lstm(nn.Module):
         for weights, order in zip(self.reference.all_weights, orders, strict=False):
             from_input, from_state, bias, more_bias = weights
             weight = torch.cat([from_state, from_input, (bias + more_bias)[:, None]], dim=1)
-            states = _recur(items, weight, send(order, items.device), sizes)
+            states = recur(items, weight, send(order, items.device), sizes)
             directions.append(restore(states, order))
         return torch.cat(directions, dim=1)
 
@@ -80,7 +81,9 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, items: Tensor, weight: Tensor, order: Tensor, sizes: list[int]) -> Tensor:
+    def forward(
+        ctx: Any, items: Tensor, weight: Tensor, order: Tensor, sizes: list[int], rounded: bool
+    ) -> Tensor:
         count, hidden = len(items), len(weight) // 4
         weight = weight.clone()
         weight[2 * hidden : 3 * hidden] *= 2
@@ -91,6 +94,8 @@ class _Recurrence(torch.autograd.Function):
         gates = items.new_empty(count, 4 * hidden)
         cells, states = items.new_empty(count, hidden), items.new_empty(count, hidden)
 
+        multiply = bfloat16.product if rounded else torch.mm
+        weight = weight.bfloat16() if rounded else weight
         transposed = weight.T.contiguous()
         cell = state = items.new_zeros(sizes[0], hidden)
         steps = zip(
@@ -99,19 +104,20 @@ class _Recurrence(torch.autograd.Function):
         for size, (read, gate, new_cell, new_state) in zip(sizes, steps, strict=True):
             read[:, :hidden] = state[:size]
             admit, keep, candidate, emit = (
-                torch.mm(read, transposed, out=gate).sigmoid_().chunk(4, dim=1)
+                multiply(read, transposed, out=gate).sigmoid_().chunk(4, dim=1)
             )
             torch.mul(keep, cell[:size], out=new_cell)
             cell = new_cell.addcmul_(admit, candidate, value=2).sub_(admit)
             state = torch.tanh(cell, out=new_state).mul_(emit)
         ctx.save_for_backward(joined, gates, cells, weight, order)
-        ctx.sizes = sizes
+        ctx.sizes, ctx.rounded = sizes, rounded
         return states
 
     @staticmethod
-    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor, Tensor, None, None]:
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
         joined, gates, cells, weight, order = ctx.saved_tensors
         sizes, hidden = ctx.sizes, cells.shape[1]
+        multiply = bfloat16.product if ctx.rounded else torch.mm
         reading = weight[:, :-1].contiguous()
         d_gates, d_joined = torch.empty_like(gates), gates.new_empty(len(gates), reading.shape[1])
         # What later steps hand back; zero for a sequence that ends at the present step.
@@ -133,11 +139,17 @@ class _Recurrence(torch.autograd.Function):
             torch.sub(doubled.mul_(candidate), d_cell, out=d_admit)
             torch.ops.aten.sigmoid_backward.grad_input(d_gate, gate, grad_input=d_gate)
             d_cell.mul_(keep)
-            d_state.copy_(torch.mm(d_gate, reading, out=d_read)[:, :hidden])
+            d_state.copy_(multiply(d_gate, reading, out=d_read)[:, :hidden])
 
-        d_weight = d_gates.T @ joined
+        d_weight = bfloat16.outer_sum(d_gates, joined) if ctx.rounded else d_gates.T @ joined
         d_weight[2 * hidden : 3 * hidden] *= 2
-        return d_joined[:, hidden:].index_select(0, order.argsort()), d_weight, None, None
+        return d_joined[:, hidden:].index_select(0, order.argsort()), d_weight, None, None, None
 
 
-_recur: Callable[..., Tensor] = _Recurrence.apply
+@wrap_torch_function(lambda items, *others, **options: [items])  # type: ignore[untyped-decorator]
+def recur(
+    items: Tensor, weight: Tensor, order: Tensor, sizes: list[int], *, rounded: bool = False
+) -> Tensor:
+    """One of PyTorch's functions, so that a mode can ask for `rounded` products."""
+    states: Tensor = _Recurrence.apply(items, weight, order, sizes, rounded)  # type: ignore[no-untyped-call]
+    return states

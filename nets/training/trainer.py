@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ from torch import Tensor
 
 from ...competition.curve import Curve
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.devices import mixed_precision
 from ...competition.runtime.errors import UserError
 from ..architectures.network import Network
 from ..architectures.options import TrainingOptions
 from ..batches.batching import Minibatch, Rows, prediction_batches, training_batches
 from ..layers.token_vectors import RowAdam
 from .objective import Objective
+from .precision import mixed_precision
 from .weights import read_checkpoint, write_checkpoint
 
 _WARM_UP = 0.05
@@ -114,7 +115,7 @@ class Trainer:
 
     def _backward(self, batch: Minibatch, rows: Ints) -> Tensor:
         """Add the batch's gradients, and return its loss without the ranking term."""
-        with mixed_precision(self.device):
+        with mixed_precision(self.device) if self.options.precision == "auto" else nullcontext():
             outputs = self.network(batch)
         loss = total = self.objective.loss(outputs, rows)
         if self.options.ranking:

@@ -6,6 +6,7 @@ import torch
 
 from pairstack.competition.member import Context, FeatureTable, Inputs
 from pairstack.nets.catalogue import NETS, PAPER_FORMS
+from pairstack.nets.training.precision import RoundedProducts
 from tests.nets.synthetic import (
     BINARY,
     SYMMETRIC,
@@ -176,10 +177,12 @@ def unfused_adam(parameters, adam=torch.optim.Adam, **options):
 
 
 @every_architecture
-def test_mixed_precision_trains_nearly_as_float32_does(name, monkeypatch):
-    plain, inputs = fitted(name, dropout=0)
-    autocast = torch.autocast("cpu", torch.bfloat16)
-    monkeypatch.setattr("pairstack.nets.training.trainer.mixed_precision", lambda device: autocast)
+@pytest.mark.parametrize(
+    "mode", [torch.autocast("cpu", torch.bfloat16), RoundedProducts(0)], ids=["gpu's", "cpu's"]
+)
+def test_mixed_precision_trains_nearly_as_float32_does(name, mode, monkeypatch):
+    monkeypatch.setattr("pairstack.nets.training.trainer.mixed_precision", lambda device: mode)
+    plain, inputs = fitted(name, dropout=0, precision="float32")
     mixed, _ = fitted(name, dropout=0)
     difference = np.abs(mixed.predict(inputs, CONTEXT) - plain.predict(inputs, CONTEXT)).max()
     assert 0 < difference < 0.02
