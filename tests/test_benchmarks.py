@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import (
+    ablations,
     blend,
     feature_ablation,
     features,
@@ -130,6 +131,26 @@ def test_one_net_is_scored(data, printed):
     result = json.loads(printed(single_net, "bq", "bilstm-char", *flags, "--set", *options)[-1])
     assert result["changes"] == TINY_NET
     assert result["logloss"] == pytest.approx(np.log(2), abs=0.1)
+
+
+def test_papers_forms_stop_early_and_their_mean_is_scored(data, printed):
+    flags = "--data", data, "--work", data / "work", "--paper", "--random-holdout", "--each-epoch"
+    command = "bq", "cnn-char", "cnn-word", *flags, "--set", "epochs=2", "hidden=8"
+    lines = [*map(json.loads, printed(single_net, *command))]
+    assert [line.get("epoch") for line in lines] == [1, None, 1, None, None]
+    assert len(lines[1]["holdout_losses"]) == 2
+    assert lines[4]["logloss"] <= (lines[1]["logloss"] + lines[3]["logloss"]) / 2 + 1e-4
+    again = [*map(json.loads, printed(single_net, *command))]
+    assert again == [lines[1], lines[3], lines[4]]
+
+
+def test_an_ablation_is_compared_over_seeds(data, printed):
+    flags = "--data", data, "--work", data / "work", "--size", 10, "--seeds", 2, "--only", "qcn"
+    table = printed(ablations, "bq", *flags, "--only", "scalar-attention")
+    whole, ablated = (line.split(" | ") for line in table[2:])
+    gap = float(ablated[3].split()[0])
+    assert gap == pytest.approx(float(ablated[1]) - float(whole[1]), abs=0.0016)
+    assert float(whole[2]) > 0
 
 
 def test_each_trick_changes_the_predictions(data):

@@ -1,0 +1,110 @@
+"""Single fits of a net outside a run, which go on after an interruption and are kept."""
+
+import json
+import shutil
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from benchmarks.fits import examples_of, stored
+from pairstack.competition.competition import Competition
+from pairstack.competition.member import Context, Inputs
+from pairstack.competition.runtime.digest import digest
+from pairstack.competition.runtime.options import override
+from pairstack.competition.runtime.progress import progress
+from pairstack.competition.scoring.metrics.catalogue import get_metric
+from pairstack.features.store import FeatureStore
+from pairstack.nets.catalogue import NETS
+
+
+@dataclass
+class NetFits:
+    competition: Competition
+    fold: int | None = None
+    """The fold to hold out and score. Without one, all rows train and validation is scored."""
+    threads: int = 1
+    device: str = "auto"
+    random_holdout: bool = False
+    each_epoch: bool = False
+
+    def fit(self, net, changes, seed):
+        """The predictions, the holdout's loss by epoch, and the seconds since the last start."""
+        entry = NETS[net]
+        member = entry.member(override(entry.options, changes, net), self.competition.task)
+        key = digest(member.version, member.options, seed, self.fold, self.random_holdout)
+        path = self.competition.work.root / "single-nets" / f"{net}-{key}.npz"
+        fit = stored(path, lambda: self._train(net, member, seed, path.with_suffix("")))
+        shutil.rmtree(path.with_suffix(""), ignore_errors=True)
+        return fit
+
+    def scores(self, predictions):
+        task = self.competition.task
+        names = ["accuracy", "logloss"] * task.has_classes + ["f1"] * (len(task.classes) == 2)
+        return {
+            metric.name: round(metric(self.truth, self.output(predictions, metric)), 4)
+            for metric in (self.competition.metric, *map(get_metric, names))
+        }
+
+    def output(self, predictions, metric):
+        """What `metric` is computed on. The likeliest class is decided for."""
+        task = self.competition.task
+        if not metric.wants_labels:
+            return predictions
+        return task.probabilities(predictions).argmax(1) if task.has_classes else predictions[:, 0]
+
+    @cached_property
+    def truth(self):
+        if self.fold is None:
+            return self.competition.valid_labels.truth
+        return self.competition.train_labels.truth.take(self._held_out)
+
+    @cached_property
+    def _held_out(self):
+        rows = self.competition.folds.held_out(self.fold)
+        return rows[self.competition.train_labels.scored[rows]]
+
+    def _train(self, net, member, seed, checkpoints):
+        competition, needs = self.competition, member.needs()
+        store = FeatureStore(
+            competition.settings, competition.task, competition.train, threads=self.threads
+        )
+        table = store.table if needs.features else lambda split: None
+        examples = examples_of(competition, table(competition.train))
+        if self.fold is None:
+            rows = np.arange(len(examples))
+            judged = Inputs(competition.valid.pairs, table(competition.valid))
+        else:
+            rows = competition.folds.training(self.fold)
+            judged = examples.inputs.take(self._held_out)
+        vectors = {spec: store.vectors(spec) for spec in needs.vectors}
+        holdout = self._holdout(rows, seed) if member.options.patience else None
+        context, epochs = Context(seed, self.threads, self.device, vectors, holdout), [0]
+
+        def report(done):
+            show(done)
+            if self.each_epoch and done < 1 and int(done * member.options.epochs) > epochs[-1]:
+                epochs.append(int(done * member.options.epochs))
+                scores = self.scores(member.predict(judged, context))
+                print(json.dumps({"net": net, "epoch": epochs[-1], **scores}), flush=True)
+                torch.set_flush_denormal(True)  # predicting ends by switching it off
+
+        checkpoints.mkdir(parents=True, exist_ok=True)
+        with progress(f"Training {net}", 1) as show:
+            start = time.process_time()
+            member.fit(
+                examples.take(rows), replace(context, checkpoints=checkpoints, report=report)
+            )
+            seconds = time.process_time() - start
+        stop = np.array([loss for _, loss in member.curve.stop])
+        return {"predictions": member.predict(judged, context), "stop": stop, "seconds": seconds}
+
+    def _holdout(self, rows, seed):
+        if not self.random_holdout:
+            return self.competition.folds.holdout(rows, seed)
+        stop, learn = np.split(
+            np.random.default_rng(seed).permutation(len(rows)), [len(rows) // 10]
+        )
+        return np.sort(learn), np.sort(stop)
