@@ -2,8 +2,8 @@
 
     python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
 
-Adversarial training, closure pairs, hard negatives and pseudo-labels exist only here, since none
-has shown a gain. Each fit is stored, so a stopped command goes on.
+Adversarial training, closure pairs, hard negatives, pseudo-labels and lower weights for recurring
+texts exist only here, since none has shown a gain. Each fit is stored, so a stopped command goes on.
 """
 
 import argparse
@@ -65,6 +65,14 @@ def with_hard_negatives(examples, seed):
     return with_pairs(examples, texts[chosen], texts[nearest], np.zeros(len(chosen)))
 
 
+def with_recurring_weighed_down(examples):
+    """By the root of the number of pairs that a row's texts occur in, on average."""
+    pairs = examples.inputs.pairs
+    counts = np.bincount(np.concatenate([pairs.left, pairs.right]))
+    weights = examples.weights / np.sqrt(counts[pairs.left] + counts[pairs.right])
+    return replace(examples, weights=(weights / weights.mean()).astype(examples.weights.dtype))
+
+
 def with_pseudo_labels(examples, unseen, predictions):
     """The held-out rows of which the fold's own first model is sure, with its labels."""
     sure = np.flatnonzero(np.maximum(predictions, 1 - predictions)[:, 0] >= SURE)
@@ -95,6 +103,8 @@ def predicted(competition, options, fit, args):
     elif fit.trick == "pseudo-labels":
         first = predictions_of(replace(fit, trick=""), args)
         examples = with_pseudo_labels(examples, unseen, first)
+    elif fit.trick == "recurring":
+        examples = with_recurring_weighed_down(examples)
     elif fit.trick == "one-order":
         task = replace(task, symmetric=False)
     member = NETS[fit.net].member(options, task)
@@ -119,6 +129,7 @@ def cases(epochs):
         "closure": [({"epochs": epochs / 2}, "closure")],
         "hard negatives": [({}, "hard-negatives")],
         "pseudo-labels": [({}, "pseudo-labels")],
+        "recurring": [({}, "recurring")],
     }
 
 
@@ -128,6 +139,7 @@ def main():
     parser.add_argument("--net", choices=NETS, default="resim-char")
     parser.add_argument("--set", nargs="+", default=[], metavar="OPTION=VALUE", help="as in TOML")
     parser.add_argument("--folds", type=int, default=2, help="run on the first so many")
+    parser.add_argument("--only", action="append", choices=cases(1), help="beside the plain net")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--device", default="auto")
@@ -136,6 +148,7 @@ def main():
 
     plain = tomllib.loads("\n".join(args.set))
     table = cases(override(NETS[args.net].options, plain, args.net).epochs)
+    table = {name: table[name] for name in ("plain", *args.only)} if args.only else table
     competition, folds = opened(args.competition, args.data, args.work), range(args.folds)
 
     def fits(changes, trick):

@@ -155,7 +155,7 @@ def test_an_ablation_is_compared_over_seeds(data, printed):
 
 def test_each_trick_changes_the_predictions(data):
     flags = Namespace(data=data, work=data / "work", device="cpu")
-    names = ["", "one-order", "adversarial", "closure", "hard-negatives"]
+    names = ["", "one-order", "adversarial", "closure", "hard-negatives", "recurring"]
     fits = [tricks.Fit("bq", "bilstm-char", 0, TINY_NET, trick) for trick in names]
     assert len({tricks.predictions_of(fit, flags).tobytes() for fit in fits}) == len(names)
 
