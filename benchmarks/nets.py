@@ -82,7 +82,9 @@ def measure(
 ) -> dict:
     device, context = choose_device(args.device), Context(device=args.device)
     entry = NETS[case.net].with_options(**case.options)
-    if device.type != "cpu":
+    if device.type == "cpu":
+        entry = entry.with_options(precision="float32")  # as the baseline is
+    else:
         steps, baseline_steps = (MORE_STEPS_ON_A_GPU * n for n in (case.steps, case.baseline_steps))
         case = replace(case, steps=steps, baseline_steps=baseline_steps, warm_up=WARM_UP_ON_A_GPU)
     with running_on(device, threads=args.threads, seed=0):
