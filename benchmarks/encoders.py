@@ -27,6 +27,7 @@ from benchmarks.fits import examples_of, open_competition, stored
 CANDIDATES = {
     "bert-3-layers": {"model": "google-bert/bert-base-chinese", "layers": 3},
     "minilm-6-layers": {"model": MULTILINGUAL_SMALL, "layers": 6},
+    "minilm-6-float32": {"model": MULTILINGUAL_SMALL, "layers": 6, "precision": "float32"},
     "minilm-6-frozen": {"model": MULTILINGUAL_SMALL, "frozen": 6},
 }
 

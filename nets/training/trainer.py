@@ -19,7 +19,7 @@ from ..architectures.options import TrainingOptions
 from ..batches.batching import Minibatch, Rows, prediction_batches, training_batches
 from ..layers.token_vectors import RowAdam
 from .objective import Objective
-from .precision import mixed_precision
+from .products import mixed_precision, wide_products
 from .weights import read_checkpoint, write_checkpoint
 
 _WARM_UP = 0.05
@@ -219,7 +219,8 @@ def run_network(
     if batches := prediction_batches(rows, chosen, token_budget=token_budget):
         on_device = []
         for batch in batches:
-            on_device.append(network(rows.batch(batch)))
+            with wide_products(network.vectors.table.device, len(chosen)):
+                on_device.append(network(rows.batch(batch)))
             report(len(on_device) / len(batches))
         outputs[np.concatenate(batches)] = torch.cat(on_device).cpu().numpy()
     return outputs[chosen]

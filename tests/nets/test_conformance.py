@@ -6,7 +6,7 @@ import torch
 
 from pairstack.competition.member import Context, FeatureTable, Inputs
 from pairstack.nets.catalogue import NETS, PAPER_FORMS
-from pairstack.nets.training.precision import RoundedProducts
+from pairstack.nets.training.products import OneDnnProducts, RoundedProducts
 from tests.nets.synthetic import (
     BINARY,
     SYMMETRIC,
@@ -186,3 +186,14 @@ def test_mixed_precision_trains_nearly_as_float32_does(name, mode, monkeypatch):
     mixed, _ = fitted(name, dropout=0)
     difference = np.abs(mixed.predict(inputs, CONTEXT) - plain.predict(inputs, CONTEXT)).max()
     assert 0 < difference < 0.02
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch has no oneDNN")
+@every_architecture
+def test_onednn_predicts_the_same(name, monkeypatch):
+    member, inputs = fitted(name)
+    plain = member.predict(inputs, CONTEXT)
+    monkeypatch.setattr(
+        "pairstack.nets.training.trainer.wide_products", lambda *_: OneDnnProducts(0)
+    )
+    np.testing.assert_allclose(member.predict(inputs, CONTEXT), plain, atol=1e-5)

@@ -6,7 +6,7 @@ from torch.nn import functional
 from pairstack.nets.batches.ragged import Spans
 from pairstack.nets.layers import bfloat16
 from pairstack.nets.layers.lstm import Lstm
-from pairstack.nets.training.precision import RoundedProducts
+from pairstack.nets.training.products import RoundedProducts
 
 
 def outputs_and_gradients(compute, tensors):
