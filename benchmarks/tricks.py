@@ -3,7 +3,7 @@
     python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
 
 Adversarial training, closure pairs, hard negatives, pseudo-labels and lower weights for recurring
-texts exist only here, since none has shown a gain. Each fit is stored, so a stopped command goes on.
+texts exist only here, until one shows a gain. Each fit is stored, so a stopped command goes on.
 """
 
 import argparse

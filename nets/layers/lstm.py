@@ -146,7 +146,7 @@ class _Recurrence(torch.autograd.Function):
         return d_joined[:, hidden:].index_select(0, order.argsort()), d_weight, None, None, None
 
 
-@wrap_torch_function(lambda items, *others, **options: [items])  # type: ignore[untyped-decorator]
+@wrap_torch_function(lambda items, *others, **options: [items])
 def recur(
     items: Tensor, weight: Tensor, order: Tensor, sizes: list[int], *, rounded: bool = False
 ) -> Tensor:
