@@ -27,7 +27,7 @@ from benchmarks import (
     single_net,
     tricks,
 )
-from benchmarks.fits import open_competition
+from benchmarks.fits import examples_of, open_competition
 from pairstack.api import Run, load
 from pairstack.features.families.catalogue import FAMILIES
 from tests.samples import CHEAP, pair_rows
@@ -153,9 +153,15 @@ def test_an_ablation_is_compared_over_seeds(data, printed):
     assert float(whole[2]) > 0
 
 
+def test_rows_whose_texts_recur_weigh_less(data):
+    examples = examples_of(open_competition("bq", data, data / "work"))
+    weights = tricks.with_recurring_weighed_down(examples.take(np.array([0, 0, 0, 0, 1]))).weights
+    assert weights == pytest.approx(np.array([1, 1, 1, 1, 2]) / 1.2)
+
+
 def test_each_trick_changes_the_predictions(data):
     flags = Namespace(data=data, work=data / "work", device="cpu")
-    names = ["", "one-order", "adversarial", "closure", "hard-negatives", "recurring"]
+    names = ["", "one-order", "adversarial", "closure", "hard-negatives"]
     fits = [tricks.Fit("bq", "bilstm-char", 0, TINY_NET, trick) for trick in names]
     assert len({tricks.predictions_of(fit, flags).tobytes() for fit in fits}) == len(names)
 
