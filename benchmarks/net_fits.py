@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from benchmarks.fits import examples_of, stored
 from pairstack.competition.competition import Competition
@@ -34,7 +33,9 @@ class NetFits:
         """The predictions, the holdout's loss by epoch, and the seconds since the last start."""
         entry = NETS[net]
         member = entry.member(override(entry.options, changes, net), self.competition.task)
-        key = digest(member.version, member.options, seed, self.fold, self.random_holdout)
+        data = [split.tokens.key for split in self.competition.splits]
+        data += [self.competition.train_labels.truth.targets, self.competition.folds.fold]
+        key = digest(member.version, member.options, seed, self.fold, self.random_holdout, data)
         path = self.competition.work.root / "single-nets" / f"{net}-{key}.npz"
         fit = stored(path, lambda: self._train(net, member, seed, path.with_suffix("")))
         shutil.rmtree(path.with_suffix(""), ignore_errors=True)
@@ -89,7 +90,6 @@ class NetFits:
                 epochs.append(int(done * member.options.epochs))
                 scores = self.scores(member.predict(judged, context))
                 print(json.dumps({"net": net, "epoch": epochs[-1], **scores}), flush=True)
-                torch.set_flush_denormal(True)  # predicting ends by switching it off
 
         checkpoints.mkdir(parents=True, exist_ok=True)
         with progress(f"Training {net}", 1) as show:

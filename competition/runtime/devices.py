@@ -1,5 +1,6 @@
 """Choosing a device, and everything that differs between devices."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -95,6 +96,7 @@ def running_on(device: torch.device, *, threads: int, seed: int | None) -> Itera
     Seeding takes longer than scoring one pair, so whatever draws no random number passes None.
     """
     threads_before = torch.get_num_threads()
+    flushed_before = sys.float_info.min / 2 == 0  # PyTorch has no getter
     torch.set_num_threads(threads)
     # Saturated gates and idle Adam moments decay into denormals, on which a CPU crawls.
     torch.set_flush_denormal(True)
@@ -107,7 +109,7 @@ def running_on(device: torch.device, *, threads: int, seed: int | None) -> Itera
                 torch.manual_seed(seed)
             yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(flushed_before)
         torch.set_num_threads(threads_before)
 
 

@@ -1,8 +1,11 @@
+import sys
+
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from pairstack.competition.runtime.devices import running_on
 from pairstack.nets.batches.ragged import Spans
 from pairstack.nets.layers import bfloat16
 from pairstack.nets.layers.lstm import Lstm
@@ -53,3 +56,15 @@ def test_a_small_layer_stays_exact():
     with RoundedProducts(fewest=101):
         outputs = functional.linear(rows, weight)
     assert torch.equal(outputs, functional.linear(rows, weight))
+
+
+def test_predicting_within_a_fit_leaves_denormals_flushed():
+    def is_flushed():
+        return sys.float_info.min / 2 == 0
+
+    with running_on(torch.device("cpu"), threads=1, seed=None):
+        before = is_flushed()
+        with running_on(torch.device("cpu"), threads=1, seed=None):
+            pass
+        assert is_flushed() == before
+    assert not is_flushed()
