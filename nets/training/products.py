@@ -30,7 +30,7 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
 
 
 def wide_products(device: torch.device, rows: int) -> AbstractContextManager[Any]:
-    """For predicting in float32. MKL leaves half of AVX-512 unused on AMD's processors."""
+    """For predicting in float32. On Zen 5, oneDNN is nearly twice as fast as MKL."""
     if device.type == "cpu" and rows >= _FEWEST_ROWS and has_instructions("avx512f"):
         return OneDnnProducts(_FEWEST_MULTIPLICATIONS)
     return nullcontext()
