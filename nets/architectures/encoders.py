@@ -17,7 +17,8 @@ from ...features.pretrained.loading import EncoderSpec
 from ...features.pretrained.subwords import Framed, Subwords
 from ..batches.batching import Minibatch
 from ..batches.ragged import Spans
-from ..layers.operations import Dropout, gather, restore
+from ..layers.operations import Dropout, gather, pool_mean, restore
+from ..layers.unpadded import reads_unpadded, unpadded_states
 from .encoder_options import EncoderOptions
 from .network import Head, Interaction, Network, Shape
 
@@ -71,16 +72,29 @@ class Encoder(Network):
         segments = np.concatenate([each.segments for each in framed])
         with torch.set_grad_enabled(torch.is_grad_enabled() and self.learns_vectors):
             vectors = self.vectors(tokens) * self.spec.token_scale
-        order, pooled = np.argsort(-spans.lengths, kind="stable"), []
-        for run in _runs(spans.lengths[order], vectors.device):
-            part, items = spans.take(order[run])
+        order = np.argsort(-spans.lengths, kind="stable")
+        spans, items = spans.take(order)
+        unpadded = vectors.device.type == "cpu" and reads_unpadded(self.body)
+        read = self._unpadded if unpadded else self._padded
+        return restore(read(gather(vectors, ids[items]), segments[items], spans), order)
+
+    def _unpadded(self, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
+        states = unpadded_states(self.body, vectors, segments, spans)
+        if self.spec.pooling == "mean":
+            return pool_mean(states, spans)
+        return gather(states, spans.starts + (spans.lengths - 1) * (self.spec.pooling == "last"))
+
+    def _padded(self, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
+        pooled = []
+        for run in _runs(spans.lengths, vectors.device):
+            part, items = spans.take(np.arange(len(spans))[run])
             cells = items[part.padded()[0]]
             mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
-            given = {"inputs_embeds": gather(vectors, ids[cells]), "attention_mask": mask.long()}
+            given = {"inputs_embeds": gather(vectors, cells), "attention_mask": mask.long()}
             if getattr(self.body.config, "type_vocab_size", 1) > 1:
                 given["token_type_ids"] = send(segments[cells], vectors.device)
             pooled.append(self.spec.pool(self.body(**given).last_hidden_state, mask))
-        return restore(torch.cat(pooled), order)
+        return torch.cat(pooled)
 
 
 class BiEncoder(Encoder):

@@ -1,10 +1,12 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from pairstack.competition.member import Context, Inputs
+from pairstack.nets.architectures import encoders
 from pairstack.nets.catalogue import ENCODERS
 from pairstack.nets.training import trainer
 from tests.nets.gpu import assert_serves_on_a_cpu, needs_cuda
@@ -28,7 +30,7 @@ def make(name, model, task=BINARY, **changes):
 
 
 def test_the_network_starts_as_transformers_own(encoder, literal, monkeypatch):
-    monkeypatch.setattr("pairstack.nets.architectures.encoders._FEWEST_TOKENS_ON_A_CPU", 30)
+    monkeypatch.setattr(encoders, "_FEWEST_TOKENS_ON_A_CPU", 30)
     member = make("cross-encoder", encoder)
     member.start(random_examples(), CONTEXT)
     network = member.network.eval()
@@ -36,6 +38,26 @@ def test_the_network_starts_as_transformers_own(encoder, literal, monkeypatch):
     with torch.no_grad():
         ours = network.encode([network.subwords.split(each, 20) for each in texts])
     np.testing.assert_allclose(ours, literal(encoder, texts), atol=1e-5)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "first", "last"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta", "camembert"])
+def test_texts_end_to_end_get_the_gradients_of_padded_ones(
+    kind, pooling, make_encoder, tmp_path, monkeypatch
+):
+    member, examples = make("cross-encoder", make_encoder(tmp_path, kind)), random_examples()
+    member.start(examples, CONTEXT)
+    network, batch = member.network.eval(), member.read(examples.inputs).batch(np.arange(20))
+    network.spec = replace(network.spec, pooling=pooling)
+    assert encoders.reads_unpadded(network.body)
+
+    def results():
+        outputs = network(batch)
+        return [outputs, *torch.autograd.grad(outputs.square().sum(), [*network.parameters()])]
+
+    unpadded = results()
+    monkeypatch.setattr(encoders, "reads_unpadded", lambda body: False)
+    torch.testing.assert_close(unpadded, results(), atol=1e-4, rtol=1e-4)
 
 
 def test_a_cross_encoder_reads_subject_body_and_answer(bert, literal):
