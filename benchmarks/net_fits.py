@@ -82,12 +82,12 @@ class NetFits:
             judged = examples.inputs.take(self._held_out)
         vectors = {spec: store.vectors(spec) for spec in needs.vectors}
         holdout = self._holdout(rows, seed) if member.options.patience else None
-        context, epochs = Context(seed, self.threads, self.device, vectors, holdout), [0]
+        context, epochs = Context(seed, self.threads, self.device, vectors, holdout), []
 
         def report(done):
             show(done)
-            if self.each_epoch and done < 1 and int(done * member.options.epochs) > epochs[-1]:
-                epochs.append(int(done * member.options.epochs))
+            epochs.append(int(done * member.options.epochs))  # a resumed fit starts within one
+            if self.each_epoch and done < 1 and len(set(epochs[-2:])) > 1:
                 scores = self.scores(member.predict(judged, context))
                 print(json.dumps({"net": net, "epoch": epochs[-1], **scores}), flush=True)
 
