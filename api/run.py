@@ -460,8 +460,8 @@ class Run:
         notes = [*self._features.flags, *self._competition.warnings()]
         if settings.collective:
             notes.append(COLLECTIVE)
-        if settings.refit:
-            notes.append("Valid and test are predicted by members that were fitted on all rows.")
+        if refitted := ", ".join(name for name, one in trained.members.items() if one.refits):
+            notes.append(f"Fitted on all rows to predict valid and test: {refitted}.")
         if settings.train_on_valid:
             notes.append("Valid was trained on, so there is no validation score.")
         notes += [f"The blend lacks {name}, which failed: {why}." for name, why in failed.items()]

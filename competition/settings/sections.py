@@ -54,6 +54,8 @@ class MemberSettings(BaseModel):
     """A named set of options: a net's "paper" form, or one of QCN's ablations."""
     folds: int | None = Field(default=None, ge=1)
     """Run on the first so many folds only."""
+    refits: int | None = Field(default=None, ge=0)
+    """With `refit`, its models on all rows, each from another seed. With 0 its folds' predict."""
 
 
 class ImportSettings(StrictModel):

@@ -51,7 +51,8 @@ class Job:
 
     def __str__(self) -> str:
         is_refit = len(self.rows) == len(self.examples)
-        return f"{self.spec.name}, {'all rows' if is_refit else f'fold {self.fold + 1}'}"
+        seed = f", seed {self.context.seed}" * (self.spec.refits > 1)
+        return f"{self.spec.name}, {f'all rows{seed}' if is_refit else f'fold {self.fold + 1}'}"
 
     def run(self, threads: int, report: Report) -> Floats | None:
         """Any fault but a full disk comes out as a MemberError."""

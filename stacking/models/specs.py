@@ -24,6 +24,8 @@ class MemberSpec:
     changes: Mapping[str, Any] = field(default_factory=dict)
     """To the base's options."""
     tuned: bool = False
+    refits: int = 0
+    """How many models are fitted on all training rows."""
     files: PluginFiles | None = field(default=None, compare=False, repr=False)
     """In a job, the code of a user's own member. Otherwise it is read from the disk."""
 

@@ -69,7 +69,8 @@ def _spec(name: str, competition: Competition, preset: Preset) -> MemberSpec:
     start = given.model_extra or {} if wanted.variant is None else variants[wanted.variant]
     count = competition.folds.count
     folds = min(wanted.folds or given.folds or count, count)
-    spec = MemberSpec(name, base, competition.task, folds, {**start, **own_options})
+    refits = (1 if wanted.refits is None else wanted.refits) * competition.settings.refit
+    spec = MemberSpec(name, base, competition.task, folds, {**start, **own_options}, refits=refits)
     try:  # a bad option is refused before anything trains
         member = spec.make()
         member.needs(), member.traits()

@@ -94,12 +94,13 @@ def _refit(
     needs_models: bool = False,
 ) -> dict[str, str]:
     wanted = [
-        (member, competition.folds.count, splits)
+        (member, fold, splits)
         for member in members
-        if (job := member.refit)
-        and ((splits := job.missing(renew=renew)) or (needs_models and not job.model.exists()))
+        for fold, job in enumerate(member.refits, competition.folds.count)
+        if (splits := job.missing(renew=renew)) or (needs_models and not job.model.exists())
     ]
-    unfitted = [m for m, _, _ in wanted if m.refit and not m.refit.model.exists()]
+    busy = {member.name: member for member, _, _ in wanted}.values()
+    unfitted = [one for one in busy if not all(job.model.exists() for job in one.refits)]
     _restore_folds(competition, features, unfitted, hardware)
     return _run(competition, features, members, wanted, hardware, None)
 
@@ -111,7 +112,7 @@ def restore_models(
     hardware: Hardware,
 ) -> None:
     """Train the models that predict new rows, where they were deleted or never needed."""
-    _restore_folds(competition, features, [one for one in members if not one.refit], hardware)
+    _restore_folds(competition, features, [one for one in members if not one.refits], hardware)
     failures = _refit(competition, features, members, hardware, renew=False, needs_models=True)
     Trained({}, [], failures).raise_failures()
 
@@ -153,8 +154,9 @@ def make_jobs(
     splits, ids, jobs = {split.name: split for split in competition.splits}, {}, []
     for member, fold, names in wanted:
         spec, seed = member.spec, seed_of(competition, fold)
-        planned = member.all_jobs[min(fold, len(member.jobs))]
-        if planned is member.refit and not planned.model.exists():
+        beyond = fold - competition.folds.count
+        planned = member.jobs[fold] if beyond < 0 else member.refits[beyond]
+        if beyond >= 0 and not planned.model.exists():
             models, size = (
                 [job.model.path for job in member.jobs],
                 len(competition.folds.training(0)),

@@ -44,17 +44,17 @@ class PlannedMember:
     spec: MemberSpec
     jobs: tuple[JobArtifacts, ...]
     """One per fold."""
-    refit: JobArtifacts | None = None
-    """On all training rows. It counts as the fold after the run's last, which holds out nothing."""
+    refits: tuple[JobArtifacts, ...] = ()
+    """On all training rows. They count as folds after the run's last, which hold out nothing."""
 
     @property
     def all_jobs(self) -> tuple[JobArtifacts, ...]:
-        return (*self.jobs, self.refit) if self.refit else self.jobs
+        return (*self.jobs, *self.refits)
 
     @property
     def predicting(self) -> tuple[JobArtifacts, ...]:
         """The jobs whose models predict new rows."""
-        return (self.refit,) if self.refit else self.jobs
+        return self.refits or self.jobs
 
     @property
     def name(self) -> str:
@@ -96,11 +96,11 @@ def plan_members(
 
         models = [model_artifact(competition, features, spec, fold) for fold in range(spec.folds)]
         jobs = tuple(job(fold, model, splits) for fold, model in enumerate(models))
-        if not competition.settings.refit:
-            return PlannedMember(spec, jobs)
-        last = competition.folds.count
-        whole = model_artifact(competition, features, spec, last, chosen_by=models)
-        return PlannedMember(spec, jobs, job(last, whole, list(splits)[1:]))
+        refits = tuple(
+            job(fold, model_artifact(competition, features, spec, fold, models), [*splits][1:])
+            for fold in range(competition.folds.count, competition.folds.count + spec.refits)
+        )
+        return PlannedMember(spec, jobs, refits)
 
     return [plan(spec) for spec in specs]
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from pairstack.api import Run, UserError, load
+from pairstack.stacking.execution.predictions import read_predictions
 from tests.overlapping import overlapping_pairs
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -55,6 +56,29 @@ def test_members_on_all_rows_predict_and_the_folds_still_score():
     run.blend()
     assert run.clean(dry_run=True) == {}
     assert [job["state"] for job in run.status()["members"]["lightgbm"]] == ["done"] * 4
+
+
+def test_a_member_predicts_by_the_mean_of_its_refits_or_else_of_its_folds():
+    net = {"epochs": 1, "hidden": 8, "folds": 1}
+
+    def with_refits(count, **changes):
+        member = {"lightgbm": {"refits": 0}, "cnn-word": net | {"refits": count}}
+        return run_of(**{"refit": True, "member": member} | changes)
+
+    plain, one = (with_refits(1, refit=refit).predictions("test") for refit in (False, True))
+    run = with_refits(3)
+    three = run.predictions("test")
+    assert three["lightgbm"].equals(plain["lightgbm"])
+    files = sorted(Path("w/predictions").glob("cnn-word.[456].test-*"))
+    each = np.hstack([read_predictions(path) for path in files])
+    assert each[:, 0] == pytest.approx(one["cnn-word"].to_numpy())
+    assert each.mean(axis=1) == pytest.approx(three["cnn-word"].to_numpy())
+    assert len({column.tobytes() for column in each.T}) == 3
+    assert run.blend().scores["notes"] == [
+        "Fitted on all rows to predict valid and test: cnn-word."
+    ]
+    assert run.export("b").members == {"lightgbm": 3, "cnn-word": 3}
+    assert load("b").predict(TEST) == pytest.approx(three["blend"].to_numpy(), abs=1e-5)
 
 
 def test_without_rows_to_predict_it_is_fitted_for_the_bundle():
