@@ -39,6 +39,9 @@ def ablation(name):
 
 
 THREADS = PRESETS | {
+    "paper-refit": {"preset": "paper", "refit": True},
+    "full-refit": {"preset": "full", "refit": True},
+    "best-encoder-folds": {"preset": "best", "member": {"cross-encoder": {"folds": 5}}},
     "cheap": CHEAP,
     "cheap-text-only": CHEAP | {"features": {"without": ["thread", "columns"]}},
 }
