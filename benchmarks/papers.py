@@ -40,6 +40,7 @@ def ablation(name):
 
 THREADS = PRESETS | {
     "paper-refit": {"preset": "paper", "refit": True},
+    "paper-refits": {"preset": "paper", "refit": True, "member": {"qcn": {"refits": 5}}},
     "full-refit": {"preset": "full", "refit": True},
     "best-encoder-folds": {"preset": "best", "member": {"cross-encoder": {"folds": 5}}},
     "cheap": CHEAP,
