@@ -42,7 +42,7 @@ THREADS = PRESETS | {
     "paper-refit": {"preset": "paper", "refit": True},
     "paper-refits": {"preset": "paper", "refit": True, "member": {"qcn": {"refits": 5}}},
     "full-refit": {"preset": "full", "refit": True},
-    "best-encoder-folds": {"preset": "best", "member": {"cross-encoder": {"folds": 5}}},
+    "best-one-fold": {"preset": "best", "member": {"cross-encoder": {"folds": 1}}},
     "cheap": CHEAP,
     "cheap-text-only": CHEAP | {"features": {"without": ["thread", "columns"]}},
 }

@@ -35,7 +35,8 @@ class Pin(BaseModel):
     encoders: Literal["cpu", "gpu"] | None = None
     """The set of frozen models, so that a command on another device trains nothing again."""
     wide: bool = False
-    """Whether `full` and `best` have `topics` and `matching`. The first release's had not."""
+    """False in a folder of the first release, whose `full` and `best` lack `topics` and `matching`,
+    and whose encoder has one fold on a CPU."""
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,7 @@ class EncoderChoice:
         tokens = float(len(queries) * each * tokens)
         return self.seconds_to_read(tokens, model, 2, integers=True) <= _RERANKING_SECONDS
 
-    def member(self, reading: str, model: str | None) -> dict[str, Any]:
+    def member(self, reading: str, model: str | None, cpu_folds: int = 1) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""
         chosen = self._models[1 if reading == "bi" else 2]
         rows, schema, options = (
@@ -169,7 +169,8 @@ class EncoderChoice:
             return options | {"epochs": 3, "learning_rate": 3e-5}
         options |= _ON_A_CPU[chosen] if model is None else {}
         options |= {"max_tokens": 64, "left_tokens": 32} if len(schema.left) > 1 else {}
-        return options | {"folds": 1, "epochs": min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)}
+        epochs = min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)
+        return options | {"folds": cpu_folds, "epochs": epochs}
 
     @cached_property
     def _models(self) -> tuple[str, str, str]:

@@ -19,6 +19,7 @@ from .encoder_choice import EncoderChoice
 
 _FOLDS = 5
 _MANY_ROWS = 15_000
+_ROWS_FOR_ENCODER_FOLDS = 20_000
 _TREES_FOR_RECORDS = 350
 _FEW_TARGETS = 4
 _TOKEN_BUDGET = 38_000_000
@@ -41,13 +42,17 @@ class Preset:
     frozen: bool = False
     """Whether it has the families of frozen models too."""
     encoders: EncoderChoice | None = None
+    encoder_folds: int = 1
+    """How many folds a fine-tuned member gets on a CPU."""
 
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
         """For a member of the table. `own` holds the options that the user gave it."""
         given = self.members.get(name, MemberSettings())
         if self.encoders is None or not isinstance(entry.options, EncoderOptions):
             return given
-        affordable = self.encoders.member(entry.options.reading, own.get("model"))
+        affordable = self.encoders.member(
+            entry.options.reading, own.get("model"), self.encoder_folds
+        )
         return MemberSettings(**affordable | given.model_dump(exclude_unset=True))
 
     def complete(self, settings: Settings) -> Settings:
@@ -80,6 +85,8 @@ def preset_for(
         # Whoever cannot take the GPL uninstalls python-Levenshtein.
         more = ("topics", "matching") if find_spec("Levenshtein") else ("topics",)
         preset = replace(preset, families=(*preset.families, *more))
+    if wide and name == "best" and len(encoders.dataset.train) <= _ROWS_FOR_ENCODER_FOLDS:
+        preset = replace(preset, encoder_folds=_FOLDS)
     return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 

@@ -25,7 +25,7 @@ def test_the_defaults_follow_language_and_hardware():
     assert [options_of(run, "cross-encoder").both_orders for run in (small, large)] == [False, True]
     assert options_of(large, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").layers for run in (small, large)] == [8, None]
-    assert [run._specs["cross-encoder"].folds for run in (small, large)] == [1, 10]
+    assert [run._specs["cross-encoder"].folds for run in (small, large)] == [5, 10]
     own = Run(train=CHINESE, members=["bi-encoder"], member={"bi-encoder": {"model": "my/own"}})
     assert (options_of(own, "bi-encoder").model, options_of(own, "bi-encoder").layers) == (
         "my/own",

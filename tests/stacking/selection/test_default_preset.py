@@ -73,6 +73,19 @@ def test_topics_and_matching_are_for_new_folders(preset, run, monkeypatch):
     assert added() == set()
 
 
+def test_the_encoder_gets_five_folds_on_few_rows_in_a_new_folder(run, monkeypatch):
+    def folds():
+        return run(preset="best", encoders="cpu", folds={"count": 10})._specs["cross-encoder"].folds
+
+    run(preset="quick").features()
+    assert folds() == 5
+    with monkeypatch.context() as patch:
+        patch.setattr("pairstack.stacking.selection.presets._ROWS_FOR_ENCODER_FOLDS", 10)
+        assert folds() == 1
+    Path("w/preset.json").unlink()
+    assert folds() == 1
+
+
 def test_without_the_hub_the_default_is_quick_and_standard_is_refused(run, capsys):
     offline = run(models=False)
     assert "The preset is `quick`, not `standard`, whose model" in capsys.readouterr().err
