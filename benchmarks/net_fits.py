@@ -82,14 +82,15 @@ class NetFits:
             judged = examples.inputs.take(self._held_out)
         vectors = {spec: store.vectors(spec) for spec in needs.vectors}
         holdout = self._holdout(rows, seed) if member.options.patience else None
-        context, epochs = Context(seed, self.threads, self.device, vectors, holdout), []
+        context, epoch = Context(seed, self.threads, self.device, vectors, holdout), None
 
         def report(done):
+            nonlocal epoch  # None at first, since a resumed fit starts within an epoch
             show(done)
-            epochs.append(int(done * member.options.epochs))  # a resumed fit starts within one
-            if self.each_epoch and done < 1 and len(set(epochs[-2:])) > 1:
+            before, epoch = epoch, int(done * member.options.epochs)
+            if self.each_epoch and done < 1 and before not in (None, epoch):
                 scores = self.scores(member.predict(judged, context))
-                print(json.dumps({"net": net, "epoch": epochs[-1], **scores}), flush=True)
+                print(json.dumps({"net": net, "epoch": epoch, **scores}), flush=True)
 
         checkpoints.mkdir(parents=True, exist_ok=True)
         with progress(f"Training {net}", 1) as show:

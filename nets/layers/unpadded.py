@@ -23,9 +23,8 @@ def reads_unpadded(body: Any) -> bool:
 
 def unpadded_states(body: Any, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
     """The last state of each token. Neighbours of one length share their attention's kernel."""
-    first = (
-        getattr(body.embeddings, "padding_idx", -1) + 1
-    )  # RoBERTa counts from beyond its padding
+    # RoBERTa counts positions from beyond its padding token.
+    first = getattr(body.embeddings, "padding_idx", -1) + 1
     states: Tensor = body.embeddings(
         inputs_embeds=vectors[None],
         position_ids=torch.from_numpy(spans.positions + first)[None],

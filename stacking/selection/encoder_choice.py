@@ -155,7 +155,7 @@ class EncoderChoice:
         tokens = float(len(queries) * each * tokens)
         return self.seconds_to_read(tokens, model, 2, integers=True) <= _RERANKING_SECONDS
 
-    def member(self, reading: str, model: str | None, cpu_folds: int = 1) -> dict[str, Any]:
+    def member(self, reading: str, model: str | None, cpu_folds: int) -> dict[str, Any]:
         """The settings of a fine-tuned member. `model` is the user's, which stays whole."""
         chosen = self._models[1 if reading == "bi" else 2]
         rows, schema, options = (
