@@ -5,13 +5,15 @@ import numpy as np
 from pairstack.competition.competition import Competition
 from pairstack.competition.member import Examples, Inputs
 from pairstack.competition.readers.assemble import read_dataset
+from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.competition.settings.loading import load_settings
 from pairstack.competition.work.folder import WorkFolder
+from pairstack.stacking.ensemble.uncertainty import estimate
 
 
-def open_competition(name, data, work, train=None, metric=None):
+def open_competition(name, data, work, train=None, metric=None, **changes):
     """A recipe or a TOML file, or else the file `train`. It gets a folder of its own in `work`."""
-    changes = {"data": {"train": [train]}} if train else {}
+    changes |= {"data": {"train": [train]}} if train else {}
     settings = load_settings(name, data, changes | ({"metric": metric} if metric else {}))
     dataset = read_dataset(settings.data, metric=settings.metric)
     return Competition(settings, dataset, WorkFolder(work / settings.name))
@@ -21,6 +23,17 @@ def examples_of(competition, features=None):
     """All training rows."""
     inputs = Inputs(competition.train.pairs, features)
     return Examples(inputs, competition.train_labels.truth.targets, competition.weights)
+
+
+def gain_cells(labels, ours, rival):
+    """Accuracy and AUC of the probabilities `ours`, each with its paired gain over `rival`."""
+    cells = []
+    for name, pair in ("accuracy", np.round([ours, rival])[..., 0]), ("auc", (ours, rival)):
+        metric = get_metric(name)
+        gain = estimate(labels, metric, *pair)
+        cells.append(f"{metric(labels.truth, pair[0]):.4f}")
+        cells.append(f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]")
+    return cells
 
 
 def stored(path, compute):

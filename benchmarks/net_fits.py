@@ -29,15 +29,19 @@ class NetFits:
     random_holdout: bool = False
     each_epoch: bool = False
 
-    def fit(self, net, changes, seed):
-        """The predictions, the holdout's loss by epoch, and the seconds since the last start."""
+    def fit(self, net, changes, seed, rows=None):
+        """The predictions, the holdout's loss by epoch, and the seconds since the last start.
+
+        `rows` are those to learn from, if not all that may be.
+        """
         entry = NETS[net]
         member = entry.member(override(entry.options, changes, net), self.competition.task)
         data = [split.tokens.key for split in self.competition.splits]
         data += [self.competition.train_labels.truth.targets, self.competition.folds.fold]
+        data += [] if rows is None else [rows]
         key = digest(member.version, member.options, seed, self.fold, self.random_holdout, data)
         path = self.competition.work.root / "single-nets" / f"{net}-{key}.npz"
-        fit = stored(path, lambda: self._train(net, member, seed, path.with_suffix("")))
+        fit = stored(path, lambda: self._train(net, member, seed, rows, path.with_suffix("")))
         shutil.rmtree(path.with_suffix(""), ignore_errors=True)
         return fit
 
@@ -57,28 +61,37 @@ class NetFits:
         return task.probabilities(predictions).argmax(1) if task.has_classes else predictions[:, 0]
 
     @cached_property
-    def truth(self):
+    def training(self):
         if self.fold is None:
-            return self.competition.valid_labels.truth
-        return self.competition.train_labels.truth.take(self._held_out)
+            return np.arange(len(self.competition.train))
+        return self.competition.folds.training(self.fold)
+
+    @cached_property
+    def labels(self):
+        if self.fold is None:
+            return self.competition.valid_labels
+        return self.competition.train_labels.take(self._held_out)
+
+    @property
+    def truth(self):
+        return self.labels.truth
 
     @cached_property
     def _held_out(self):
         rows = self.competition.folds.held_out(self.fold)
         return rows[self.competition.train_labels.scored[rows]]
 
-    def _train(self, net, member, seed, checkpoints):
+    def _train(self, net, member, seed, rows, checkpoints):
         competition, needs = self.competition, member.needs()
         store = FeatureStore(
             competition.settings, competition.task, competition.train, threads=self.threads
         )
         table = store.table if needs.features else lambda split: None
         examples = examples_of(competition, table(competition.train))
+        rows = self.training if rows is None else rows
         if self.fold is None:
-            rows = np.arange(len(examples))
             judged = Inputs(competition.valid.pairs, table(competition.valid))
         else:
-            rows = competition.folds.training(self.fold)
             judged = examples.inputs.take(self._held_out)
         vectors = {spec: store.vectors(spec) for spec in needs.vectors}
         holdout = self._holdout(rows, seed) if member.options.patience else None

@@ -21,15 +21,13 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from pairstack.competition.member import Context, Examples, Inputs
 from pairstack.competition.runtime.digest import digest
 from pairstack.competition.runtime.options import override
-from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.features.store import FeatureStore
 from pairstack.nets.catalogue import NETS
-from pairstack.stacking.ensemble.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.adversarial import fit_adversarially
 from benchmarks.closure import match_clusters, with_closure
-from benchmarks.fits import examples_of, open_competition, stored
+from benchmarks.fits import examples_of, gain_cells, open_competition, stored
 
 HARD_SHARE, SURE = 0.1, 0.9
 
@@ -164,15 +162,10 @@ def main():
     labels = competition.train_labels.take(
         np.concatenate([*map(competition.folds.held_out, folds)])
     )
-    accuracy, auc, rival = get_metric("accuracy"), get_metric("auc"), outputs(({}, ""))
     print("| trick | accuracy | against plain | AUC | against plain |\n" + "| --- " * 5 + "|")
     for name, nets in table.items():
-        ours, cells = np.mean([outputs(net) for net in nets], axis=0), [name]
-        for metric, pair in (accuracy, np.round([ours, rival])[..., 0]), (auc, (ours, rival)):
-            gain = estimate(labels, metric, *pair)
-            cells.append(f"{metric(labels.truth, pair[0]):.4f}")
-            cells.append(f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]")
-        print(f"| {' | '.join(cells)} |")
+        ours = np.mean([outputs(net) for net in nets], axis=0)
+        print(f"| {' | '.join([name, *gain_cells(labels, ours, outputs(({}, '')))])} |")
 
 
 if __name__ == "__main__":

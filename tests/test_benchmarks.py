@@ -15,6 +15,7 @@ import pytest
 from benchmarks import (
     ablations,
     blend,
+    ensembles,
     feature_ablation,
     features,
     gpu_check,
@@ -151,6 +152,24 @@ def test_an_ablation_is_compared_over_seeds(data, printed):
     gap = float(ablated[3].split()[0])
     assert gap == pytest.approx(float(ablated[1]) - float(whole[1]), abs=0.0016)
     assert float(whole[2]) > 0
+
+
+def test_no_model_of_an_ensemble_learns_from_the_scored_fold(data):
+    folds = open_competition("bq", data, data / "work", folds={"count": 10}).folds
+    schemes, allowed = ensembles.rows_to_learn(folds, 9), folds.training(0)
+    for scheme, times in {"graph folds": 8, "random folds": 8, "all rows": 9}.items():
+        rows, counts = np.unique(np.concatenate(schemes[scheme]), return_counts=True)
+        assert rows.tolist() == allowed.tolist()
+        assert counts.max() == times
+
+
+def test_ensembles_are_compared_with_that_of_the_folds(data, printed):
+    options = [f"{name}={value}" for name, value in TINY_NET.items()]
+    flags = "--data", data, "--work", data / "work", "--models", 2, "--set", *options
+    table = [line.split(" | ") for line in printed(ensembles, "rows", *flags)[2:]]
+    assert [table[row][0] for row in (1, 5)] == ["| graph folds, 2", "| all rows, 2"]
+    gap = float(table[5][3]) - float(table[1][3])
+    assert float(table[5][4].split()[0]) == pytest.approx(gap, abs=2e-4)
 
 
 def test_rows_whose_texts_recur_weigh_less(data):
