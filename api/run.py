@@ -27,7 +27,6 @@ from ..competition.settings.loading import load_settings
 from ..competition.work.folder import WorkFolder
 from ..competition.work.record import Record, new_record
 from ..features.store import FeatureStore
-from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
 from ..stacking.selection.blend_plan import blend_plan
 from ..stacking.selection.checks import check_before_training
@@ -49,6 +48,7 @@ from ..stacking.stages.tuning import tune, with_tuned_options
 from ..stacking.stages.upkeep import UsageLog
 from .arguments import check_hardware, sort_arguments
 from .frames import prediction_frame
+from .notes import retrieval_notes, score_notes
 from .own_code import with_references
 from .results import ReportPath, Scores
 from .results import Result as Result
@@ -61,10 +61,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _DEFAULT_TRIALS = 20
-_NO_RERANKER = (
-    "The cross-encoder is left out: reading all candidates would take too long. "
-    "--with-features cross adds it."
-)
 
 
 def _holding(method: Callable[Concatenate["Run", P], T]) -> Callable[Concatenate["Run", P], T]:
@@ -398,15 +394,7 @@ class Run:
         self._preset.keep(competition.work)
 
     def _retrieval_notes(self) -> list[str]:
-        if self._candidates is None:
-            return []
-        families = self._features.families
-        spared = (
-            "sentence" in families
-            and "cross" not in families
-            and not self._preset.encoders.affords_reranking
-        )
-        return [*self._candidates.notes, *[_NO_RERANKER] * spared]
+        return retrieval_notes(self._candidates, self._features, self._preset.encoders)
 
     def _start(self) -> None:
         competition = self._competition
@@ -445,7 +433,7 @@ class Run:
         trained.raise_failures()
         plan, threads = affordable(limit, self._plan), self._hardware.threads
         blend = fit_blend(self._competition, self._features, trained.predictions, plan, threads)
-        notes = self._with_notes({}, trained, limit)["notes"]
+        notes = score_notes(self._competition, self._features, trained, self._plan, limit)
         return trained, self._with_lone_model(blend, trained), notes
 
     def _with_lone_model(self, blend: Blend, trained: Trained, *, always: bool = False) -> Blend:
@@ -456,27 +444,14 @@ class Run:
         self, scores: dict[str, Any], trained: Trained, limit: TimeLimit | None
     ) -> dict[str, Any]:
         """The scores as JSON gives them back, with what their reader must know."""
-        settings, failed = self._competition.settings, dict(trained.failures)
-        notes = [*self._features.flags, *self._competition.warnings()]
-        if settings.collective:
-            notes.append(COLLECTIVE)
-        if refitted := ", ".join(name for name, one in trained.members.items() if one.refits):
-            notes.append(f"Fitted on all rows to predict valid and test: {refitted}.")
-        if settings.train_on_valid:
-            notes.append("Valid was trained on, so there is no validation score.")
-        notes += [f"The blend lacks {name}, which failed: {why}." for name, why in failed.items()]
-        if limit and (dropped := limit.dropped(self._plan)):
-            notes.append(
-                f"Dropped for the time limit of {settings.time_limit}: {'; '.join(dropped)}. "
-                "`--time-limit none` adds the rest."
-            )
+        notes = score_notes(self._competition, self._features, trained, self._plan, limit)
         if self._candidates:
             scores = scores | {
                 "candidates": self._candidates.plan.model_dump(
                     include={"sources", "count", "recall"}
                 )
             }
-        return Scores(json.loads(json.dumps(scores)), failed=failed, notes=notes)
+        return Scores(json.loads(json.dumps(scores)), failed=dict(trained.failures), notes=notes)
 
     def _split(self, name: str) -> Split:
         splits = {split.name: split for split in self._competition.splits}

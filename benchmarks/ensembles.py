@@ -60,7 +60,7 @@ def compare_rows(arguments):
 
 def compare_members(arguments):
     added = {name: ADDED[name] for name in arguments.only or ADDED}
-    member = {name: own | {"folds": 1} for name, own in (dict.fromkeys(RESIM, {}) | added).items()}
+    member = {name: added.get(name, {}) | {"folds": 1} for name in (*RESIM, *added)}
     settings = {"preset": "paper", "members": [*member], "member": member}
     run = Run("bq", data_dir=arguments.data, work=arguments.work / "bq", **settings)
     rows = run._competition.folds.held_out(0)
