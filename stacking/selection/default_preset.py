@@ -36,7 +36,7 @@ class Pin(BaseModel):
     """The set of frozen models, so that a command on another device trains nothing again."""
     wide: bool = False
     """False in a folder of the first release, whose `full` and `best` lack `topics` and `matching`,
-    and whose encoder has one fold on a CPU."""
+    and whose encoder has one fold on a CPU, and for Chinese eight layers."""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class Preset:
     encoders: EncoderChoice | None = None
     encoder_folds: int = 1
     """How many folds a fine-tuned member gets on a CPU."""
+    all_layers: bool = False
+    """Whether the Chinese BERT keeps them on a CPU."""
 
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
         """For a member of the table. `own` holds the options that the user gave it."""
@@ -51,7 +53,7 @@ class Preset:
         if self.encoders is None or not isinstance(entry.options, EncoderOptions):
             return given
         affordable = self.encoders.member(
-            entry.options.reading, own.get("model"), self.encoder_folds
+            entry.options.reading, own.get("model"), self.encoder_folds, all_layers=self.all_layers
         )
         return MemberSettings(**affordable | given.model_dump(exclude_unset=True))
 
@@ -85,8 +87,9 @@ def preset_for(
         # Whoever cannot take the GPL uninstalls python-Levenshtein.
         more = ("topics", "matching") if find_spec("Levenshtein") else ("topics",)
         preset = replace(preset, families=(*preset.families, *more))
-    if wide and name == "best" and len(encoders.dataset.train) <= _ROWS_FOR_ENCODER_FOLDS:
-        preset = replace(preset, encoder_folds=_FOLDS)
+    if wide and name == "best":
+        is_small = len(encoders.dataset.train) <= _ROWS_FOR_ENCODER_FOLDS
+        preset = replace(preset, encoder_folds=_FOLDS if is_small else 1, all_layers=True)
     return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 

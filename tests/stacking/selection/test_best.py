@@ -24,12 +24,24 @@ def test_the_defaults_follow_language_and_hardware():
     assert options_of(small, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").both_orders for run in (small, large)] == [False, True]
     assert options_of(large, "cross-encoder").model.endswith("bert-base-chinese")
-    assert [options_of(run, "cross-encoder").layers for run in (small, large)] == [8, None]
+    assert [options_of(run, "cross-encoder").frozen for run in (small, large)] == [4, 0]
+    cut = Run(train=CHINESE, preset="quick", members=["cross-encoder"], encoders="cpu")
+    assert [options_of(run, "cross-encoder").layers for run in (small, cut)] == [None, 8]
     assert [run._specs["cross-encoder"].folds for run in (small, large)] == [5, 10]
     own = Run(train=CHINESE, members=["bi-encoder"], member={"bi-encoder": {"model": "my/own"}})
     assert (options_of(own, "bi-encoder").model, options_of(own, "bi-encoder").layers) == (
         "my/own",
         None,
+    )
+
+
+def test_a_folder_of_the_first_release_keeps_its_eight_layers(tmp_path):
+    Run(train=CHINESE, preset="quick", work=tmp_path, features={"families": ["overlap"]}).features()
+    (tmp_path / "preset.json").unlink()
+    old = Run(train=CHINESE, preset="best", encoders="cpu", work=tmp_path)
+    assert (options_of(old, "cross-encoder").layers, options_of(old, "cross-encoder").frozen) == (
+        8,
+        2,
     )
 
 
