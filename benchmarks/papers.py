@@ -12,7 +12,6 @@ from pathlib import Path
 
 from pairstack.api import Run
 from pairstack.competition.scoring.metrics.catalogue import get_metric
-from pairstack.nets.catalogue import ABLATIONS
 from pairstack.stacking.stages.blending import apply_blend
 from pairstack.stacking.stages.scoreboard import blend_outputs
 
@@ -32,12 +31,6 @@ def nets(*names, folds=1, **settings):
     return {"preset": "paper", "members": list(names), "member": member} | settings
 
 
-def ablation(name):
-    # GloVe's general vectors are a download of their own, so that row starts from none.
-    changes = {"vectors": "random"} if name == "general-vectors" else {"variant": name}
-    return nets(name, member={name: {"base": "qcn", "folds": 1} | changes})
-
-
 THREADS = PRESETS | {
     "paper-refit": {"preset": "paper", "refit": True},
     "paper-refits": {"preset": "paper", "refit": True, "member": {"qcn": {"refits": 5}}},
@@ -45,10 +38,6 @@ THREADS = PRESETS | {
     "best-one-fold": {"preset": "best", "member": {"cross-encoder": {"folds": 1}}},
     "cheap": CHEAP,
     "cheap-text-only": CHEAP | {"features": {"without": ["thread", "columns"]}},
-}
-QCN_TABLES = {
-    **{f"table4-{name}": nets(name) for name in ("lstm-concat", "lstm-subject-body", "qcn")},
-    **{f"table5-{name}": ablation(name) for name in ABLATIONS},
 }
 SINGLE = ["cnn-word", "cnn-char", "bilstm-char", "cnn-bilstm-char", *RESIM]
 PAIRS = PRESETS | {
@@ -63,7 +52,7 @@ PAIRS = PRESETS | {
     "cheap-forest": CHEAP | {"blend": FOREST},
     "cheap-forest-random-folds": CHEAP | RANDOM | {"blend": FOREST},
 }
-SETS = {"semeval2017": THREADS | QCN_TABLES, "semeval2015": THREADS, "bq": PAIRS}
+SETS = {"semeval2017": THREADS, "semeval2015": THREADS, "bq": PAIRS}
 
 
 def cell(estimate):
