@@ -79,7 +79,7 @@ def main():
         for metric in metrics:
             own, whole = outputs_of(row, metric), outputs_of("qcn", metric)
             scores = [metric(fits.truth, one) for one in own.swapaxes(0, 1)]
-            gap = estimate(competition.valid_labels, over_seeds(metric), own, whole)
+            gap = estimate(fits.labels, over_seeds(metric), own, whole)
             cells += [f"{np.mean(scores):.3f}", f"{np.ptp(scores):.3f}"]
             cells.append(f"{gap.value:+.3f} [{gap.low:+.3f}, {gap.high:+.3f}]" * (row != "qcn"))
         print(f"| {' | '.join(cells)} |", flush=True)

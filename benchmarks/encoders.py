@@ -15,14 +15,12 @@ import numpy as np
 
 from pairstack.competition.member import Context
 from pairstack.competition.runtime.digest import digest
-from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.features.pretrained.hub import MULTILINGUAL_SMALL
 from pairstack.nets.architectures.encoder_options import EncoderOptions
 from pairstack.nets.encoder_member import FineTuned
-from pairstack.stacking.ensemble.uncertainty import estimate
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from benchmarks.fits import examples_of, open_competition, stored
+from benchmarks.fits import examples_of, gain_cells, open_competition, stored
 
 CANDIDATES = {
     "bert-3-layers": {"model": "google-bert/bert-base-chinese", "layers": 3},
@@ -61,16 +59,13 @@ def main():
     folds, random = competition.folds, np.random.default_rng(0)
     learn = np.sort(random.permutation(folds.training(0))[: args.rows])
     scored = np.sort(random.permutation(folds.held_out(0))[: args.scored])
-    labels, auc, first = competition.train_labels.take(scored), get_metric("auc"), None
-    print("| encoder | accuracy | AUC | against the first | pairs a second |")
-    print("| --- " * 5 + "|")
+    labels, first = competition.train_labels.take(scored), None
+    print("| encoder | accuracy | against the first | AUC | against the first | pairs a second |")
+    print("| --- " * 6 + "|")
     for name in args.only or CANDIDATES:
         values, seconds = fitted(competition, EncoderOptions(**CANDIDATES[name]), learn, scored)
         first = values if first is None else first
-        gain = estimate(labels, auc, values, first)
-        accuracy = get_metric("accuracy")(labels.truth, values[:, 0].round())
-        cells = [name, f"{accuracy:.4f}", f"{auc(labels.truth, values):.4f}"]
-        cells += [f"{gain.value:+.4f} [{gain.low:+.3f}, {gain.high:+.3f}]"]
+        cells = [name, *gain_cells(labels, values, first)]
         print(f"| {' | '.join(cells)} | {len(learn) / seconds:.1f} |", flush=True)
 
 

@@ -21,9 +21,9 @@ from pairstack.nets.catalogue import NETS
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.fits import gain_cells, open_competition
 from benchmarks.net_fits import NetFits
+from benchmarks.papers import RESIM
 
 FOLDS = 10
-RESIM = ["resim-word", "resim-char"]
 ADDED = {
     "resim-char-again": {"base": "resim-char", "seed": 1},
     **{name: {} for name in ("bilstm-char", "bilstm-word", "cnn-char", "cnn-word")},

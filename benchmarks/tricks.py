@@ -162,10 +162,11 @@ def main():
     labels = competition.train_labels.take(
         np.concatenate([*map(competition.folds.held_out, folds)])
     )
+    without = outputs(({}, ""))
     print("| trick | accuracy | against plain | AUC | against plain |\n" + "| --- " * 5 + "|")
     for name, nets in table.items():
         ours = np.mean([outputs(net) for net in nets], axis=0)
-        print(f"| {' | '.join([name, *gain_cells(labels, ours, outputs(({}, '')))])} |")
+        print(f"| {' | '.join([name, *gain_cells(labels, ours, without)])} |")
 
 
 if __name__ == "__main__":

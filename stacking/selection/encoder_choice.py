@@ -59,7 +59,9 @@ _ON_A_CPU: dict[str, dict[str, Any]] = {
     _CHINESE: {"layers": 8, "frozen": 2, "learning_rate": 5e-5, "both_orders": False},
 }
 _ALL_LAYERS: dict[str, dict[str, Any]] = {_CHINESE: {"layers": None, "frozen": 4}}
-"""Over those, where a better score is worth about 1.4 times the time."""
+"""Over those in `best`, unless the user cuts the model."""
+_FOLDS_ON_A_CPU, _ROWS_FOR_FOLDS = 5, 20_000
+"""In `best`, a CPU fine-tunes on so many folds up to so many rows. Otherwise it does on one."""
 _ROWS_ON_A_CPU = 20_000
 """A CPU makes as many passes, up to three, as keep a fold within so many rows; but at least one."""
 
@@ -157,10 +159,8 @@ class EncoderChoice:
         tokens = float(len(queries) * each * tokens)
         return self.seconds_to_read(tokens, model, 2, integers=True) <= _RERANKING_SECONDS
 
-    def member(
-        self, reading: str, model: str | None, cpu_folds: int, *, all_layers: bool
-    ) -> dict[str, Any]:
-        """The settings of a fine-tuned member. `model` is the user's, which stays whole."""
+    def member(self, reading: str, own: Mapping[str, Any], *, thorough: bool) -> dict[str, Any]:
+        """The settings of a fine-tuned member, below the user's `own`, whose model stays whole."""
         chosen = self._models[1 if reading == "bi" else 2]
         rows, schema, options = (
             self.dataset.train,
@@ -171,11 +171,13 @@ class EncoderChoice:
             options |= {"ranking": 1.0, "share": 16 if reading == "bi" else 4}
         if self.on_gpu:
             return options | {"epochs": 3, "learning_rate": 3e-5}
-        if model is None:
-            options |= _ON_A_CPU[chosen] | (_ALL_LAYERS.get(chosen, {}) if all_layers else {})
+        if own.get("model") is None:
+            whole = thorough and own.get("layers") is None
+            options |= _ON_A_CPU[chosen] | (_ALL_LAYERS.get(chosen, {}) if whole else {})
         options |= {"max_tokens": 64, "left_tokens": 32} if len(schema.left) > 1 else {}
         epochs = min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)
-        return options | {"folds": cpu_folds, "epochs": epochs}
+        folds = _FOLDS_ON_A_CPU if thorough and len(rows) <= _ROWS_FOR_FOLDS else 1
+        return options | {"folds": folds, "epochs": epochs}
 
     @cached_property
     def _models(self) -> tuple[str, str, str]:

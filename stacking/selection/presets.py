@@ -19,7 +19,6 @@ from .encoder_choice import EncoderChoice
 
 _FOLDS = 5
 _MANY_ROWS = 15_000
-_ROWS_FOR_ENCODER_FOLDS = 20_000
 _TREES_FOR_RECORDS = 350
 _FEW_TARGETS = 4
 _TOKEN_BUDGET = 38_000_000
@@ -42,19 +41,15 @@ class Preset:
     frozen: bool = False
     """Whether it has the families of frozen models too."""
     encoders: EncoderChoice | None = None
-    encoder_folds: int = 1
-    """How many folds a fine-tuned member gets on a CPU."""
-    all_layers: bool = False
-    """Whether the Chinese BERT keeps them on a CPU."""
+    thorough: bool = False
+    """Whether a CPU gives a fine-tuned member more folds and layers."""
 
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
         """For a member of the table. `own` holds the options that the user gave it."""
         given = self.members.get(name, MemberSettings())
         if self.encoders is None or not isinstance(entry.options, EncoderOptions):
             return given
-        affordable = self.encoders.member(
-            entry.options.reading, own.get("model"), self.encoder_folds, all_layers=self.all_layers
-        )
+        affordable = self.encoders.member(entry.options.reading, own, thorough=self.thorough)
         return MemberSettings(**affordable | given.model_dump(exclude_unset=True))
 
     def complete(self, settings: Settings) -> Settings:
@@ -86,10 +81,7 @@ def preset_for(
     if wide and name in ("full", "best"):
         # Whoever cannot take the GPL uninstalls python-Levenshtein.
         more = ("topics", "matching") if find_spec("Levenshtein") else ("topics",)
-        preset = replace(preset, families=(*preset.families, *more))
-    if wide and name == "best":
-        is_small = len(encoders.dataset.train) <= _ROWS_FOR_ENCODER_FOLDS
-        preset = replace(preset, encoder_folds=_FOLDS if is_small else 1, all_layers=True)
+        preset = replace(preset, families=(*preset.families, *more), thorough=name == "best")
     return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 

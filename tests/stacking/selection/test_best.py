@@ -35,6 +35,14 @@ def test_the_defaults_follow_language_and_hardware():
     )
 
 
+@pytest.mark.parametrize("layers", [3, 4, 8])
+def test_whoever_cuts_the_chinese_bert_keeps_layers_that_learn(layers):
+    member = {"cross-encoder": {"layers": layers}}
+    run = Run(train=CHINESE, preset="best", encoders="cpu", member=member)
+    options = options_of(run, "cross-encoder")
+    assert (options.layers, options.frozen) == (layers, 2)
+
+
 def test_a_folder_of_the_first_release_keeps_its_eight_layers(tmp_path):
     Run(train=CHINESE, preset="quick", work=tmp_path, features={"families": ["overlap"]}).features()
     (tmp_path / "preset.json").unlink()

@@ -80,7 +80,7 @@ def test_the_encoder_gets_five_folds_on_few_rows_in_a_new_folder(run, monkeypatc
     run(preset="quick").features()
     assert folds() == 5
     with monkeypatch.context() as patch:
-        patch.setattr("pairstack.stacking.selection.presets._ROWS_FOR_ENCODER_FOLDS", 10)
+        patch.setattr("pairstack.stacking.selection.encoder_choice._ROWS_FOR_FOLDS", 10)
         assert folds() == 1
     Path("w/preset.json").unlink()
     assert folds() == 1
