@@ -60,7 +60,7 @@ _ON_A_CPU: dict[str, dict[str, Any]] = {
 }
 _ALL_LAYERS: dict[str, dict[str, Any]] = {_CHINESE: {"layers": None, "frozen": 4}}
 """Over those in `best`, unless the user cuts the model."""
-_FOLDS_ON_A_CPU, _ROWS_FOR_FOLDS = 5, 20_000
+_FOLDS_ON_A_CPU, _ROWS_FOR_FOLDS = 5, 50_000
 """In `best`, a CPU fine-tunes on so many folds up to so many rows. Otherwise it does on one."""
 _ROWS_ON_A_CPU = 20_000
 """A CPU makes as many passes, up to three, as keep a fold within so many rows; but at least one."""
