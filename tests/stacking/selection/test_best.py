@@ -26,7 +26,8 @@ def test_the_defaults_follow_language_and_hardware():
     assert options_of(large, "cross-encoder").model.endswith("bert-base-chinese")
     assert [options_of(run, "cross-encoder").frozen for run in (small, large)] == [4, 0]
     cut = Run(train=CHINESE, preset="quick", members=["cross-encoder"], encoders="cpu")
-    assert [options_of(run, "cross-encoder").layers for run in (small, cut)] == [None, 8]
+    layers = [options_of(run, "cross-encoder").layers for run in (small, large, cut)]
+    assert layers == [None, None, 8]
     assert [run._specs["cross-encoder"].folds for run in (small, large)] == [5, 10]
     own = Run(train=CHINESE, members=["bi-encoder"], member={"bi-encoder": {"model": "my/own"}})
     assert (options_of(own, "bi-encoder").model, options_of(own, "bi-encoder").layers) == (
