@@ -20,12 +20,14 @@ FIXTURES = ROOT / "tests" / "fixtures"
 BUNDLES = sorted(path.parent for path in FIXTURES.glob("*/*/model.json"))
 PICKLES = sorted(FIXTURES.glob("*/features.pickle"))
 FOLDERS = sorted(path.parent for path in FIXTURES.glob("*/settings.json"))
+TABLES = sorted(path.parent for path in FIXTURES.glob("*/records-settings.json"))
 
 
 def test_there_are_fixtures():
     assert BUNDLES
     assert FOLDERS
     assert PICKLES
+    assert TABLES
 
 
 @pytest.mark.parametrize("bundle", BUNDLES, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -56,3 +58,34 @@ def test_a_pickled_transformer_gives_its_features_also_when_pickled_again(stored
     rows = pd.read_csv(stored.with_name("pairs-test.csv"))
     for copy in (features, pickle.loads(pickle.dumps(features))):
         assert copy.transform(rows) == pytest.approx(numbers(stored.with_suffix(".csv")), abs=1e-5)
+
+
+@pytest.mark.parametrize("shape", ["records", "retrieval"])
+@pytest.mark.parametrize("stored", TABLES, ids=lambda path: path.name)
+def test_a_stored_work_folder_of_tables_blends_without_training(stored, shape, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(stored, "copy"))
+    work, settings = Path(f"{shape}-work"), json.loads(Path(f"{shape}-settings.json").read_text())
+    before = json.loads((work / "scores.json").read_text())
+    models = sorted((work / "models").iterdir())
+
+    scores = Run(**settings, work=work, jobs=1).blend("new.csv").scores
+    assert scores["blend"]["cv"] == pytest.approx(before["blend"]["cv"])
+    assert Path("new.csv").read_bytes() == Path(f"{shape}-submission.csv").read_bytes()
+    assert sorted((work / "models").iterdir()) == models
+
+
+@pytest.mark.parametrize("stored", TABLES, ids=lambda path: path.name)
+def test_a_saved_index_gives_its_answers(stored):
+    found = load(stored / "retrieval").index(stored / "index").search("red desk lamp", top=3)
+    before = pd.read_csv(stored / "index.csv")
+    assert found["id"].tolist() == before["id"].tolist()
+    assert found["score"].to_numpy() == pytest.approx(before["score"].to_numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize("stored", TABLES, ids=lambda path: path.name)
+def test_a_pickled_estimator_gives_its_scores_also_when_pickled_again(stored):
+    model = pickle.loads((stored / "estimator.pickle").read_bytes())
+    rows = pd.read_csv(stored / "estimator.csv")
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        chances = copy.predict_proba(rows[["a", "b"]])[:, 1]
+        assert chances == pytest.approx(rows["chance"].to_numpy(), abs=1e-5)
