@@ -59,6 +59,7 @@ def export(
     candidates: CandidateStore | None,
     out: Path,
     *,
+    with_data: bool,
     distill: bool,
     distill_pairs: int | None,
 ) -> Exported:

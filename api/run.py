@@ -268,10 +268,16 @@ class Run:
 
     @_holding
     def export(
-        self, out: str | Path, *, distill: bool = False, distill_pairs: int | None = None
+        self,
+        out: str | Path,
+        *,
+        with_data: bool = False,
+        distill: bool = False,
+        distill_pairs: int | None = None,
     ) -> "Exported":
         """Write the blend as a bundle: a folder that `load` opens without the training data.
 
+        With `with_data`, it holds the tables of records and every training token too.
         With `distill`, it holds one small net that learnt from the blend on `distill_pairs` pairs.
         """
         from .exporting import check_export, export
@@ -281,7 +287,12 @@ class Run:
         blend = self._with_lone_model(blend, trained, always=True)
         inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
         return export(
-            *inputs, self._candidates, Path(out), distill=distill, distill_pairs=distill_pairs
+            *inputs,
+            self._candidates,
+            Path(out),
+            with_data=with_data,
+            distill=distill,
+            distill_pairs=distill_pairs,
         )
 
     @_holding

@@ -41,6 +41,10 @@ Threads = Annotated[int | None, typer.Option(help="By default OMP_NUM_THREADS, e
 def export(
     given: Invocation,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")],
+    with_data: Annotated[
+        bool,
+        typer.Option("--with-data", help="Include the tables and every training token."),
+    ] = False,
     distill: Annotated[
         bool,
         typer.Option("--distill", help="Train one small, fast net on the blend, and ship that."),
@@ -51,7 +55,8 @@ def export(
 ) -> None:
     """Write the blend as a bundle, which scores new pairs without the training data."""
     # Flags that leave something out of the bundle are not remembered for the run.
-    done = open_run(resolve(given)).export(out, distill=distill, distill_pairs=distill_pairs)
+    run = open_run(resolve(given))
+    done = run.export(out, with_data=with_data, distill=distill, distill_pairs=distill_pairs)
     members = ", ".join(f"{name} ({count})" for name, count in done.members.items())
     print(printable(f"Models: {members}."))
     if done.loss is None:
