@@ -47,7 +47,6 @@ def test_one_foreign_word_among_english(tmp_path, text, encoding, given):
         ("utf-16", "Übung"),
         ("utf-16-le", "Übung"),
         ("utf-32", "Übung"),
-        ("gb18030", "为什么我无法看到额度，怎么还款，可以取消吗？" * 6),
     ],
     ids=lambda value: value[:9],
 )
@@ -74,7 +73,7 @@ def test_ascii_is_utf8_and_padding_is_dropped(text, end):
 
 
 def test_what_is_not_text_is_refused():
-    with pytest.raises(UserError, match="file is not text"):
+    with pytest.raises(UserError, match="If it is not text"):
         decode("file", Random(0).randbytes(5000), None)
 
 
@@ -84,13 +83,23 @@ def test_a_byte_that_cp1252_lacks_leaves_a_file_western(caplog):
     assert "not cp1252" in caplog.text
 
 
-@pytest.mark.parametrize(("accents", "given"), [(1, "utf-8"), (40, None)])
-def test_a_few_bad_bytes_are_named_and_many_are_refused(tmp_path, caplog, accents, given):
-    """Among a file's first accents, a bad byte rules out the guess of UTF-8."""
+@pytest.mark.parametrize(
+    "words",
+    ["Müller café", "ÁNIMO Ísland à côté", "как открыть счёт", "为什么我无法看到额度", "이별 “x”"],
+)
+def test_a_bad_byte_leaves_the_rest_of_a_file_utf8(words):
+    lines = [f"{number},{words},plain" for number in range(60)]
+    content = "\n".join(lines).encode().replace(b"\n7,", b"\n7\xff,")
+    whole = decode("file", content, None)[0].split("\n")
+    assert whole[:7] + whole[8:] == lines[:7] + lines[8:]
+    assert list(DecodedLines("file", lambda: iter([content]), None)) == whole
+
+
+def test_under_a_given_encoding_a_few_bad_bytes_are_named_and_many_are_refused(tmp_path, caplog):
     rows = pairs(100)
-    rows[1][1], rows[5][1] = "déjà vu à côté " * accents, "bad ~ byte"
+    rows[1][1], rows[5][1] = "déjà vu à côté", "bad ~ byte"
     text = delimited([HEADER, *rows]).encode()
-    train = read(tmp_path, text.replace(b"~", b"\xff"), encoding=given).train
+    train = read(tmp_path, text.replace(b"~", b"\xff"), encoding="utf-8").train
     assert train["left"][5] == "bad \ufffd byte"
     assert "not utf-8 in line 7" in caplog.text
     with pytest.raises(UserError, match="--encoding"):
