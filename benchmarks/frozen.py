@@ -50,7 +50,13 @@ def timed(work):
 def compare(name, inputs, threads, device):
     pairs, folder = isinstance(inputs[0], tuple), str(hub.locate(name))
     ours = FrozenModel(
-        pack(name, None), pairs=pairs, layers=None, longest=LONGEST, precision="auto", device=device
+        pack(name, None),
+        pairs=pairs,
+        layers=None,
+        longest=LONGEST,
+        capped=False,
+        precision="auto",
+        device=device,
     )
     if pairs:
         library = CrossEncoder(folder, device=device, activation_fn=torch.nn.Identity())

@@ -52,7 +52,7 @@ def as_last_used(given: Invocation) -> Invocation:
     if not _names_data(given):
         return invocation
     work = _folder_of(invocation)
-    earlier = read_record(work, strict=False)
+    earlier = read_record(work)
     if earlier is None:
         return invocation
     earlier = as_found_now(earlier, work)

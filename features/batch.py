@@ -102,7 +102,8 @@ class Batch:
             return False
         self.warn(
             f"Some texts are long. Edit distances and word alignments read only their first "
-            f"{LONGEST['word']} words or {LONGEST['char']:,} characters; other features read all."
+            f"{LONGEST['word']} words or {LONGEST['char']:,} characters. Pretrained models and "
+            "nets read only their first `max_tokens` tokens: by default 128 for the frozen models."
         )
         return True
 

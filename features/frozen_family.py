@@ -1,5 +1,6 @@
 """What the families of frozen models share: the model, resuming, and ranks within groups."""
 
+import gc
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from pydantic import PositiveInt
 from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.digest import NEUTRAL
 from ..competition.runtime.files import read_arrays, write_arrays
+from ..competition.runtime.mapped import return_freed_memory
 from ..competition.runtime.progress import progress
 from .batch import Batch
 from .family import Family, Layout, State
@@ -20,6 +22,7 @@ from .family import Family, Layout, State
 if TYPE_CHECKING:
     from .pretrained.frozen import FrozenModel
 
+_TOKENS = 128
 ROWS_PER_PART = 2048
 """A kill loses at most so many rows' work."""
 
@@ -32,7 +35,7 @@ RANK_MEANINGS = {
 @dataclass(frozen=True, kw_only=True)
 class FrozenOptions:
     model: str
-    max_tokens: PositiveInt = 128
+    max_tokens: PositiveInt = _TOKENS
     precision: Literal["auto", "float32"] = field(default="float32", metadata=NEUTRAL)
     ranks: bool = field(default=False, metadata=NEUTRAL)
 
@@ -45,12 +48,15 @@ class FrozenFamily(Family[OptionsT]):
 
     reads_pairs: ClassVar[bool]
     """Whether the model takes both texts as one input."""
+    capped = False
+    """Whether the model's own maximum length holds. Whoever raises `max_tokens` overrules it."""
     _loaded: "tuple[object, str, FrozenModel] | None" = None
 
     def __init__(self, options: OptionsT, layout: Layout) -> None:
         super().__init__(options, layout)
         self.across_rows = self.within_groups = options.ranks and layout.groups
         self.reads = ("metadata",) if self.across_rows else ()
+        self.capped = options.max_tokens <= _TOKENS
 
     @classmethod
     def by_default(cls, layout: Layout) -> bool:
@@ -63,7 +69,13 @@ class FrozenFamily(Family[OptionsT]):
         return column.endswith(("_rank", "_gap"))
 
     def release(self) -> None:
-        self._loaded = None
+        if self._loaded is not None:
+            import torch
+
+            self._loaded = None
+            gc.collect()  # a model refers to itself
+            return_freed_memory()
+            torch.cuda.empty_cache()  # for the workers, which train on the same card
 
     def model(self, state: State, device: str) -> "FrozenModel":
         """Loaded once, since scoring one pair takes far less time than that."""
@@ -76,6 +88,7 @@ class FrozenFamily(Family[OptionsT]):
                 pairs=self.reads_pairs,
                 layers=getattr(options, "layers", None),
                 longest=options.max_tokens,
+                capped=self.capped,
                 precision=options.precision,
                 device=device,
             )

@@ -1,6 +1,5 @@
 """Each family's state and tables, and token vectors, kept in the work folder."""
 
-import gc
 import shutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -15,7 +14,7 @@ from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest_file
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
-from ..competition.runtime.mapped import release, return_freed_memory
+from ..competition.runtime.mapped import release
 from ..competition.runtime.plugins import plugin_digest
 from ..competition.runtime.progress import progress
 from ..competition.scoring.tasks.task import Task
@@ -111,9 +110,6 @@ class FeatureStore:
         """Free the families' models."""
         for family in self.families.values():
             family.release()
-        if any(family.downloads() for family in self.families.values()):
-            gc.collect()  # a model refers to itself
-            return_freed_memory()
 
     def shared_vectors(self, spec: VectorSpec, share: Share) -> Floats:
         self._vectors[spec] = share(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..competition.dataset.pairs import Tokens
 from ..competition.member import Context, Examples, Inputs, Needs, Traits
+from ..competition.runtime.progress import log
 from ..features.pretrained.hub import model_size
 from .architectures.encoder_options import EncoderOptions
 from .batches.batching import Rows
@@ -38,6 +39,9 @@ class FineTuned(TrainedNet[EncoderOptions]):
         spec, weights = read_pretrained(self.options.model, self.options.layers)
         shape = self.shape(examples.inputs, 0, 0)  # the encoder brings its own token vectors
         self.network = self._build(shape, spec, weights)
+        if self.options.frozen >= (depth := self.network.body.config.num_hidden_layers):
+            message = "With frozen = %d none of the encoder's %d layers learns, but only its head."
+            log.warning(message, self.options.frozen, depth)
         return self.read(examples.inputs)
 
     def read(self, inputs: Inputs) -> Rows:

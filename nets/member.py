@@ -111,14 +111,14 @@ class TrainedNet(Member[OptionsT]):
 
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
         """The first half of `fit`: a fresh network, and a trainer that has taken no step."""
-        from ..competition.runtime.devices import choose_device
+        from ..competition.runtime.devices import choose_device, move
         from .training.objective import Objective
         from .training.trainer import Trainer
 
         rows, options = self.create(examples, context), self.options
         if options.features and examples.inputs.features is not None:
             self.network.head.fit_features(examples.inputs.features.values)
-        self.network.to(choose_device(context.device))
+        move(self.network, choose_device(context.device))
         objective = Objective(self.task, examples, balance=options.balance)
         self.calibration = objective.calibration
         options = replace(
@@ -143,14 +143,14 @@ class TrainedNet(Member[OptionsT]):
         )
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
-        from ..competition.runtime.devices import choose_device, running_on, within_memory
+        from ..competition.runtime.devices import choose_device, move, running_on, within_memory
         from .training.trainer import run_network
 
         device, rows = choose_device(context.device), self.read(inputs)
         every, budget = np.arange(len(rows)), self.options.token_budget
         with running_on(device, threads=context.threads, seed=None):
             is_there = self.network.vectors.table.device == device
-            network = self.network if is_there else self.network.to(device)
+            network = self.network if is_there else move(self.network, device)
             outputs = within_memory(
                 lambda by: run_network(network, rows, every, budget // by or 1, context.report)
             )

@@ -1,5 +1,6 @@
 """Choosing a device, and everything that differs between devices."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,17 +17,22 @@ from .errors import MemberError, UserError
 from .progress import log
 
 T = TypeVar("T")
+ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 
 _FIX = "Install a build of PyTorch that supports this GPU and its driver"
+_PROBE = """import sys, torch
+try: (torch.ones(2, device=sys.argv[1]) + 1).sum().item()
+except Exception as error: print(error); sys.exit(1)"""
 _DIVISORS = (1, 2, 4, 8, 16, 32)
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which builds a plan for each new shape. Our batches seldom repeat one."""
 
 
-def choose_device(name: str) -> torch.device:
+def choose_device(name: str, *, to_plan: bool = False) -> torch.device:
     """The device called `name`; for "auto", CUDA, MPS or the CPU, the first that is found.
 
-    Where that one does not work, "auto" is the CPU.
+    Where that one does not work, "auto" is the CPU. Whoever asks only `to_plan` opens no card,
+    since one in exclusive mode would then be closed to the workers.
     """
     gpus = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
     present = [*(["cuda"] if gpus else []), *gpus]
@@ -36,33 +42,61 @@ def choose_device(name: str) -> torch.device:
             f"PyTorch {torch.__version__} finds no device {name!r} here. "
             f"Set --device to one of: auto, {', '.join(present)}."
         )
-    if name == "auto":
-        return torch.device(present[0] if _works_or_warn(present[0]) else "cpu")
-    if fault := _fault(name):
+    chosen = present[0] if name == "auto" else name
+    fault = _fault(chosen, to_plan and chosen.startswith("cuda") and not holds_a_card())
+    if fault and name == "auto":
+        _warn_once(chosen, fault)
+        return torch.device("cpu")
+    if fault:
         raise UserError(
             f"PyTorch {torch.__version__} cannot use the device {name!r}: {fault}. {_FIX}, or set "
             "--device cpu."
         )
-    return torch.device(name)
+    return torch.device(chosen)
+
+
+def holds_a_card() -> bool:
+    return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+
+
+def fault_in_a_new_process(name: str) -> str | None:
+    done = subprocess.run([sys.executable, "-P", "-c", _PROBE, name], capture_output=True)
+    cause = done.stdout.decode(errors="replace").strip().partition("\n")[0].rstrip(".")
+    return (cause or "a process that tried it crashed") if done.returncode else None
 
 
 @cache
-def _works_or_warn(name: str) -> bool:
-    if fault := _fault(name):
-        message = "The CPU is used, because PyTorch %s cannot use the device %r: %s. %s."
-        log.warning(message, torch.__version__, name, fault, _FIX)
-    return not fault
+def _warn_once(name: str, fault: str) -> None:
+    message = "The CPU is used, because PyTorch %s cannot use the device %r: %s. %s."
+    log.warning(message, torch.__version__, name, fault, _FIX)
 
 
 @cache
-def _fault(name: str) -> str | None:
+def _fault(name: str, elsewhere: bool) -> str | None:
     """Why a small operation fails. PyTorch also lists cards that its build has no kernels for."""
+    if elsewhere:
+        return fault_in_a_new_process(name)
     try:
         if name != "cpu":
             (torch.ones(2, device=name) + 1).sum().item()
     except Exception as error:  # its type differs between builds and drivers
         return str(error).strip().partition("\n")[0].rstrip(".") or repr(error)
     return None
+
+
+def move(module: ModuleT, device: torch.device) -> ModuleT:
+    """A model that does not fit leaves nothing behind on the card."""
+    try:
+        return module.to(device)
+    except RuntimeError as error:
+        if not _is_out_of_memory(error):
+            raise
+    module.cpu()
+    torch.cuda.empty_cache()
+    raise UserError(
+        "The model does not fit into the GPU's free memory. End what else uses the GPU, choose a "
+        "smaller model, or use --device cpu."
+    )
 
 
 def send(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -80,6 +114,11 @@ def has_instructions(name: str) -> bool:
 
     onednn: Any = torch.backends.mkldnn
     return bool(onednn.is_available() and get_host_cpu_features().get(name))
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it is a card that multiplies in bfloat16."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[Any]:
@@ -121,10 +160,15 @@ def within_memory(attempt: Callable[[int], T]) -> T:
             torch.cuda.empty_cache()
         try:
             return attempt(divisor)
-        except RuntimeError as error:  # MPS raises no OutOfMemoryError
-            if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
                 raise
     raise MemberError(
         f"the GPU is out of memory even with batches of 1/{_DIVISORS[-1]} the size; choose a "
         "smaller model or fewer max_tokens, or use --device cpu"
     )
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """MPS raises no OutOfMemoryError."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

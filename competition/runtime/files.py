@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors.numpy import load, save
 
+from .errors import UserError
+
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _WAITS = 20
@@ -61,6 +63,13 @@ def read_model(path: Path, model: type[ModelT]) -> ModelT | None:
         return model.model_validate(read_json(path))
     except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
         return None
+
+
+def read_undamaged(path: Path, model: type[ModelT], fix: str) -> ModelT | None:
+    """For a file that cannot be made again. None only if it is missing."""
+    if (found := read_model(path, model)) is None and path.exists():
+        raise UserError(f"{path} is damaged. {fix}")
+    return found
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -168,8 +168,10 @@ class WorkFolder:
                 raise unwritable(short(self.root), f"{short(folder)} is read-only")
 
     def create(self) -> None:
-        if self._format() is None:
-            write_json(self.root / _MARKER, {"format": FORMAT})
+        if read_model(self.root / _MARKER, _Marker) is None:
+            if self.exists():
+                log.warning("%s is damaged and is made again.", short(self.root / _MARKER))
+            write_json(self.root / _MARKER, {"format": self._format() or FORMAT})
 
     def leftovers(self) -> list[Path]:
         """Drafts and scratch files, which are of no use unless a command is running."""
@@ -179,8 +181,11 @@ class WorkFolder:
         return [path for path in hidden if path == self.scratch or _DRAFT.fullmatch(path.name)]
 
     def _format(self) -> int | None:
-        marker = read_model(self.root / _MARKER, _Marker)
-        return marker.format if marker else None
+        """Where the marker is lost or damaged, the oldest tokens tell."""
+        if marker := read_model(self.root / _MARKER, _Marker):
+            return marker.format
+        manifests = map(read_manifest, self.root.glob("text/*/"))
+        return min((manifest.format for manifest in manifests if manifest), default=None)
 
     def _sweep(self) -> None:
         for path in self.leftovers():

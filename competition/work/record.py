@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from ..recipes import RECIPES
-from ..runtime.errors import UserError
-from ..runtime.files import read_model, write_json
+from ..runtime.files import read_model, read_undamaged, write_json
+from ..runtime.progress import log
 from ..settings.loading import Tree, map_paths
 from .moving import follow, follow_by_name, in_full, project_of
 
@@ -53,16 +53,18 @@ def new_record(
 
 
 def write_record(work: Path, record: Record) -> None:
-    if record != read_record(work, strict=False):
+    stored = read_record(work, strict=False)
+    if stored is None and (work / RECORD).exists():
+        log.warning("%s is damaged, and is made again from this run's settings.", work / RECORD)
+    if record != stored:
         write_json(work / RECORD, record.model_dump(), indent=1)
 
 
 def read_record(work: Path, *, strict: bool = True) -> Record | None:
     """As it was written. Unless `strict`, a damaged one counts as none."""
-    record = read_model(work / RECORD, Record)
-    if record is None and strict and (work / RECORD).exists():
-        raise UserError(f"{work / RECORD} is damaged. Delete it, and name the competition again.")
-    return record
+    if not strict:
+        return read_model(work / RECORD, Record)
+    return read_undamaged(work / RECORD, Record, "Delete it, and name the competition again.")
 
 
 def as_found_now(record: Record, work: Path) -> Record:

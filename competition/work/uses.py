@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from pydantic import BaseModel
 
-from ..runtime.files import read_model, write_json
-from .folder import Artifact, WorkFolder
+from ..runtime.files import read_undamaged, write_json
+from .folder import Artifact, WorkFolder, short
 
 _USES = "uses.json"
 
@@ -40,7 +40,8 @@ def needs_of(artifacts: Mapping[str, Iterable[Artifact]]) -> ArtifactPaths:
 
 
 def read_uses(work: WorkFolder) -> Uses | None:
-    return read_model(work.root / _USES, Uses)
+    fix = "Delete it, and run each preset and data set that you want to keep before you clean."
+    return read_undamaged(short(work.root / _USES), Uses, fix)
 
 
 def note_uses(

@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -10,12 +12,12 @@ import numpy as np
 import torch
 
 from ...competition.runtime.arrays import Ints
-from ...competition.runtime.devices import choose_device, running_on, within_memory
+from ...competition.runtime.devices import choose_device, move, running_on, within_memory
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
 from . import speedups
 from .loading import positions, quietly, safely
-from .packing import unpack
+from .packing import AS_STATED, unpack
 from .subwords import head
 
 T = TypeVar("T")
@@ -26,10 +28,15 @@ Outputs = Mapping[str, Any]
 
 _TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 768, 32768
 """A CPU is fastest while a batch stays in its cache."""
+_PATCHES_ITS_LAYERS = version("transformers").startswith(("5.0.", "5.1."))
+"""These collect hidden states by replacing each layer's `forward` for the time of a call."""
 
 
 class FrozenModel:
-    """`longest` counts an input's tokens without the special ones."""
+    """`longest` counts an input's tokens without the special ones.
+
+    If `capped`, no input is longer than the model's own settings say.
+    """
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class FrozenModel:
         pairs: bool,
         layers: int | None,
         longest: int,
+        capped: bool,
         precision: Precision,
         device: str,
     ) -> None:
@@ -46,16 +54,19 @@ class FrozenModel:
             unpack(state, layers, Path(folder))
             self._model = model = _load(Path(folder), pairs=pairs)
         transformer, special = model.transformers_model, model.tokenizer.num_special_tokens_to_add
-        model.max_seq_length = min(longest + special(pairs), positions(transformer.config))
+        self._as_stated, most = AS_STATED in state, longest + special(pairs)
+        if capped and self._as_stated:
+            most = min(most, model.max_seq_length or most)
+        model.max_seq_length = min(most, positions(transformer.config))
         transformer.config.output_hidden_states = True
         speedups.skip_unused_distances(transformer)
         if pairs:
             speedups.finish_first_token_only(transformer)
         if precision == "auto" and self._device.type != "cpu":
-            model.to(_half_precision(self._device))
+            speedups.use_half_precision(transformer, self._device)
         elif precision == "auto" and speedups.has_fast_integers():
             speedups.use_integers(transformer)
-        model.to(self._device).eval()
+        move(model, self._device).eval()
 
     @property
     def vector_size(self) -> int:
@@ -65,7 +76,9 @@ class FrozenModel:
         """What the model was trained to find before a text of this role."""
         prompts, default = self._model.prompts, self._model.default_prompt_name
         names = {"query": ["query"], "document": ["document", "passage", "corpus"], None: []}[role]
-        return str(next((prompts[name] for name in [*names, default] if prompts.get(name)), ""))
+        if role is None or not self._as_stated:
+            names.append(default)
+        return str(next((prompts[name] for name in names if prompts.get(name)), ""))
 
     def run(
         self,
@@ -100,8 +113,9 @@ class FrozenModel:
                 else value
                 for name, value in padded.items()
             }
+            model = _with_own_layers(self._model) if _PATCHES_ITS_LAYERS else self._model
             with torch.inference_mode():
-                for row, result in zip(rows.tolist(), read(self._model(batch)), strict=True):
+                for row, result in zip(rows.tolist(), read(model(batch)), strict=True):
                     results[row] = result
 
         def attempt(divisor: int) -> None:
@@ -126,10 +140,14 @@ def _batches(lengths: Ints, budget: int) -> list[Ints]:
     return batches
 
 
-def _half_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 has float32's range, which some models need."""
-    has_range = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.bfloat16 if has_range else torch.float16
+def _with_own_layers(module: Any) -> Any:
+    """A copy for one thread, which shares the weights."""
+    own = copy(module)
+    own._modules = {
+        name: None if child is None else _with_own_layers(child)
+        for name, child in module._modules.items()
+    }
+    return own
 
 
 def _load(folder: Path, *, pairs: bool) -> Any:

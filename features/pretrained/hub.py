@@ -1,16 +1,17 @@
 """Finding a pretrained encoder's files, by its name on the Hugging Face hub or in a folder."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
-from ...competition.runtime.progress import amount, log
-from .model_files import POOLING, PROMPTS, fault_of
+from ...competition.runtime.files import read_json
+from ...competition.runtime.progress import log
+from .downloads import cached_copy, download, explain, file_sizes, may_lack, status_of
+from .model_files import PICKLED, POOLING, PROMPTS, fault_of
 
 ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_SMALL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -33,9 +34,6 @@ _DENSE = ("[0-9]_*/config.json", "[0-9]_*/model.safetensors")
 FILES = (*_ENCODER, *_DENSE, "modules.json", "sentence_bert_config.json", PROMPTS)
 """All that is fetched and read. Python files and pickled weights are not among it."""
 
-_PATIENCE = 10
-"""Seconds to wait for the hub's answer."""
-
 
 def locate(model: str) -> Path:
     """The whole folder of `model`, which is a folder, NAME or NAME@REVISION."""
@@ -52,9 +50,7 @@ def fingerprint(model: str, *, frozen: bool = False) -> list[str]:
     """
     if not Path(model).is_dir():
         return []
-    if fault := _fault(Path(model)):
-        raise broken(model, Path(model), fault)
-    folder = Path(model)
+    folder = locate(model)
     # The first release hashed `_ENCODER` alone, and its keys stay where the rest changes nothing.
     has_more = frozen and (any(folder.glob(_DENSE[1])) or _has_prompts(folder))
     return [digest([_hash(*stamp) for stamp in _stamps(folder, FILES if has_more else _ENCODER)])]
@@ -64,18 +60,15 @@ def files_of(folder: Path) -> list[Path]:
     return [path for path, *_ in _stamps(folder, FILES)]
 
 
-def is_obtainable(model: str) -> bool:
-    """Whether `model` is in a folder, in the cache or on a hub that answers. Nothing is fetched."""
-    from huggingface_hub import try_to_load_from_cache
-
-    name, _, revision = model.partition("@")
-    if Path(model).is_dir():
-        return True
-    with suppress(ValueError):  # no name that the hub could have
-        cached = try_to_load_from_cache(name, "config.json", revision=revision or None)
-        if isinstance(cached, str) and not _fault(Path(cached).parent):
-            return True
-    return _download_size(model) is not None
+def why_unobtainable(model: str) -> str | None:
+    """None if `model` is in a folder, in the cache or on a hub that answers. Nothing is fetched."""
+    if (folder := _folder_at_hand(model)) and (Path(model).is_dir() or not _fault(folder)):
+        return None
+    try:
+        file_sizes(model)
+    except Exception as error:  # the client passes on the errors of its own libraries
+        return None if status_of(error) == 429 else explain(error)
+    return None
 
 
 def model_size(model: str, layers: int | None) -> int:
@@ -99,6 +92,8 @@ def model_size(model: str, layers: int | None) -> int:
 
 
 def broken(model: str, folder: Path, fault: str) -> UserError:
+    if PICKLED in fault:
+        return UserError(f"The encoder {model} cannot be used: {fault}.")
     if Path(model).is_dir():
         return UserError(
             f"The encoder in the folder {folder} cannot be used: {fault}. Download or copy the "
@@ -113,123 +108,58 @@ def broken(model: str, folder: Path, fault: str) -> UserError:
 
 def _has_prompts(folder: Path) -> bool:
     path = folder / PROMPTS
-    return path.exists() and any((json.loads(path.read_bytes()).get("prompts") or {}).values())
+    return path.exists() and any((read_json(path).get("prompts") or {}).values())
 
 
-def _download_size(model: str) -> int | None:
-    """In bytes. None if the hub does not tell."""
-    from huggingface_hub import model_info, snapshot_download
-    from huggingface_hub.utils.tqdm import tqdm
-
-    class NoBar(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
-
-    name, _, revision = model.partition("@")
-    try:
-        commit = model_info(name, revision=revision or None, timeout=_PATIENCE).sha
-        files = snapshot_download(
-            name, revision=commit, allow_patterns=[*FILES], dry_run=True, tqdm_class=NoBar
-        )
-    except Exception:  # the client passes on the errors of its own libraries
-        return None
-    return sum(file.file_size or 0 for file in files)
+def _folder_at_hand(model: str) -> Path | None:
+    return Path(model) if Path(model).is_dir() else cached_copy(model, FILES)[0]
 
 
 def _config_at_hand(model: str) -> dict[str, Any]:
     """Empty if config.json is in no folder or cache, or is damaged, which `locate` reports."""
-    with suppress(ImportError, OSError, ValueError):
-        path: object = str(Path(model, "config.json"))
-        if not Path(model).is_dir():
-            from huggingface_hub import try_to_load_from_cache
-
-            name, _, revision = model.partition("@")
-            path = try_to_load_from_cache(name, "config.json", revision=revision or None)
-        if isinstance(path, str) and isinstance(found := json.loads(Path(path).read_bytes()), dict):
-            return found
+    with suppress(OSError, ValueError, TypeError):
+        if folder := _folder_at_hand(model):
+            return dict(read_json(folder / "config.json"))
     return {}
 
 
 def _snapshot(model: str) -> Path:
     """The cached copy, once what it lacks has been fetched."""
-    from huggingface_hub import errors, snapshot_download
-
-    incomplete: Any = getattr(errors, "IncompleteSnapshotError", ())  # early versions cannot tell
-    name, _, revision = model.partition("@")
-    fetch = partial(snapshot_download, name, allow_patterns=list(FILES))
-    cached = None
+    cached, finished = cached_copy(model, FILES)
+    name = model.partition("@")[0]
+    if cached and not _fault(cached):
+        if not finished or may_lack(name, cached):
+            _complete(name, cached)
+        return cached
     try:
-        try:
-            cached = Path(fetch(revision=revision or None, local_files_only=True))
-            if not _fault(cached):
-                _fetch_settings(name, cached)
-                return cached
-        except incomplete as error:
-            cached = Path(error.snapshot_path)
-        except FileNotFoundError:
-            size = _download_size(model)
-            log.info("Downloading %s%s, once.", model, f" ({amount(size)})" if size else "")
-        return Path(fetch(revision=cached.name if cached else revision or None))
+        return download(f"{name}@{cached.name}" if cached else model, FILES, announce=not cached)
+    except UserError:
+        raise
     except Exception as error:  # the client passes on the errors of its own libraries
         if is_disk_full(error):
             raise OSError(str(error)) from error
-        cause = (str(error).strip() or repr(error)).splitlines()[0][:300]
-        if cached and not _fault(cached):  # the first release fetched fewer files
-            _fetch_settings(name, cached)
-            return cached
-        if cached:
-            fault = (
-                f"{_fault(cached) or 'it is unfinished'}, and fetching the rest failed ({cause})"
-            )
+        if cached and status_of(error) not in (401, 403, 429):
+            fault = f"{_fault(cached)}, and fetching the rest failed ({explain(error)[:-1]})"
             raise broken(model, cached, fault) from None
         raise UserError(
-            f"The encoder {model} is no folder, is not cached and cannot be downloaded ({cause}). "
-            "Check the name and run again, which keeps the finished files, or give a folder."
+            f"The encoder {model} is no folder, is not cached and cannot be downloaded. "
+            f"{explain(error)} Finished files are kept for the next try."
         ) from None
 
 
 @cache
-def _fetch_settings(name: str, folder: Path) -> None:
-    """Other programs cache only the files that they read, and not the list of all there are.
-
-    Without that list, a model that states no pooling looks like one whose file is missing.
-    """
-    from huggingface_hub import snapshot_download
-
-    def may_lack() -> list[str]:
-        files = {POOLING, "tokenizer_config.json"}
-        if all((folder / file).exists() for file in (*files, "modules.json")):
-            return []
-        kinds = str(json.loads((folder / "config.json").read_bytes()).get("architectures"))
-        if "ForSequenceClassification" in kinds and (folder / "tokenizer_config.json").exists():
-            return []  # a cross-encoder's head does its pooling
-        if (listed := _listed_files(name, folder.name)) is not None:
-            files = {*files, "modules.json"} & listed
-        return sorted(file for file in files if not (folder / file).exists())
-
-    if may_lack():
-        with suppress(Exception):  # the copy may well be whole, so it must work without the hub
-            snapshot_download(name, revision=folder.name, allow_patterns=list(FILES))
-    if lacking := may_lack():
-        log.warning(
-            "The download of %s in %s has no %s, and the hub cannot be asked for it. If the model "
-            "has one, its vectors may be wrong: run with access to the hub, in a new work folder.",
-            *(name, folder, " or ".join(lacking)),
-        )
-
-
-def _listed_files(name: str, commit: str) -> set[str] | None:
-    """All that the model has on the hub. Early versions of its client do not cache that."""
-    import huggingface_hub as client
-
-    if not hasattr(client, "get_cached_repo_tree"):
-        with suppress(Exception):  # there may be no hub
-            info = client.model_info(name, revision=commit, timeout=_PATIENCE)
-            return {file.rfilename for file in info.siblings or ()}
-        return None
-    with suppress(client.errors.CachedRepoTreeNotFoundError):
-        return {file.path for file in client.get_cached_repo_tree(name, revision=commit)}
-    return None
+def _complete(name: str, folder: Path) -> None:
+    """The copy may well be whole, so it must work without the hub."""
+    try:
+        download(f"{name}@{folder.name}", FILES, announce=False)
+    except Exception:
+        if lacking := may_lack(name, folder):
+            log.warning(
+                "The download of %s in %s has no %s, and the hub cannot be asked for it. If the "
+                "model has one, its vectors may be wrong: run with access to the hub, in a new "
+                "work folder.",
+                *(name, folder, " or ".join(lacking)),
+            )
 
 
 def _fault(folder: Path) -> str | None:

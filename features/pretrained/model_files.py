@@ -9,6 +9,12 @@ PROMPTS = "config_sentence_transformers.json"
 FILE = "file/"
 """In a family's state, the prefix of a file that is kept as an array of bytes."""
 
+PICKLED = (
+    "is missing, and the weights in pytorch_model.bin can hold code and are not read. If you trust "
+    "them, load the model and its tokenizer yourself, store both with save_pretrained(FOLDER), and "
+    "name that folder. Otherwise choose another model"
+)
+
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _OPTIONAL = ("tokenizer_config.json", "special_tokens_map.json", "modules.json", POOLING, PROMPTS)
 
@@ -48,10 +54,7 @@ def _first_fault(folder: Path, names: list[str]) -> str | None:
 def _fault(path: Path) -> str | None:
     if not path.is_file():
         if path.name == _WEIGHTS and any(path.parent.glob("pytorch_model*.bin")):
-            return (
-                "is missing. Weights in other formats can hold code and are not read: convert "
-                "them with save_pretrained"
-            )
+            return PICKLED
         return "is missing"
     with path.open("rb") as file:
         start = file.read(64)

@@ -15,6 +15,9 @@ from .loading import EncoderSpec, first_layers, harmless, read_pretrained
 from .model_files import FILE, POOLING
 from .subwords import Subwords
 
+AS_STATED = "as_stated"
+"""A stored state without this key keeps the reading that its members learnt from: past the model's
+own length, and with the default prompt in place of an empty one."""
 _WEIGHT = "weight/"
 """The first release kept an encoder as a "blueprint" and its weights, under this prefix."""
 _SETTINGS = {
@@ -36,7 +39,7 @@ def pack(model: str, layers: int | None) -> dict[str, Any]:
         FILE + path.relative_to(folder).as_posix(): np.fromfile(path, np.uint8)
         for path in files_of(folder)
     }
-    return files | {"model": digest(files)}
+    return files | {"model": digest(files), AS_STATED: True}
 
 
 def unpack(state: Mapping[str, Any], layers: int | None, folder: Path) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...competition.runtime.compiled import compiled
-from ...competition.runtime.devices import has_instructions
+from ...competition.runtime.devices import has_bfloat16, has_instructions
 
 _TILE = 32
 """Rows are padded to a multiple of this, because oneDNN compiles a kernel for each shape."""
@@ -32,11 +32,25 @@ def has_vnni() -> bool:
 
 def use_integers(transformer: Any) -> None:
     """The dense layers of each block get 8-bit weights. The embeddings and the head stay."""
-    for blocks in [one for one in transformer.modules() if isinstance(one, nn.ModuleList)]:
-        for parent in list(blocks.modules()):
-            for name, child in list(parent.named_children()):
-                if type(child) is nn.Linear:
-                    setattr(parent, name, IntegerLinear(child))
+    for parent in [part for block in _blocks(transformer) for part in block.modules()]:
+        for name, child in list(parent.named_children()):
+            if type(child) is nn.Linear:
+                setattr(parent, name, IntegerLinear(child))
+
+
+def use_half_precision(transformer: Any, device: torch.device) -> None:
+    """Only within the blocks: a rounded head ties scores, and rounded angles blur positions.
+
+    bfloat16 has float32's range, which some models need.
+    """
+    kind = torch.bfloat16 if has_bfloat16(device) else torch.float16
+    for block in _blocks(transformer):
+        block.forward = torch.autocast(device.type, kind)(block.forward)
+
+
+def _blocks(transformer: Any) -> list[Any]:
+    lists = (one for one in transformer.modules() if isinstance(one, nn.ModuleList))
+    return [block for blocks in lists for block in blocks]
 
 
 class IntegerLinear(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ...competition.member import AttentionMap
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.devices import send
+from ...competition.runtime.devices import full_precision, send
 from ..batches.batching import Minibatch
 from ..layers.operations import Dropout
 from ..layers.token_vectors import TokenVectors
@@ -83,7 +83,8 @@ class Head(nn.Module):
             scaled = (features - self.feature_mean) * self.feature_scale
             scaled = scaled.clamp(-_FEATURE_LIMIT, _FEATURE_LIMIT)
             vectors = torch.cat([vectors, scaled.repeat(readings, 1)], dim=1)
-        outputs: Tensor = self.output(self.hidden(vectors).relu())
+        with full_precision(vectors.device):  # rounded scores would tie
+            outputs: Tensor = self.output(self.hidden(vectors.float()).relu())
         return outputs.view(readings, len(batch), -1).mean(dim=0)
 
 

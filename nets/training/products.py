@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from ...competition.runtime.devices import has_instructions
+from ...competition.runtime.devices import has_bfloat16, has_instructions
 from ..layers import bfloat16
 from ..layers.lstm import recur
 
@@ -22,7 +22,7 @@ _FEWEST_ROWS, _FEWEST_MULTIPLICATIONS = 64, 200_000_000
 
 def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
     """bfloat16 where the device has it. It has float32's range, so the loss needs no scaling."""
-    if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8:
+    if has_bfloat16(device):
         return torch.autocast("cuda", torch.bfloat16)
     if device.type == "cpu" and has_instructions("avx512bf16"):
         return RoundedProducts(_FEWEST_WEIGHTS)

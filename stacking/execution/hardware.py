@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...competition.runtime.cores import available_cores, default_threads
+from ...competition.runtime.progress import log
 from ..models.specs import MemberSpec
 from .pool import InProcessPool, Pool
 from .workers import WorkerPool
@@ -53,7 +54,12 @@ class Hardware:
             ) as pool:
                 yield pool
             return
-        gpus = find_gpus(self.device) if gpu_jobs else []
+        found = find_gpus(self.device) if gpu_jobs else []
+        gpus = open_to_workers(found, self.device)
+        if found and not gpus:
+            log.info("The GPU admits only this process, so the jobs run in it, one at a time.")
+            yield InProcessPool(self.cores)
+            return
         workers, threads = assign_workers(
             self.cores, gpus, self.most_jobs, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs
         )
@@ -94,8 +100,20 @@ def find_gpus(device: str) -> list[str]:
 
     from ...competition.runtime.devices import choose_device
 
-    chosen = choose_device(device)
+    chosen = choose_device(device, to_plan=True)
     if chosen.type != "cuda" or ":" in device:
         return [] if chosen.type == "cpu" else [""]
     count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(number) for number in range(count)]
+
+
+def open_to_workers(gpus: list[str], device: str) -> list[str]:
+    """A card in exclusive mode is not, once this process has run a frozen model on it."""
+    if not gpus:
+        return []
+    from ...competition.runtime import devices
+
+    if not devices.holds_a_card():
+        return gpus
+    names = {gpu: f"cuda:{number}" if gpu else device for number, gpu in enumerate(gpus)}
+    return [gpu for gpu in gpus if not devices.fault_in_a_new_process(names[gpu])]

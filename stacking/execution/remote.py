@@ -4,10 +4,12 @@ import logging
 import tempfile
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import MemberError, UserError
 from ...competition.runtime.progress import log
 from ...competition.work.folder import Artifact
@@ -16,11 +18,14 @@ from .jobs import Job, Report
 
 Files = dict[str, bytes]
 
+_FOLDERS = ("competition", "features", "nets", "stacking")
+
 
 @dataclass(frozen=True)
 class RemoteJob:
     job: Job
     version: str
+    """The sender's `code_version`."""
     model: Files
     """The stored model, if the job has only to predict."""
 
@@ -35,15 +40,23 @@ class JobResult:
     seconds: float = 0.0
 
 
+@cache
+def code_version(root: Path = Path(__file__).parents[2]) -> str:
+    """With a hash of the source that a job runs, since two checkouts share a version number."""
+    files = (path for folder in _FOLDERS for path in (root / folder).rglob("*.py"))
+    texts = {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in files}
+    return f"{version('pairstack')}+{digest(texts)}"
+
+
 def pack(job: Job) -> RemoteJob:
     model = _files(job.model) if not job.is_trial and job.model.exists() else {}
-    return RemoteJob(job, version("pairstack"), model)
+    return RemoteJob(job, code_version(), model)
 
 
 def run_remotely(remote: RemoteJob, threads: int, report: Report) -> JobResult:
     result, start = JobResult(), time.monotonic()
-    if (ours := version("pairstack")) != remote.version:
-        result.failure = f"a node has pairstack {ours}. Install {remote.version} on every node"
+    if (ours := code_version()) != remote.version:
+        result.failure = f"a node has other code, pairstack {ours}. Install {remote.version} on all"
         return result
 
     class Keeper(logging.Handler):

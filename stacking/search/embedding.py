@@ -13,7 +13,7 @@ from ...features.families.sentence import Sentence, encode
 from ...features.family import State
 
 TOKENS = 256
-"""How much of a text is read, unless the family reads more."""
+"""How much of a text is read, unless the family reads more or the model was made for less."""
 
 
 class Embedder:
@@ -24,6 +24,7 @@ class Embedder:
     ) -> None:
         self.options = replace(family.options, max_tokens=max(family.options.max_tokens, TOKENS))
         self._family, self._read_state = Sentence(self.options, family.layout), state
+        self._family.capped = family.capped
         self._device, self._threads = device, threads
 
     def queries(self, texts: Sequence[str]) -> Floats:

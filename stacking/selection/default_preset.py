@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from ...competition.dataset.dataset import Dataset
 from ...competition.runtime.cores import default_threads
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.files import read_model, write_json
+from ...competition.runtime.files import read_model, read_undamaged, write_json
 from ...competition.runtime.progress import duration
 from ...competition.settings.sections import Settings
-from ...competition.work.folder import WorkFolder
-from ...features.pretrained.hub import is_obtainable
+from ...competition.work.folder import WorkFolder, short
+from ...features.pretrained.hub import why_unobtainable
 from .encoder_choice import EncoderChoice
 from .presets import Preset, preset_for
 
@@ -29,7 +29,7 @@ _BRING = (
 class Pin(BaseModel):
     """None stands for what no run has needed yet."""
 
-    default: str = "quick"
+    default: Literal["quick", "standard"]
     frozen_in_best: bool | None = False
     """False in a folder of the first release, or one where `best` began without the models."""
     encoders: Literal["cpu", "gpu"] | None = None
@@ -37,6 +37,9 @@ class Pin(BaseModel):
     wide: bool = False
     """False in a folder of the first release, whose `full` and `best` lack `topics` and `matching`,
     and whose encoder has one fold on a CPU, and for Chinese eight layers."""
+    revised: bool = False
+    """False in a folder of version 0.1, whose stored members must stay current: English keywords
+    have the multilingual encoder there, and a cut encoder keeps the default of `frozen`."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,8 @@ def choose_preset(
     settings: Settings, dataset: Dataset, device: str, work: WorkFolder
 ) -> PresetChoice:
     name = settings.preset if "preset" in settings.model_fields_set else None
-    pin, note = read_model(work.root / _FILE, Pin) or (Pin() if work.holds_work() else None), ""
-    plain = EncoderChoice(dataset, settings.encoders, device)
+    pin, note = _stored_pin(work), ""
+    plain = EncoderChoice(dataset, settings.encoders, device, pin is None or pin.revised)
     pinned = pin.encoders if pin and settings.encoders == "auto" else None
     encoders = replace(plain, size=pinned) if pinned else plain
     if pin is None:
@@ -76,7 +79,12 @@ def choose_preset(
                 f"The preset is `quick`, not `standard`, {obstacle}. This work folder stays with "
                 "`quick` until you give --preset standard."
             )
-        pin = Pin(default="standard" if standard else "quick", frozen_in_best=None, wide=True)
+        pin = Pin(
+            default="standard" if standard else "quick",
+            frozen_in_best=None,
+            wide=True,
+            revised=True,
+        )
     name = name or pin.default
     if name == "best" and pin.frozen_in_best is None:
         cross = encoders.frozen(settings.features).get("cross")
@@ -90,11 +98,18 @@ def choose_preset(
     return PresetChoice(name, pin, encoders, note)
 
 
+def _stored_pin(work: WorkFolder) -> Pin | None:
+    fix = "Delete it, and name the preset that the folder was used with. Its jobs are kept."
+    pin = read_undamaged(short(work.root / _FILE), Pin, fix)
+    return pin or (Pin(default="quick") if work.is_of_first_release else None)
+
+
 def require_models(models: list[str]) -> None:
-    if lacking := [model for model in models if not is_obtainable(model)]:
+    if lacking := {model: cause for model in models if (cause := why_unobtainable(model))}:
         raise UserError(
             f"The preset `standard` needs {' and '.join(lacking)}, which the cache lacks and the "
-            f"hub does not give. {_BRING}. --preset quick needs no model."
+            f"hub does not give. {next(iter(lacking.values()))} {_BRING}. --preset quick needs no "
+            "model."
         )
 
 
@@ -108,6 +123,6 @@ def _obstacle(settings: Settings, encoders: EncoderChoice) -> str:
 
 def _lacking(families: Iterable[Mapping[str, Any]]) -> str:
     for model in (str(options["model"]) for options in families):
-        if not is_obtainable(model):
-            return f"whose model {model} is not cached and cannot be downloaded"
+        if cause := why_unobtainable(model):
+            return f"whose model {model} is not cached and cannot be downloaded. {cause[:-1]}"
     return ""

@@ -72,6 +72,8 @@ class EncoderChoice:
     size: str
     """The setting `encoders`: "auto", "cpu" or "gpu"."""
     device: str
+    revised: bool = True
+    """See `Pin.revised`."""
 
     def sentence(self) -> dict[str, Any]:
         """The options of the family `sentence`."""
@@ -174,6 +176,9 @@ class EncoderChoice:
         if own.get("model") is None:
             whole = thorough and own.get("layers") is None
             options |= _ON_A_CPU[chosen] | (_ALL_LAYERS.get(chosen, {}) if whole else {})
+            layers = own.get("layers")
+            if self.revised and isinstance(layers, int) and 0 < layers <= options.get("frozen", 0):
+                options["frozen"] = 0  # or else no layer would learn
         options |= {"max_tokens": 64, "left_tokens": 32} if len(schema.left) > 1 else {}
         epochs = min(max(_ROWS_ON_A_CPU // len(rows), 1), 3)
         folds = _FOLDS_ON_A_CPU if thorough and len(rows) <= _ROWS_FOR_FOLDS else 1
@@ -181,7 +186,7 @@ class EncoderChoice:
 
     @cached_property
     def _models(self) -> tuple[str, str, str]:
-        language = self.dataset.language
+        language = "English" if self.revised and self.dataset.is_english else self.dataset.language
         if language == "anonymised token ids":
             raise UserError(
                 "A pretrained encoder cannot read anonymised token ids. Use the preset `full`, "
@@ -195,4 +200,4 @@ class EncoderChoice:
             return self.size == "gpu"
         from ...competition.runtime.devices import choose_device
 
-        return choose_device(self.device).type != "cpu"
+        return choose_device(self.device, to_plan=True).type != "cpu"

@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ...competition.runtime.digest import digest
-from ...competition.runtime.files import write_json
+from ...competition.runtime.files import read_model, write_json
 from ...competition.runtime.progress import duration, log
 from ..ensemble.crossfit import BlendPlan
 
@@ -30,10 +29,11 @@ class TimeLimit:
         self.start, self._warned = time.monotonic() - used, False
         self.end = self.start + seconds
         self.plan = TimePlan(folds=dict(folds))
-        with suppress(FileNotFoundError, ValueError):
-            stored = TimePlan.model_validate_json(path.read_bytes())
-            if stored.folds.keys() == folds.keys():
-                self.plan = stored
+        stored = read_model(path, TimePlan)
+        if stored and stored.folds.keys() == folds.keys():
+            self.plan = stored
+        elif path.exists():
+            log.warning("%s is damaged, so the time limit is planned again.", path)
 
     def has_time_for(self, blend: BlendPlan) -> bool:
         return digest(blend) not in self.plan.plain_blends

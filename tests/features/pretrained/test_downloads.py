@@ -2,12 +2,19 @@
 
 import json
 import shutil
+from hashlib import sha1
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+from types import SimpleNamespace
+from urllib.parse import unquote, urlsplit
 
 import pytest
 
 from pairstack.api import Run
 from pairstack.competition.runtime.errors import UserError
-from pairstack.features.pretrained.hub import locate, model_size
+from pairstack.features.pretrained import downloads
+from pairstack.features.pretrained.hub import locate, model_size, why_unobtainable
 from pairstack.features.pretrained.loading import read_pretrained
 from tests.samples import CHEAP, pair_rows
 
@@ -58,22 +65,102 @@ def test_the_message_names_the_file_the_folder_and_the_fix(fault, cached):
         locate("someone/tiny")
 
 
+@pytest.fixture
+def hub(bert, tmp_path, monkeypatch):
+    """A hub on the loopback. `statuses` are its next answers, before it serves its `files`."""
+    files = {path.name: path.read_bytes() for path in Path(bert).iterdir()}
+    files["1_Pooling/config.json"] = b'{"pooling_mode_cls_token": true}'
+    state = SimpleNamespace(files=files, statuses=[], gated=False, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests.append(path := unquote(urlsplit(self.path).path))
+            status, headers = state.statuses.pop(0) if state.statuses else 200, {}
+            if "/resolve/" in path:
+                body = files[path.partition(f"{COMMIT}/")[2]]
+                headers = {"X-Repo-Commit": COMMIT, "ETag": sha1(body).hexdigest()}
+                if state.gated:
+                    status, headers = 401, {"X-Error-Code": "GatedRepo"}
+            else:
+                listed = [
+                    {
+                        "type": "file",
+                        "path": n,
+                        "rfilename": n,
+                        "size": len(b),
+                        "oid": sha1(b).hexdigest(),
+                    }
+                    for n, b in files.items()
+                ]
+                info = {"id": "someone/tiny", "sha": COMMIT, "siblings": listed}
+                body = json.dumps(listed if "/tree/" in path else info).encode()
+            self.send_response(status)
+            for name, value in (headers | {"Content-Length": len(body)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        constants = {
+            "ENDPOINT": address,
+            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_OFFLINE": False,
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+        }
+        for name, value in constants.items():
+            monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        monkeypatch.setattr(downloads, "_PAUSES", (0, 0))
+        yield state
+        server.shutdown()
+
+
 @pytest.mark.parametrize("lost", [[], ["tokenizer.json", "config.json"]])
-def test_a_download_is_finished(lost, cached, bert, monkeypatch):
-    from huggingface_hub import snapshot_download
-
-    def download(name, *, revision, local_files_only=False, **options):
-        if not local_files_only:
-            assert revision == COMMIT
-            shutil.copytree(bert, cached, dirs_exist_ok=True)
-            (cached / "1_Pooling").mkdir()
-            (cached / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
-        return snapshot_download(name, revision=revision, local_files_only=True, **options)
-
-    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+def test_a_download_is_finished(lost, cached, hub):
     for name in lost:
         (cached / name).unlink()
     assert read_pretrained("someone/tiny", None)[0].pooling == "first"
+
+
+@pytest.mark.parametrize("statuses", [[], [429, 503], [200, 429]], ids=str)
+def test_a_model_is_downloaded_once_even_if_the_hub_is_busy(statuses, hub):
+    hub.statuses, hub.files["own.py"] = statuses, b"raise SystemExit"
+    folder = locate("someone/tiny")
+    assert (folder / "model.safetensors").exists() and not (folder / "own.py").exists()
+    hub.requests.clear()
+    assert locate("someone/tiny") == folder and why_unobtainable("someone/tiny") is None
+    assert not hub.requests
+
+
+def test_a_rate_limit_is_no_reason_for_a_smaller_preset(hub):
+    hub.statuses = [429] * 6
+    assert why_unobtainable("someone/tiny") is None
+    with pytest.raises(UserError, match=r"busy \(status 429\)\. Try again"):
+        locate("someone/tiny")
+    hub.statuses = [404]
+    assert "no such model" in why_unobtainable("someone/tiny")
+
+
+def test_a_gated_model_says_to_log_in(hub):
+    hub.gated = True
+    for _ in range(2):
+        with pytest.raises(UserError, match="hf auth login"):
+            locate("someone/tiny")
+    hub.statuses = [401]
+    assert "hf auth login" in why_unobtainable("someone/tiny")
+
+
+def test_pickled_weights_are_refused_before_any_download(hub):
+    hub.files["pytorch_model.bin"] = hub.files.pop("model.safetensors")
+    with pytest.raises(UserError, match="save_pretrained") as refusal:
+        locate("someone/tiny")
+    assert "Delete" not in str(refusal.value)
+    assert not any("/resolve/" in path for path in hub.requests)
 
 
 def test_a_copy_that_may_lack_its_pooling_is_warned_of(cached, monkeypatch):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import weakref
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -18,11 +19,13 @@ from sentence_transformers.sentence_transformer.modules import Dense, Pooling, T
 from pairstack.api import PairFeatures, UserError
 from pairstack.features import frozen_family
 from pairstack.features.families import sentence as sentence_module
+from pairstack.features.family import Layout
 from pairstack.features.frozen_family import rank_and_gap
 from pairstack.features.pretrained import speedups
 from pairstack.features.pretrained.frozen import FrozenModel
 from pairstack.features.pretrained.loading import read_pretrained
-from pairstack.features.pretrained.packing import pack, unpack
+from pairstack.features.pretrained.packing import AS_STATED, pack, unpack
+from pairstack.stacking.search.embedding import Embedder
 from tests.features.samples import AWKWARD, pair_rows
 
 ROWS = pd.DataFrame(
@@ -68,8 +71,10 @@ def test_the_vectors_are_the_librarys(made, bert, tmp_path):
     np.testing.assert_allclose(table["sentence.cosine"], expected, atol=1e-5)
 
 
-def test_a_question_is_a_query_and_its_answers_are_documents(bert, tmp_path):
-    library = with_modules(bert, tmp_path, prompts={"query": "key ", "document": "x y "})
+@pytest.mark.parametrize("document", ["x y ", ""])
+def test_a_question_is_a_query_and_its_answers_are_documents(document, bert, tmp_path):
+    prompts = {"query": "key ", "document": document}
+    library = with_modules(bert, tmp_path, prompts=prompts, default_prompt_name="query")
     left, right = (ROWS[side].tolist() for side in ROWS)
     expected = cosines(library.encode_query(left), library.encode_document(right))
     table = features("sentence", tmp_path, {"group": "left"}).fit_transform(ROWS)
@@ -229,3 +234,86 @@ def test_a_state_unpacks_to_a_models_files_and_no_others(bert, tmp_path):
     unpack(state, None, folder)
     assert list(tmp_path.iterdir()) == [folder]
     assert {path.name for path in folder.iterdir()} == {path.name for path in Path(bert).iterdir()}
+
+
+def embedder(folder, *, stored=False, **options):
+    family = sentence_module.Sentence(
+        sentence_module.SentenceOptions(model=str(folder), **options), Layout()
+    )
+    state = {k: v for k, v in family.packed_model().items() if not (stored and k == AS_STATED)}
+    return Embedder(family, lambda: state, "cpu", 1)
+
+
+def test_a_models_own_length_holds_unless_more_is_asked_or_was_stored(bert, tmp_path):
+    library, texts = with_modules(bert, tmp_path), ROWS["left"].tolist()
+    whole, library.max_seq_length = library.encode(texts), 6
+    library.save(str(tmp_path), create_model_card=False)
+    cut = library.encode(texts)
+    assert cosines(whole, cut).min() < 0.999
+    for made, expected in (({}, cut), ({"max_tokens": 200}, whole), ({"stored": True}, whole)):
+        found = embedder(tmp_path, **made).documents(texts)
+        np.testing.assert_allclose(cosines(found, expected), 1, atol=1e-5)
+    expected = cosines(cut, library.encode(ROWS["right"].tolist()))
+    table = features("sentence", tmp_path).fit_transform(ROWS)
+    np.testing.assert_allclose(table["sentence.cosine"], expected, atol=1e-5)
+
+
+def test_a_stored_state_keeps_the_prompt_that_its_members_learnt_from(bert, tmp_path):
+    prompts, texts = {"query": "key ", "document": ""}, ROWS["right"].tolist()
+    library = with_modules(bert, tmp_path, prompts=prompts, default_prompt_name="query")
+    found = embedder(tmp_path, stored=True).documents(texts)
+    np.testing.assert_allclose(cosines(found, library.encode_query(texts)), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("precision", ["float32", "auto"])
+@pytest.mark.parametrize("name", ["sentence", "cross"])
+def test_two_threads_give_the_values_of_one(name, precision, bert, scorer):
+    words = np.random.default_rng(0).choice(list("abcdefgh"), (2, 200, 20))
+    texts = [[" ".join(row[: 1 + at % 20]) for at, row in enumerate(side)] for side in words]
+    rows = pd.DataFrame({"left": texts[0], "right": texts[1]})
+    own = {"model": bert, "late_interaction": True} if name == "sentence" else {"model": scorer}
+    made = features(name, precision=precision, **own).fit(ROWS)
+    expected = made.transform(rows)
+    pd.testing.assert_frame_equal(made.set_params(threads=2).transform(rows), expected)
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "deberta-v2", "modernbert"])
+def test_half_precision_rounds_neither_the_head_nor_the_angles(
+    kind, make_encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(speedups, "has_bfloat16", lambda device: True)
+    library = CrossEncoder(make_encoder(tmp_path, kind, labels=1), device="cpu")
+    model = library.transformers_model
+    inputs = {k: v for k, v in library.preprocess(PAIRS).items() if torch.is_tensor(v)}
+    with torch.inference_mode():
+        exact = model(**inputs).logits
+        speedups.use_half_precision(model, torch.device("cpu"))
+        rounded = model(**inputs).logits
+    assert 0 < (rounded - exact).abs().max() < 0.05
+    assert (rounded != rounded.bfloat16().float()).all()
+    assert all(b.dtype == torch.float32 for name, b in model.named_buffers() if "inv_freq" in name)
+
+
+def test_a_released_model_is_gone_before_the_cards_memory_is_given_back(bert, monkeypatch):
+    made, alive = embedder(bert), []
+    made.queries(["a"])
+    weights = weakref.ref(next(made._family._loaded[2]._model.parameters()))
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: alive.append(weights() is not None))
+    made.release()
+    assert alive == [False]
+
+
+def test_a_tokenizer_may_be_a_sentencepiece_file_alone(make_encoder, tmp_path):
+    import sentencepiece
+
+    folder = make_encoder(tmp_path, "xlm-roberta")
+    for path in tmp_path.glob("tokenizer*"):
+        path.unlink()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter([*ROWS["left"], *ROWS["right"]]),
+        model_prefix=str(tmp_path / "sentencepiece.bpe"),
+        model_type="char",
+        minloglevel=2,
+    )
+    cosine = features("sentence", folder).fit_transform(ROWS)["sentence.cosine"]
+    assert cosine[1] == pytest.approx(1) and cosine[2] < 0.999

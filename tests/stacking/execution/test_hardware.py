@@ -46,7 +46,7 @@ def test_gpus_keep_the_names_that_the_user_has_made_visible(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr("pairstack.competition.runtime.devices._fault", lambda name: None)
-    monkeypatch.setattr("pairstack.competition.runtime.devices._works_or_warn", lambda name: True)
+    monkeypatch.setattr("pairstack.competition.runtime.devices._fault", lambda *_: None)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     found = [hardware.find_gpus(device) for device in ("auto", "cuda:1", "cpu")]
     assert found == [["3", "5"], [""], []]

@@ -47,6 +47,7 @@ def test_whoever_cuts_the_chinese_bert_keeps_layers_that_learn(layers):
 def test_a_folder_of_the_first_release_keeps_its_eight_layers(tmp_path):
     Run(train=CHINESE, preset="quick", work=tmp_path, features={"families": ["overlap"]}).features()
     (tmp_path / "preset.json").unlink()
+    (tmp_path / "work.json").write_text('{"format": 1}')
     old = Run(train=CHINESE, preset="best", encoders="cpu", work=tmp_path)
     assert (options_of(old, "cross-encoder").layers, options_of(old, "cross-encoder").frozen) == (
         8,
@@ -92,3 +93,28 @@ def test_a_run_is_keyed_by_a_folders_content(make_encoder, tmp_path, monkeypatch
     assert [key_of(run(), name) for name in first._specs] == keys
     make_encoder(tmp_path / "tiny", seed=1)
     assert not {key_of(run(), name) for name in first._specs} & set(keys)
+
+
+KEYWORDS = pd.DataFrame(
+    {"a": [f"steel screw {n}" for n in range(40)], "b": "wood screw", "label": [0, 1] * 20}
+)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize("rows", [CHINESE, KEYWORDS], ids=["Chinese", "English"])
+def test_an_encoder_that_is_cut_to_its_frozen_layers_learns_in_them(rows, layers):
+    run = Run(
+        train=rows, preset="best", encoders="cpu", member={"cross-encoder": {"layers": layers}}
+    )
+    assert options_of(run, "cross-encoder").frozen == 0
+
+
+def test_english_keywords_get_the_english_encoders_except_in_an_older_folder(tmp_path):
+    def models():
+        run = Run(train=KEYWORDS, preset="best", encoders="cpu", work=tmp_path)
+        assert run._competition.dataset.language == "English keywords"
+        return {options_of(run, "cross-encoder").model, run._preset.encoders.sentence()["model"]}
+
+    assert models() == {"sentence-transformers/all-MiniLM-L6-v2"}
+    (tmp_path / "preset.json").write_text('{"default": "quick", "wide": true}')
+    assert models() == {"sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}

@@ -30,6 +30,11 @@ def run(bert, scorer):
     return make
 
 
+def as_of_the_first_release():
+    Path("w/preset.json").unlink()
+    Path("w/work.json").write_text('{"format": 1}')
+
+
 def frozen(run):
     return [name for name in run.check()["features"] if name in ("sentence", "cross")]
 
@@ -54,7 +59,7 @@ def test_a_folder_that_began_without_the_models_stays_so(own, run):
 
 def test_an_earlier_releases_folder_keeps_quick_and_its_best(run):
     run(preset="quick").features()
-    Path("w/preset.json").unlink()
+    as_of_the_first_release()
     run().features()
     assert frozen(run()) == []
     assert frozen(run(preset="best")) == ["sentence"]
@@ -69,7 +74,7 @@ def test_topics_and_matching_are_for_new_folders(preset, run, monkeypatch):
     assert added() == {"topics", "matching"}
     monkeypatch.setitem(sys.modules, "Levenshtein", None)
     assert added() == {"topics"}
-    Path("w/preset.json").unlink()
+    as_of_the_first_release()
     assert added() == set()
 
 
@@ -82,7 +87,7 @@ def test_the_encoder_gets_five_folds_on_few_rows_in_a_new_folder(run, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr("pairstack.stacking.selection.encoder_choice._ROWS_FOR_FOLDS", 10)
         assert folds() == 1
-    Path("w/preset.json").unlink()
+    as_of_the_first_release()
     assert folds() == 1
 
 
@@ -153,7 +158,7 @@ def test_a_run_is_exported_where_the_models_round_differently(run, monkeypatch, 
 def test_the_set_of_models_stays_when_the_device_changes(run, monkeypatch):
     run().features()
     monkeypatch.setattr(
-        "pairstack.competition.runtime.devices.choose_device", lambda _: torch.device("cuda")
+        "pairstack.competition.runtime.devices.choose_device", lambda *_, **__: torch.device("cuda")
     )
     models = [
         run(models=False, device="auto", preset="standard", work=work)._features.families["cross"]
@@ -191,3 +196,15 @@ def test_only_english_goes_without_the_net(run):
     )
     assert run(train=english).check()["members"] == ["probe", "linear", "lightgbm"]
     assert run().check()["members"] == ["probe", "linear", "lightgbm", "resim-word"]
+
+
+@pytest.mark.parametrize("content", ["", '{"default": "stan', "{}", "[]", '{"default": "x"}'])
+def test_a_damaged_choice_is_refused_and_its_deletion_drops_no_family(content, run):
+    run(preset="quick").features()
+    families = run(preset="best").check()["features"]
+    Path("w/preset.json").write_text(content)
+    with pytest.raises(UserError, match=r"preset\.json is damaged\. Delete it"):
+        run(preset="best")
+    Path("w/preset.json").unlink()
+    assert run(preset="best").check()["features"] == families
+    assert {"cross", "topics"} <= set(families)
