@@ -12,7 +12,7 @@ from ..competition.dataset.records import Lookup
 from ..competition.dataset.retrieval import Candidates, Queries
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.records.given import cells_of
-from ..competition.runtime.arrays import Floats, Ints
+from ..competition.runtime.arrays import Floats, Ints, Strings
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import log, muted, progress
 from ..stacking.bundle.reranking import Reranker
@@ -40,6 +40,9 @@ class Index:
         clean = np.array([*map(scorer.tokenizer.normalise, corpus.texts)], object)
         if not any(clean):
             raise UserError("The corpus holds no text. Give a file with a text on each line.")
+        if stored is None:  # a stored index has its own order
+            order = _sorted_rows(corpus, clean)
+            corpus, clean = corpus.take(order), clean[order]
         if scorer.finder is not None:  # every document counts, as it did in training
             clean = np.arange(len(clean)).astype(str)
         self._corpus = corpus.take(np.flatnonzero(clean != ""))
@@ -50,7 +53,8 @@ class Index:
         distinct = replace(self._corpus.take(first), ids=first.astype(str).astype(object))
         self._reranker = Reranker(scorer, distinct, stored)
         with muted():  # the libraries load on first use
-            self._matches(self._as_queries(np.arange(1)), 1, 1, lambda done: None)
+            for _, some, found in self._reranker.candidates(self._as_queries(np.arange(1)), 1):
+                self._reranker.predictions(some, found)
 
     def __len__(self) -> int:
         return len(self._corpus.ids)
@@ -71,10 +75,9 @@ class Index:
         cells = cells_of([query], layout, "left") if layout else {"left": np.array([query], object)}
         if not self._scorer.tokenizer.normalise(cells["left"][0]):
             raise UserError("The query is empty. Give a text to search for.")
-        asked = Queries(Lookup("", np.array(["0"], object), cells), np.full(1, -1))
-        return self._matches(asked, top, candidates, lambda done: None).drop(
-            columns=["query", "rank"]
-        )
+        asked = Lookup("", np.array(["0"], object), cells)
+        found = self._matches(asked, np.full(1, -1), top, candidates, lambda done: None)
+        return found.drop(columns=["query", "rank"])
 
     def search_all(
         self,
@@ -96,7 +99,7 @@ class Index:
             raise UserError("There is no query. Give a file with a text on each line.")
         numbered = replace(table, ids=np.arange(len(table.ids)).astype(str).astype(object))
         with progress("Searching", len(table.ids)) as show:
-            found = self._matches(Queries(numbered, self._own_places(table)), top, candidates, show)
+            found = self._matches(numbered, self._own_rows(table), top, candidates, show)
         return found.assign(query=table.ids[found["query"].to_numpy()])
 
     def duplicates(self, *, threshold: float | None = None, candidates: int = 10) -> pd.DataFrame:
@@ -108,10 +111,8 @@ class Index:
         if candidates < 1:
             raise UserError("--candidates must be at least 1.")
         threshold = self._threshold() if threshold is None else threshold
-        reading, count = self._scorer.about.reading, len(self._reranker.corpus.ids)
-        if not (
-            self._scorer.about.task.symmetric or (reading.queries and reading.queries.one_table)
-        ):
+        count = len(self._reranker.corpus.ids)
+        if not self._of_equals:
             log.warning(
                 "This model did not learn from pairs of equals, so it may find no duplicates."
             )
@@ -140,22 +141,34 @@ class Index:
         """Write the corpus and its index. `Bundle.index` takes the folder in place of a corpus."""
         save_index(Path(folder), self._scorer, self._corpus, self._reranker.searcher.index)
 
+    @property
+    def _of_equals(self) -> bool:
+        """Whether the model learnt from pairs whose two sides are of one kind."""
+        about = self._scorer.about
+        return about.task.symmetric or bool(
+            about.reading.queries and about.reading.queries.one_table
+        )
+
     def _matches(
-        self, queries: Queries, top: int, candidates: int | None, show: Callable[[float], None]
+        self,
+        asked: Lookup,
+        own_rows: Ints,
+        top: int,
+        candidates: int | None,
+        show: Callable[[float], None],
     ) -> pd.DataFrame:
         count = self._reranker.finder.count if candidates is None else candidates
         if min(top, count) < 1:
             raise UserError("--top and --candidates must be at least 1.")
-        parts = []
-        for rows, some, found in self._reranker.candidates(queries, max(top, count)):
-            scored = {
-                "query": rows[found.queries],
-                "document": found.documents,
-                "score": self._score(some, found),
-            }
-            parts.append(pd.DataFrame(scored))
-            show(rows[-1] + 1)
+        # A query's own text stays a candidate where other rows hold copies of it.
+        own = self._distinct[own_rows]
+        alone = (own_rows >= 0) & (np.bincount(self._distinct)[own] == 1)
+        queries, parts = Queries(asked, np.where(alone, own, -1)), []
+        for part in self._reranker.scored(queries, max(top, count), self._match_scores):
+            parts.append(part)
+            show(part["query"].max() + 1 if len(part) else 0)
         best = pd.concat(parts).merge(self._copies, on="document")
+        best = best[best["row"] != own_rows[best["query"].to_numpy()]]
         best = (
             best.sort_values(["query", "score", "row"], ascending=[True, False, True])
             .groupby("query")
@@ -168,26 +181,21 @@ class Index:
 
     def _neighbours(self, count: int) -> dict[Pair, float]:
         """Each text's candidates. Only a model of retrieval scores them here."""
-        known: dict[Pair, float] = {}
-        everything = np.arange(len(self._reranker.corpus.ids))
+        everything, reranker = np.arange(len(self._reranker.corpus.ids)), self._reranker
         queries = replace(self._as_queries(everything), itself=everything)
+        unscored = (
+            reranker.table(rows, found).assign(score=0.0)
+            for rows, _, found in reranker.candidates(queries, count)
+        )
+        scored = reranker.scored(queries, count, self._match_scores)
+        known: dict[Pair, float] = {}
         with progress("Finding candidates", len(queries)) as show:
-            for rows, some, found in self._reranker.candidates(queries, count):
-                scores = (
-                    self._score(some, found)
-                    if self._scorer.finder
-                    else np.zeros(len(found.queries))
-                )
-                ends = np.sort([rows[found.queries], found.documents], axis=0)
-                shares = np.any(
-                    [found.signals[name] > 0 for name in self._reranker.searcher.index.sources],
-                    axis=0,
-                )
-                for first, second, score in zip(
-                    *ends[:, shares].tolist(), scores[shares].tolist(), strict=True
-                ):
-                    known[first, second] = max(known.get((first, second), score), score)
-                show(rows[-1] + 1)
+            for part in scored if self._scorer.finder else unscored:
+                related = part.loc[part["related"], ["query", "document", "score"]]
+                for query, document, score in related.itertuples(index=False):
+                    pair = min(query, document), max(query, document)
+                    known[pair] = max(known.get(pair, score), score)
+                show(part["query"].max() + 1 if len(part) else 0)
         return known
 
     def _as_queries(self, documents: Ints) -> Queries:
@@ -196,16 +204,27 @@ class Index:
         cells = {"left": some.texts} if layout is None else layout.on_the_left(some.cells)
         return Queries(replace(some, cells=cells), np.full(len(documents), -1))
 
-    def _own_places(self, queries: Lookup) -> Ints:
-        """For a model that learnt within one table, where each query stands in the corpus."""
-        reading = self._scorer.about.reading.queries
-        if reading is None or not reading.one_table:
-            return np.full(len(queries.ids), -1)
+    def _own_rows(self, queries: Lookup) -> Ints:
+        """For each query that is itself a row of the corpus, that row; otherwise -1.
+
+        It has the row's id and text, or the queries are all of the corpus's texts in any order.
+        """
+        nowhere = np.full(len(queries.ids), -1)
+        if not self._of_equals:
+            return nowhere
         ours, theirs = (
-            replace(t, ids=t.ids.astype(str).astype(object)) for t in (self._corpus, queries)
+            pd.DataFrame({"id": table.ids.astype(str), "text": table.texts})
+            for table in (self._corpus, queries)
         )
-        places = ours.index.rows(theirs.ids)
-        return np.where(ours.texts[places] == theirs.texts, places, -1)
+        rows = _equal_rows(ours, theirs)
+        if (rows >= 0).all():
+            return rows
+        by_text = _equal_rows(ours[["text"]], theirs[["text"]])
+        if len(ours) == len(theirs) and (by_text >= 0).all():
+            return by_text
+        # Two files may have one text on the same line by chance.
+        numbered = (pd.to_numeric(theirs["id"], errors="coerce") <= 2 * len(theirs)).all()
+        return nowhere if numbered and self._scorer.finder is None else rows
 
     def _threshold(self) -> float:
         task, decoder = self._scorer.about.task, self._scorer.ensemble.test_decoder
@@ -215,27 +234,41 @@ class Index:
             return 0.5
         return decoder.cuts[0] if self._positive == 1 else 1 - decoder.cuts[0]
 
-    def _score(self, queries: Queries, found: Candidates) -> Floats:
-        if not len(found.queries):
-            return np.zeros(0)
-        task, scores = (
-            self._scorer.about.task,
-            self._scorer.scores(self._reranker.rows(queries, found)),
-        )
-        return task.probabilities(scores)[:, self._positive] if task.has_classes else scores[:, 0]
+    def _match_scores(self, predictions: Floats) -> Floats:
+        task = self._scorer.about.task
+        if not task.has_classes:
+            return predictions[:, 0]
+        return task.probabilities(predictions)[:, self._positive]
 
     def _score_many(self, pairs: Sequence[Pair]) -> list[float]:
+        """Unless the task is symmetric, each is the mean of the pair's two orders."""
         scores: list[float] = []
         with progress(f"Scoring {len(pairs):,} pairs", len(pairs)) as show:
             for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-                first, second = np.array(pairs[start : start + _PAIRS_AT_ONCE]).T
-                scores += self._score(
-                    self._as_queries(first), Candidates(np.arange(len(first)), second)
-                ).tolist()
+                ends = np.array(pairs[start : start + _PAIRS_AT_ONCE]).T
+                orders = [ends] if self._scorer.about.task.symmetric else [ends, ends[::-1]]
+                scores += np.mean([self._score_pairs(*order) for order in orders], axis=0).tolist()
                 show(len(scores))
         return scores
+
+    def _score_pairs(self, left: Ints, right: Ints) -> Floats:
+        found = Candidates(np.arange(len(left)), right)
+        return self._match_scores(self._reranker.predictions(self._as_queries(left), found))
 
     def _table(self, rows: np.ndarray, scores: Floats) -> pd.DataFrame:
         return pd.DataFrame(
             {"id": self._corpus.ids[rows], "text": self._corpus.texts[rows], "score": scores}
         )
+
+
+def _sorted_rows(corpus: Lookup, clean: Strings) -> Ints:
+    """By content, so that no tie is settled by the order of the file. Copies go by their ids."""
+    ids = [*map(str, corpus.ids)]
+    keys = [*zip(clean, *corpus.cells.values(), map(len, ids), ids, strict=True)]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _equal_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
+    """For each of their rows, the place of an equal one of ours, or -1. None is given twice."""
+    ours, theirs = (t.assign(copy=t.groupby(list(t)).cumcount()) for t in (ours, theirs))
+    return theirs.merge(ours.reset_index(), how="left")["index"].fillna(-1).to_numpy(np.int64)

@@ -1,6 +1,6 @@
 """A bundle at work on a corpus: its sources find candidates, and its model scores them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from ...competition.dataset.retrieval import Candidates, Queries, candidate_rows
 from ...competition.dataset.rows import build_rows
 from ...competition.readers.formats.cells import spread
 from ...competition.readers.inference.language import name_language
-from ...competition.runtime.arrays import Ints
+from ...competition.runtime.arrays import Floats, Ints
 from ..search.corpus_index import CorpusIndex
 from ..search.finder import Finder
 from ..search.pool import Searcher
@@ -53,18 +53,41 @@ class Reranker:
         self, queries: Queries, count: int
     ) -> Iterator[tuple[Ints, Queries, Candidates]]:
         """Part by part: some queries' places, those queries, and their candidates."""
-        step = max(_PAIRS_AT_ONCE // count, 1)
-        for start in range(0, len(queries), step):
-            rows = np.arange(start, min(start + step, len(queries)))
-            some = Queries(queries.table.take(rows), queries.itself[rows])
-            inputs = (
-                self.searcher,
-                some.table.texts.tolist(),
-                some.itself,
-                count,
-                self.scorer.threads,
-            )
-            yield rows, some, self.finder.find(*inputs)
+        for rows, some in _parts(queries, _PAIRS_AT_ONCE // count):
+            yield rows, some, self._find(some, count)
+
+    def scored(
+        self, queries: Queries, count: int, score: Callable[[Floats], Floats]
+    ) -> Iterator[pd.DataFrame]:
+        """Part by part: the `query`, `document` and `score` of each query's `count` candidates.
+
+        `score` makes one number of each prediction. No score depends on `count` or another query.
+        """
+        sizes = self._group_sizes(count)
+        step = 1 if self.scorer.ensemble.is_collective else _PAIRS_AT_ONCE // sizes[-1]
+        for rows, some in _parts(queries, step):
+            tables = []
+            for size in sizes:
+                found = self._find(some, size)
+                scores = score(self.predictions(some, found))
+                tables.append(self.table(rows, found).assign(score=scores))
+            first = pd.concat(tables).drop_duplicates(["query", "document"])
+            yield first.groupby("query").head(count)
+
+    def table(self, rows: Ints, found: Candidates) -> pd.DataFrame:
+        """`rows` are the queries' places. A candidate that is not `related` only fills a list."""
+        related = np.any([found.signals[name] > 0 for name in self.searcher.index.sources], axis=0)
+        return pd.DataFrame(
+            {"query": rows[found.queries], "document": found.documents, "related": related}
+        )
+
+    def predictions(self, queries: Queries, found: Candidates) -> Floats:
+        if not len(found.queries):
+            return np.zeros((0, self.scorer.about.task.width), np.float32)
+        rows = self.rows(queries, found)
+        if "group" in rows:  # two queries with one text would otherwise be one group
+            rows["group"] = found.queries.astype(str).astype(object)
+        return self.scorer.scores(rows)
 
     def rows(
         self, queries: Queries, found: Candidates, form: SubmissionForm | None = None
@@ -79,3 +102,29 @@ class Reranker:
         cells = {name: column[found.queries] for name, column in queries.table.cells.items()}
         cells |= {name: column[found.documents] for name, column in self.corpus.cells.items()}
         return build_rows(scorer.about.reading.input_schema(), cells)
+
+    def _find(self, queries: Queries, count: int) -> Candidates:
+        texts, threads = queries.table.texts.tolist(), self.scorer.threads
+        return self.finder.find(self.searcher, texts, queries.itself, count, threads)
+
+    def _group_sizes(self, count: int) -> list[int]:
+        """A model that compares candidates always meets its usual number of them first.
+
+        Further ones get their scores in the first group that holds them: one of twice that
+        number, then of four times, and so on.
+        """
+        scorer = self.scorer
+        grouped = scorer.about.reading.input_schema().grouped
+        if not (scorer.finder or grouped or scorer.ensemble.is_collective):
+            return [count]
+        sizes = [self.finder.count]
+        while sizes[-1] < min(count, len(self.corpus.ids)):
+            sizes.append(2 * sizes[-1])
+        return sizes
+
+
+def _parts(queries: Queries, step: int) -> Iterator[tuple[Ints, Queries]]:
+    step = max(step, 1)
+    for start in range(0, len(queries), step):
+        rows = np.arange(start, min(start + step, len(queries)))
+        yield rows, Queries(queries.table.take(rows), queries.itself[rows])
