@@ -11,8 +11,10 @@ from ..stacking.bundle.description import FINDER, INDEX
 from ..stacking.bundle.distill import Loss, measure_loss, write_student
 from ..stacking.bundle.export import check_reproduced, write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
-from ..stacking.ensemble.ensemble import Ensemble
+from ..stacking.bundle.known_pairs import sample_known_pairs
 from ..stacking.execution.hardware import Hardware
+from ..stacking.search.calibration import save_known_pairs
+from ..stacking.stages.blending import Blend
 from ..stacking.stages.candidates import CandidateStore
 from ..stacking.stages.oof import Trained
 
@@ -54,7 +56,7 @@ def export(
     competition: Competition,
     features: FeatureStore,
     trained: Trained,
-    ensemble: Ensemble,
+    blend: Blend,
     hardware: Hardware,
     candidates: CandidateStore | None,
     out: Path,
@@ -63,7 +65,7 @@ def export(
     distill: bool,
     distill_pairs: int | None,
 ) -> Exported:
-    loss = None
+    loss, ensemble = None, blend.ensemble
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
         if candidates:
@@ -77,5 +79,6 @@ def export(
             )
             scorer = student
             shutil.rmtree(whole)
+        save_known_pairs(folder, sample_known_pairs(competition, blend))
     members = {name: len(models) for name, models in scorer.members.items()}
     return Exported(out, members, size_of(out), difference, loss)

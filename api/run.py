@@ -285,7 +285,7 @@ class Run:
         check_export(self._competition, Path(out), distill=distill, distill_pairs=distill_pairs)
         trained, blend, _ = self._blend()
         blend = self._with_lone_model(blend, trained, always=True)
-        inputs = self._competition, self._features, trained, blend.ensemble, self._hardware
+        inputs = self._competition, self._features, trained, blend, self._hardware
         return export(
             *inputs,
             self._candidates,

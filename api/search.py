@@ -1,6 +1,6 @@
 """Searching a corpus: cheap retrieval finds candidates, and a bundle's model ranks them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..competition.dataset.records import Lookup
-from ..competition.dataset.retrieval import Candidates, Queries
+from ..competition.dataset.retrieval import Queries
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.records.given import cells_of
 from ..competition.runtime.arrays import Floats, Ints, Strings
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import log, muted, progress
+from ..stacking.bundle.deduplication import Deduplicator
 from ..stacking.bundle.reranking import Reranker
 from ..stacking.bundle.saved_index import save_index
 from ..stacking.bundle.scorer import Scorer
-from ..stacking.search.duplicates import Pair, find_clusters
-
-_PAIRS_AT_ONCE = 10_000
 
 
 class Index:
@@ -53,7 +51,8 @@ class Index:
         distinct = replace(self._corpus.take(first), ids=first.astype(str).astype(object))
         self._reranker = Reranker(scorer, distinct, stored)
         with muted():  # the libraries load on first use
-            for _, some, found in self._reranker.candidates(self._as_queries(np.arange(1)), 1):
+            trial = self._reranker.as_queries(np.arange(1))
+            for _, some, found in self._reranker.candidates(trial, 1):
                 self._reranker.predictions(some, found)
 
     def __len__(self) -> int:
@@ -107,27 +106,18 @@ class Index:
 
         A cluster starts with its centre. `score` is a text's with the centre, and NaN for the
         centre and its copies. Each text is scored with the `candidates` that share most with it.
+        Without a `threshold`, what counts as a duplicate is calibrated on those candidates.
         """
         if candidates < 1:
             raise UserError("--candidates must be at least 1.")
-        threshold = self._threshold() if threshold is None else threshold
         count = len(self._reranker.corpus.ids)
         if not self._of_equals:
             log.warning(
                 "This model did not learn from pairs of equals, so it may find no duplicates."
             )
-        known = self._neighbours(candidates)
-
-        def score(pairs: Sequence[Pair]) -> list[float]:
-            # A model of retrieval scores a pair only among its query's other candidates.
-            return (
-                [known.get(pair, 0.0) for pair in pairs]
-                if self._scorer.finder
-                else self._score_many(pairs)
-            )
-
+        deduplicator = Deduplicator(self._reranker, self._positive, self._match_scores)
         centre, scores = np.arange(count), np.full(count, np.nan)
-        for own, members in find_clusters(known, score, threshold).items():
+        for own, members in deduplicator.clusters(candidates, threshold).items():
             centre[list(members)], scores[list(members)] = own, list(members.values())
         centre, scores = centre[self._distinct], scores[self._distinct]
         size = np.bincount(centre)[centre]
@@ -179,31 +169,6 @@ class Index:
         table.insert(0, "query", best["query"].to_numpy())
         return table
 
-    def _neighbours(self, count: int) -> dict[Pair, float]:
-        """Each text's candidates. Only a model of retrieval scores them here."""
-        everything, reranker = np.arange(len(self._reranker.corpus.ids)), self._reranker
-        queries = replace(self._as_queries(everything), itself=everything)
-        unscored = (
-            reranker.table(rows, found).assign(score=0.0)
-            for rows, _, found in reranker.candidates(queries, count)
-        )
-        scored = reranker.scored(queries, count, self._match_scores)
-        known: dict[Pair, float] = {}
-        with progress("Finding candidates", len(queries)) as show:
-            for part in scored if self._scorer.finder else unscored:
-                related = part.loc[part["related"], ["query", "document", "score"]]
-                for query, document, score in related.itertuples(index=False):
-                    pair = min(query, document), max(query, document)
-                    known[pair] = max(known.get(pair, score), score)
-                show(part["query"].max() + 1 if len(part) else 0)
-        return known
-
-    def _as_queries(self, documents: Ints) -> Queries:
-        """The corpus's own records, on the left side."""
-        some, layout = self._reranker.corpus.take(documents), self._scorer.about.reading.records
-        cells = {"left": some.texts} if layout is None else layout.on_the_left(some.cells)
-        return Queries(replace(some, cells=cells), np.full(len(documents), -1))
-
     def _own_rows(self, queries: Lookup) -> Ints:
         """For each query that is itself a row of the corpus, that row; otherwise -1.
 
@@ -226,34 +191,11 @@ class Index:
         numbered = (pd.to_numeric(theirs["id"], errors="coerce") <= 2 * len(theirs)).all()
         return nowhere if numbered and self._scorer.finder is None else rows
 
-    def _threshold(self) -> float:
-        task, decoder = self._scorer.about.task, self._scorer.ensemble.test_decoder
-        if not task.has_classes:
-            raise UserError("Above which score are two texts duplicates? Say it with --threshold.")
-        if not task.has_threshold:
-            return 0.5
-        return decoder.cuts[0] if self._positive == 1 else 1 - decoder.cuts[0]
-
     def _match_scores(self, predictions: Floats) -> Floats:
         task = self._scorer.about.task
         if not task.has_classes:
             return predictions[:, 0]
         return task.probabilities(predictions)[:, self._positive]
-
-    def _score_many(self, pairs: Sequence[Pair]) -> list[float]:
-        """Unless the task is symmetric, each is the mean of the pair's two orders."""
-        scores: list[float] = []
-        with progress(f"Scoring {len(pairs):,} pairs", len(pairs)) as show:
-            for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-                ends = np.array(pairs[start : start + _PAIRS_AT_ONCE]).T
-                orders = [ends] if self._scorer.about.task.symmetric else [ends, ends[::-1]]
-                scores += np.mean([self._score_pairs(*order) for order in orders], axis=0).tolist()
-                show(len(scores))
-        return scores
-
-    def _score_pairs(self, left: Ints, right: Ints) -> Floats:
-        found = Candidates(np.arange(len(left)), right)
-        return self._match_scores(self._reranker.predictions(self._as_queries(left), found))
 
     def _table(self, rows: np.ndarray, scores: Floats) -> pd.DataFrame:
         return pd.DataFrame(

@@ -120,7 +120,8 @@ def search(
         bool, typer.Option("--duplicates", help="In place of a query: the corpus's duplicates.")
     ] = False,
     threshold: Annotated[
-        float | None, typer.Option(help="The score that duplicates exceed; by default the run's.")
+        float | None,
+        typer.Option(help="The score that duplicates exceed; by default fitted to the corpus."),
     ] = None,
     candidates: Annotated[
         int | None, typer.Option(min=1, help="How many to score for each query or text.")

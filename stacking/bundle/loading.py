@@ -25,6 +25,7 @@ from ...features.storage import load_state
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
 from ..models.catalogue import MEMBERS, own_entry
+from ..search.calibration import load_known_pairs
 from ..search.finder import Finder
 from .allowing import allowed_files, require_allowed
 from .description import (
@@ -81,7 +82,9 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         }
     with _reading(folder, "what finds its candidates"):
         finder = Finder.load(folder / FINDER) if about.reading.queries else None
-    parts = about, tokenizer, vocabularies, families, members, ensemble
+    with _reading(folder, "its calibration"):
+        known_pairs = load_known_pairs(folder)
+    parts = about, tokenizer, vocabularies, families, members, ensemble, known_pairs
     return Scorer(*parts, device, threads, tables, finder, folder / INDEX if finder else None)
 
 

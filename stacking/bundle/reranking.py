@@ -1,7 +1,7 @@
 """A bundle at work on a corpus: its sources find candidates, and its model scores them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from ..search.finder import Finder
 from ..search.pool import Searcher
 from .scorer import Scorer
 
-_PAIRS_AT_ONCE = 10_000
+PAIRS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,17 @@ class Reranker:
             index = CorpusIndex.load(self.stored, len(texts), embedder)
         return finder.in_corpus(index, texts)
 
+    def as_queries(self, documents: Ints) -> Queries:
+        """The corpus's own records, on the left side."""
+        some, layout = self.corpus.take(documents), self.scorer.about.reading.records
+        cells = {"left": some.texts} if layout is None else layout.on_the_left(some.cells)
+        return Queries(replace(some, cells=cells), np.full(len(documents), -1))
+
     def candidates(
         self, queries: Queries, count: int
     ) -> Iterator[tuple[Ints, Queries, Candidates]]:
         """Part by part: some queries' places, those queries, and their candidates."""
-        for rows, some in _parts(queries, _PAIRS_AT_ONCE // count):
+        for rows, some in _parts(queries, PAIRS_AT_ONCE // count):
             yield rows, some, self._find(some, count)
 
     def scored(
@@ -64,7 +70,7 @@ class Reranker:
         `score` makes one number of each prediction. No score depends on `count` or another query.
         """
         sizes = self._group_sizes(count)
-        step = 1 if self.scorer.ensemble.is_collective else _PAIRS_AT_ONCE // sizes[-1]
+        step = 1 if self.scorer.ensemble.is_collective else PAIRS_AT_ONCE // sizes[-1]
         for rows, some in _parts(queries, step):
             tables = []
             for size in sizes:

@@ -31,6 +31,7 @@ from ...features.family import Family, State
 from ...features.tables import TableBuilder, as_inputs, side_by_side
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
+from ..search.calibration import KnownPairs
 from ..search.embedding import Embedder
 from ..search.finder import Finder
 from .description import Description
@@ -49,6 +50,8 @@ class Scorer:
     families: Mapping[str, tuple[Family[Any], State]]
     members: Mapping[str, Sequence[Member[Any]]]
     ensemble: Ensemble
+    known_pairs: Mapping[str, KnownPairs]
+    """By class, what a search for duplicates is calibrated with."""
     device: str
     threads: int
     tables: Lookups
