@@ -7,8 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..competition.readers.formats import names
+from ..competition.readers.formats.typed import read_frame
+from ..competition.readers.inference.task import find_task, needed_order
+from ..competition.readers.shapes.finding import find_option_columns
+from ..competition.runtime.arrays import Ints
+from ..competition.runtime.errors import UserError
 from ..competition.scoring.metrics.catalogue import built_in_metric
-from ..competition.settings.data import NONE
+from ..competition.settings.data import NONE, DataSettings
 from ..competition.settings.sections import FoldSettings
 
 GROUP, _FOLD = "the group", "the fold"
@@ -44,6 +49,34 @@ def _cells(row: Any) -> Any:
         return row
     sides = zip(("left", "right"), row, strict=True)
     return {f"{side}_{name}": value for side, record in sides for name, value in record.items()}
+
+
+def label_roles(
+    frame: pd.DataFrame, classes: Sequence[str], places: Ints, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The positive class and the order that `Run` finds among the labels, as their places."""
+    labels, metric = [classes[place] for place in places], settings["metric"]
+    metric, order = metric if isinstance(metric, str) else None, settings.get("label_order")
+    positive = None if settings.get("positive") is None else str(settings["positive"])
+    if order is not None:
+        order = [*map(str, order.split(",") if isinstance(order, str) else order)]
+    for label in (positive, *(order or ())):
+        if label is not None and label not in classes:
+            raise UserError(f"y has no label {label!r}. It has: {', '.join(classes[:20])}.")
+    has_sides = any(settings.get(name) for name in ("right", "left_table", "right_table"))
+    if not has_sides and find_option_columns(read_frame("X", frame), DataSettings()):
+        return {}  # y names the right option
+    order = order or needed_order(labels, metric, positive, settings["task"])
+    task = find_task(
+        labels, column="y", kind=settings["task"], positive=positive, metric=metric, order=order
+    )
+    found = [str(classes.index(label)) for label in task.classes]
+    roles: dict[str, Any] = {}
+    if task.positive is not None and (positive or found != ["0", "1"]):
+        roles["positive"] = found[task.positive]
+    if order or (task.column_per_class and list(task.classes) != list(classes)):
+        roles["label_order"] = found
+    return roles
 
 
 def with_roles(

@@ -25,7 +25,7 @@ from ..competition.settings.data import DataSettings
 from ..competition.settings.sections import Settings
 from ..stacking.bundle.folder import check_destination
 from .bundle import Bundle, load
-from .estimator_inputs import GROUP, as_frame, with_roles
+from .estimator_inputs import GROUP, as_frame, label_roles, with_roles
 from .run import Run
 
 _KEYWORDS = {*Settings.model_fields, *DataSettings.model_fields, "jobs", "device", "ray", "work"}
@@ -146,12 +146,8 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
         self.classes_, places = np.unique(y, return_inverse=True)
         fixed: dict[str, Any] = {"task": "binary" if len(self.classes_) == 2 else "multiclass"}
         fixed["metric"] = self.metric or "accuracy"
-        if (positive := getattr(self, "positive", None)) is not None:
-            fixed["positive"] = self._place(positive)
-        if (order := getattr(self, "label_order", None)) is not None:
-            fixed["label_order"] = [
-                *map(self._place, order.split(",") if isinstance(order, str) else order)
-            ]
+        spelled = [str(label) for label in self.classes_]
+        fixed |= label_roles(as_frame(X), spelled, places, self.get_params() | fixed)
         return self._fit(X, {"label": places}, groups, **fixed)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -164,12 +160,6 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
         """By the threshold that suits the metric, which need not be one half."""
         scores = self._scores(X)
         return np.asarray(self.classes_[np.array(self._opened().decide(scores), int)])
-
-    def _place(self, label: Any) -> str:
-        spelled = [str(one) for one in self.classes_]
-        if str(label) not in spelled:
-            raise UserError(f"y has no label {label!r}. It has: {', '.join(spelled[:20])}.")
-        return str(spelled.index(str(label)))
 
 
 class PairRegressor(RegressorMixin, _PairEstimator):  # type: ignore[misc]

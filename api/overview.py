@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..competition.checks.findings import examine
+from ..competition.checks.giveaways import read_without_giveaways
 from ..competition.competition import Competition
 from ..competition.dataset.retrieval import FUSION
 from ..competition.dataset.schema import CONTEXT
-from ..competition.readers.assemble import read_dataset
 from ..competition.settings.data import RETRIEVAL
 from ..competition.settings.sections import Settings
 
@@ -36,7 +36,7 @@ def overview(
             "scheme": folds.scheme,
             "reason": folds.reason,
             "count": folds.count,
-            "sizes": np.bincount(folds.fold).tolist(),
+            "sizes": np.bincount(folds.fold[folds.scored]).tolist(),
         },
         "members": list(members),
         "features": list(families),
@@ -54,7 +54,7 @@ def overview(
 
 def first_rows(settings: Settings, count: int) -> list[dict[str, Any]]:
     """The first training rows as they were understood. It needs no folds, so any file will do."""
-    dataset = read_dataset(settings.data, metric=settings.metric)
+    dataset = read_without_giveaways(settings)
     rows = dataset.train
     if dataset.retrieval:
         rows = rows[rows["grade"] > 0].drop(columns=["missed", "fold", CONTEXT + FUSION])

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from ..competition.checks.giveaways import read_without_giveaways
 from ..competition.competition import Competition
 from ..competition.dataset.dataset import Dataset
 from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
-from ..competition.readers.assemble import read_dataset
 from ..competition.readers.tables import Rows
 from ..competition.runtime.cores import limited_to
 from ..competition.runtime.destination import check_folder
@@ -127,7 +127,7 @@ class Run:
         with limited_to(chosen.threads):
             work_folder = WorkFolder(self._home / self._work)
             twins = not work_folder.is_of_first_release  # which read one pair of them
-            dataset = read_dataset(chosen.data, frames, metric=chosen.metric, twins=twins)
+            dataset = read_without_giveaways(chosen, frames, twins=twins)
             if chosen.train_on_valid and dataset.retrieval and dataset.valid is not None:
                 dataset = replace(
                     dataset, retrieval=dataset.retrieval.with_valid_in_train()
@@ -371,7 +371,7 @@ class Run:
         """Until then, a retrieval run has rows that only stand in for them."""
         if self._has_rows or (store := self._candidates) is None:
             return
-        if not all(part.path.exists() for part in store.artifacts()):
+        if not all(part.exists() for one in store.artifacts() for part in (one, *one.parents)):
             if only_stored:
                 return
             self._competition.work.require_writable()

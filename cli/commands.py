@@ -129,14 +129,14 @@ def init(
     ),
 ) -> None:
     """Write what was understood as a commented TOML file, to edit and run."""
+    from ..competition.checks.giveaways import read_without_giveaways
     from ..competition.checks.template import settings_toml
-    from ..competition.readers.assemble import read_dataset
     from ..competition.runtime.files import write_atomically
 
     if out.exists():
         raise UserError(f"{out} exists already. Delete it, or name another file with -o.")
     settings = settings_of(resolve(given))
-    dataset = read_dataset(settings.data, metric=settings.metric)
+    dataset = read_without_giveaways(settings)
     write_atomically(out, settings_toml(settings, dataset, out.absolute().parent).encode())
     print(printable("\n".join(dataset.describe())))
     print(f"Wrote {out}. Check its metric, then: pairstack run {out}")

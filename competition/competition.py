@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from .checks.placeholder import has_placeholder_test
 from .dataset.dataset import Dataset
 from .dataset.splits import Split
 from .folds import schemes as folding
@@ -26,6 +27,10 @@ _MOST_GRADES = 50
 _EARLIER_RULES = (
     "Tokens: by the rules that this work folder was made with, which take 100000 for 1000. "
     "A new --work folder gets the corrected ones."
+)
+_PLACEHOLDER = (
+    "The test rows are copies of training rows. The file is taken for a placeholder, and has no "
+    "say in the folds."
 )
 _FOLDED_BY = ("label", "group", "fold", "scored")
 """With the fields, the columns that the fold table depends on."""
@@ -74,6 +79,9 @@ class Competition:
         rows = rows[~self._to_drop(rows, valid, "valid")].reset_index(drop=True)
         if settings.train_on_valid and not dataset.retrieval:
             rows, valid = _joined(rows, valid), None
+        self._real_test = None if has_placeholder_test(dataset) else dataset.test
+        self.unseen = valid if self._real_test is None else self._real_test
+        """The rows that show what new rows are like, if there are any."""
         self._seed = settings.seed if settings.folds.seed is None else settings.folds.seed
         folded_by = [*(field.column for field in schema.fields), *_FOLDED_BY]
         self._pin = work.artifact(
@@ -86,7 +94,7 @@ class Competition:
                 [settings.folds.count, settings.folds.scheme, self._seed],
             ],
         )
-        self._kept, self.folds = self._pinned_folds(rows) or self._new_folds(rows, valid)
+        self._kept, self.folds = self._pinned_folds(rows) or self._new_folds(rows)
 
         text = settings.text
         if dataset.anonymised and text.tokenizer == "auto":
@@ -119,7 +127,7 @@ class Competition:
     @cached_property
     def train_labels(self) -> Labels:
         truth = self._truth(self.train.rows)
-        return Labels(truth, _scored(self.train.rows), self.folds.unit)
+        return Labels(truth, _scored(self.train.rows) & self.folds.scored, self.folds.unit)
 
     @cached_property
     def valid_labels(self) -> Labels | None:
@@ -133,11 +141,14 @@ class Competition:
 
     def describe(self) -> list[str]:
         """What was understood and chosen, in a few lines."""
-        folds = self.folds
+        folds, unscored = self.folds, (~(self.query_folds or self.folds).scored).sum()
+        what = "queries" if self.dataset.retrieval else "rows"
         return [
             *self.dataset.describe(),
             f"Metric: {self.metric.name}.",
             f"Folds: {folds.count}, {folds.scheme}: {folds.reason}.",
+            *([f"Fold -1: {unscored:,} {what} are trained on and not scored."] if unscored else []),
+            *([_PLACEHOLDER] if self._real_test is not self.dataset.test else []),
             *([_EARLIER_RULES] if self._text_version < VERSION else []),
         ]
 
@@ -166,6 +177,7 @@ class Competition:
         if not self._pin.exists():
             with self._pin.writing() as folder:
                 arrays = {"kept": self._kept, "fold": self.folds.fold, "unit": self.folds.unit}
+                arrays |= {} if self.folds.pair is None else {"pair": self.folds.pair}
                 write_arrays(folder / "folds.safetensors", arrays)
                 choice = {"scheme": self.folds.scheme, "reason": self.folds.reason}
                 write_json(folder / "choice.json", choice)
@@ -175,23 +187,22 @@ class Competition:
         if pin is None:
             return None
         arrays = read_arrays(pin.path / "folds.safetensors")
-        kept, choice = arrays["kept"], read_json(pin.path / "choice.json")
-        repeats = repeats_group(rows, self.dataset.test, self._text_key)
+        kept, choice = arrays.pop("kept"), read_json(pin.path / "choice.json")
+        repeats = repeats_group(rows, self._real_test, self._text_key)
         _report_repeats(rows[~kept], "test", dropped=True)
         fix = "Only a new work folder drops them" if self.settings.data.drop_repeats else None
         _report_repeats(rows[kept & repeats], "test", dropped=False, fix=fix)
         graph = TextGraph.of(rows[kept], self._text_key) if choice["scheme"] == "graph" else None
-        return kept, Folds(**choice, fold=arrays["fold"], unit=arrays["unit"], graph=graph)
+        return kept, Folds(**choice, **arrays, graph=graph)
 
-    def _new_folds(self, rows: pd.DataFrame, valid: pd.DataFrame | None) -> tuple[Bools, Folds]:
+    def _new_folds(self, rows: pd.DataFrame) -> tuple[Bools, Folds]:
         if (folds := self.query_folds) is not None:
             query = pd.factorize(rows["group"])[0]
             return np.ones(len(rows), bool), replace(
                 folds, fold=folds.fold[query], unit=folds.unit[query]
             )
-        kept = ~self._to_drop(rows, self.dataset.test, "test")
+        kept = ~self._to_drop(rows, self._real_test, "test")
         rows = rows[kept].reset_index(drop=True)
-        unseen = valid if self.dataset.test is None else self.dataset.test
         targets = self._truth(rows).targets
         wanted, reason = self.settings.folds, "as asked"
         is_open = wanted.scheme == "auto" and "fold" not in rows and "group" not in rows
@@ -204,7 +215,7 @@ class Competition:
             self.task,
             wanted,
             seed=self._seed,
-            unseen=unseen,
+            unseen=self.unseen,
             key=self._text_key,
             reason=reason,
         )

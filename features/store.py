@@ -258,10 +258,11 @@ class FeatureStore:
             else:
                 stamp = [str(path.resolve()), status.st_size, status.st_mtime_ns]
                 note = self._work.artifact("hashes", "file", version=1, depends=stamp)
-                if not note.exists():
+                if self._work.is_held and not note.exists():
                     with note.writing() as folder:
                         write_json(folder / "hash.json", digest_file(path))
-                self._hashes[path] = read_json(note.path / "hash.json")
+                stored = note.path / "hash.json"
+                self._hashes[path] = read_json(stored) if note.exists() else digest_file(path)
         return self._hashes[path]
 
 

@@ -55,6 +55,8 @@ class Dataset:
     unused: tuple[str, ...] = ()
     """The training file's other columns."""
     why_unused: dict[str, str] = field(default_factory=dict)
+    giveaways: dict[str, str] = field(default_factory=dict)
+    """The columns that give the answer away and are left out, each with the reason."""
     language: str = "unknown"
     file_format: str = "DataFrame"
     form: SubmissionForm = field(default_factory=SubmissionForm)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from ..dataset.schema import Schema
+from ..dataset.schema import SIDES, Schema
 from ..runtime.arrays import Bools, Ints
 
 TextKey = Callable[[str], str]
@@ -99,6 +99,14 @@ def group_units(rows: pd.DataFrame, key: TextKey) -> Ints:
 def side_units(texts: "pd.Series[str]", key: TextKey) -> Ints:
     """A number for each row, shared by the rows that have one text on this side."""
     return pd.factorize(_number_keys(texts.tolist(), key)[0])[0]
+
+
+def pair_numbers(rows: pd.DataFrame, key: TextKey) -> Ints:
+    """A number for each row, shared by the rows that hold the same two sides in either order."""
+    schema = Schema.of(rows)
+    texts = [text for side in SIDES for text in schema.text(rows, side).tolist()]
+    first, second = np.sort(_number_keys(texts, key)[0].astype(np.int64).reshape(2, -1), axis=0)
+    return pd.factorize(first * 2 * len(texts) + second)[0]
 
 
 def repeats_group(rows: pd.DataFrame, other: pd.DataFrame | None, key: TextKey = text_key) -> Bools:

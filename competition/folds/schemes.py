@@ -1,6 +1,7 @@
 """The fold table, and the schemes that make it: by column, group, side, graph or chance."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,20 @@ from ..runtime.progress import log
 from ..scoring.tasks.task import Task
 from ..settings.sections import FoldSettings
 from .communities import communities, in_small_clusters
-from .overlap import TextGraph, TextKey, group_units, side_units, text_key
+from .overlap import (
+    TextGraph,
+    TextKey,
+    components,
+    group_units,
+    pair_numbers,
+    side_units,
+    text_key,
+)
 
 VERSION = 1
+
+TRAIN_ONLY = -1
+"""The fold of the rows that every model learns from, and that are never predicted or scored."""
 
 _RECURRING = 0.1
 """Below this share of recurring texts, random folds leak too little to matter."""
@@ -28,6 +40,7 @@ communities that keep enough rows are the truest imitation, and each model sees 
 _CLUSTERS_SPAN = 0.02
 """With this share of test texts seen in training, the organisers did not keep clusters apart."""
 _HOLDOUT_PARTS = 10
+_MINUS_ONE = re.compile(r"[-\u2212]1([.,]0+)?")
 
 
 @dataclass(frozen=True)
@@ -37,14 +50,26 @@ class Folds:
     scheme: str
     reason: str
     fold: Ints
+    """From 0, or `TRAIN_ONLY`."""
     unit: Ints
-    """Rows of one unit (a group, a community of texts or a single row) stay together."""
+    """Rows of one unit (a group, a community of texts or a pair's repeats) stay together."""
     graph: TextGraph | None = None
     """If given, rows that share a text with held-out rows are not trained on."""
+    pair: Ints | None = None
+    """Each row's pair, where some lie in several units. A held-out pair is not trained on."""
 
     @property
     def count(self) -> int:
         return int(self.fold.max()) + 1
+
+    @property
+    def scored(self) -> Bools:
+        """The rows that some fold holds out."""
+        return self.fold != TRAIN_ONLY
+
+    def first(self, count: int) -> Ints:
+        """The rows that the first `count` folds hold out."""
+        return np.flatnonzero(self.scored & (self.fold < count))
 
     def held_out(self, fold: int) -> Ints:
         return np.flatnonzero(self.fold == fold)
@@ -54,18 +79,27 @@ class Folds:
 
     def holdout(self, rows: Ints, seed: int) -> tuple[Ints, Ints] | None:
         """Positions in `rows`, split nine to one as the folds are; None if there are too few."""
+        # Rows for training only may be of another kind, so they choose nothing if others can.
+        for among in (rows[self.scored[rows]], rows):
+            if len(stop := self._tenth(among, seed)):
+                rest = rows[~np.isin(self.unit[rows], self.unit[stop])]
+                if len(learn := self._apart(rest, stop)):
+                    return np.flatnonzero(np.isin(rows, learn)), np.flatnonzero(np.isin(rows, stop))
+        return None
+
+    def _tenth(self, rows: Ints, seed: int) -> Ints:
         units = np.unique(self.unit[rows], return_inverse=True)[1]
-        if units.max() + 1 < _HOLDOUT_PARTS:
-            return None
+        if units.max(initial=0) + 1 < _HOLDOUT_PARTS:
+            return rows[:0]
         sizes = np.bincount(units)
         order = np.random.default_rng(seed).permutation(len(sizes))
         order = order[sizes[order] <= len(rows) / _HOLDOUT_PARTS]
         chosen = order[np.cumsum(sizes[order]) - sizes[order] < len(rows) / _HOLDOUT_PARTS]
-        stop = np.isin(units, chosen)
-        learn = np.isin(rows, self._apart(rows[~stop], rows[stop]))
-        return (np.flatnonzero(learn), np.flatnonzero(stop)) if stop.any() and learn.any() else None
+        return rows[np.isin(units, chosen)]
 
     def _apart(self, rows: Ints, held_out: Ints) -> Ints:
+        if self.pair is not None:
+            rows = rows[~np.isin(self.pair[rows], self.pair[held_out])]
         return rows if self.graph is None else rows[~self.graph.touches(held_out)[rows]]
 
 
@@ -87,19 +121,20 @@ def make_folds(
     count, strata = settings.count, task.strata(targets)
     if "scored" in rows:
         strata = 2 * strata + rows["scored"].to_numpy(dtype=np.int64)
+    pair = pair_numbers(rows, key)
     if scheme == "graph":
         graph, matches = TextGraph.of(rows, key), task.matches(targets)
         if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
             matches = in_small_clusters(graph, matches)
-        folds = _by_graph(reason, graph, matches, strata, count, seed)
+        folds = _by_graph(reason, graph, matches, pair, strata, count, seed)
     else:
-        folds = _assign(scheme, reason, rows, strata, count, seed, key)
+        folds = _assign(scheme, reason, rows, pair, strata, count, seed, key)
     if folds is None:
         problem = "the texts are so linked that no split keeps them apart"
         if settings.scheme == "graph":
             raise UserError(f"Graph folds cannot be made: {problem}. Use --fold-scheme stratified.")
         log.warning("Cross-validation may be too hopeful: %s, and %s.", reason, problem)
-        folds = _assign("stratified", problem, rows, strata, count, seed, key)
+        folds = _assign("stratified", problem, rows, pair, strata, count, seed, key)
     for fold in range(folds.count):
         if len(np.unique(targets[folds.training(fold)])) < 2:
             raise UserError(
@@ -115,6 +150,8 @@ def query_folds(retrieval: Retrieval, count: int, seed: int) -> Folds:
     assert queries.units is not None and queries.matches is not None
     if retrieval.has_folds:
         fold = _from_column(pd.DataFrame({"left": "", "fold": queries.units}))
+        if not (fold[queries.matches.queries] != TRAIN_ONLY).any():
+            raise UserError("Every query with a match is in fold -1. Move some to another fold.")
         return Folds("column", "the queries have a fold column", fold, np.arange(len(queries)))
     unit = pd.factorize(queries.units)[0]
     matched = np.isin(np.arange(len(queries)), queries.matches.queries).astype(np.int64)
@@ -170,34 +207,60 @@ def _new_side(rows: pd.DataFrame, unseen: pd.DataFrame) -> str | None:
 
 
 def _assign(
-    scheme: str, reason: str, rows: pd.DataFrame, strata: Ints, count: int, seed: int, key: TextKey
+    scheme: str,
+    reason: str,
+    rows: pd.DataFrame,
+    pair: Ints,
+    strata: Ints,
+    count: int,
+    seed: int,
+    key: TextKey,
 ) -> Folds:
     needed = {"group": "group", "column": "fold"}.get(scheme)
     if needed and needed not in rows:
         flag = "--group" if scheme == "group" else "--fold-column"
         raise UserError(f"Folds by {scheme} need a {needed} column. Name it with {flag}.")
-    unit = _groups_or_rows(scheme, rows, key)
+    own = _groups_or_rows(scheme, rows, key)
+    unit = _joined_by(pair, own)
+    # Mirrored pairs can chain most groups into one, which no fold could hold.
+    largest = max(np.bincount(own).max(), np.bincount(pair).max(), len(rows) / count)
+    chained = np.bincount(unit).max() > largest and own.max() + 1 < len(rows)
+    unit = own if chained else unit
     if scheme == "column":
         return Folds(scheme, reason, _from_column(rows), unit)
     if (units := int(unit.max()) + 1) < count:
-        what = "groups" if scheme == "group" else "sides" if scheme in SIDES else "training rows"
+        what = "training rows" if units == len(rows) else "different training pairs"
+        what = "groups" if scheme == "group" else "sides" if scheme in SIDES else what
         fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
         raise UserError(f"There are fewer {what} ({units}) than folds ({count}). {fix}.")
     random = np.random.default_rng(seed)
-    if scheme in ("group", *SIDES):
-        return Folds(scheme, reason, _pack(unit, strata, count, random)[unit], unit)
-    order = random.permutation(len(rows))
-    if scheme == "stratified":
-        order = order[np.argsort(strata[order], kind="stable")]
+    if scheme == "random":
+        strata = np.zeros_like(strata)
+    if scheme in ("group", *SIDES) or units < len(rows):
+        folds = Folds(scheme, reason, _pack(unit, strata, count, random)[unit], unit)
+        return replace(folds, pair=pair) if chained else folds
+    order = random.permutation(units)
+    order = order[np.argsort(strata[order], kind="stable")]
     return Folds(scheme, reason, np.argsort(order) % count, unit)
 
 
+def _joined_by(pair: Ints, unit: Ints) -> Ints:
+    """The units, with those that share a pair made one."""
+    return components(unit, unit[_firsts(pair)[pair]], int(unit.max()) + 1)[unit].astype(np.int64)
+
+
+def _firsts(numbers: Ints) -> Ints:
+    """The first row of each number."""
+    return np.unique(numbers, return_index=True)[1]
+
+
 def _by_graph(
-    reason: str, graph: TextGraph, matches: Bools, strata: Ints, count: int, seed: int
+    reason: str, graph: TextGraph, matches: Bools, pair: Ints, strata: Ints, count: int, seed: int
 ) -> Folds | None:
     """None if no partition keeps enough rows to train on."""
     for resolution, most_left_out in _RESOLUTIONS:
-        unit = communities(graph, matches, seed, resolution)
+        community = communities(graph, matches, seed, resolution)
+        unit = np.unique(community[_firsts(pair)[pair]], return_inverse=True)[1]
         if unit.max() + 1 < count:
             return None
         fold = _pack(unit, strata, count, np.random.default_rng(seed))[unit]
@@ -210,11 +273,13 @@ def _by_graph(
 
 def _from_column(rows: pd.DataFrame) -> Ints:
     names = sorted(rows["fold"].unique(), key=lambda name: (len(name), name))
-    if len(names) < 2:
+    numbers = dict.fromkeys(filter(_MINUS_ONE.fullmatch, names), TRAIN_ONLY)
+    if len(names) < 2 or len(numbers) == len(names):
         raise UserError(f"The fold column holds only {names[0]!r}. It needs two values or more.")
+    numbers |= {name: n for n, name in enumerate(one for one in names if one not in numbers)}
     if Schema.of(rows).grouped and (split := (rows.groupby("group")["fold"].nunique() > 1).sum()):
         log.warning("The fold column splits %d groups, so cross-validation may leak.", split)
-    return rows["fold"].map({name: n for n, name in enumerate(names)}).to_numpy(dtype=np.int64)
+    return rows["fold"].map(numbers).to_numpy(dtype=np.int64)
 
 
 def _pack(unit: Ints, strata: Ints, count: int, random: np.random.Generator) -> Ints:

@@ -121,6 +121,7 @@ def read_dataset(
         reading=tables.reading.model_copy(update=learnt),
         tables=tables.lookups,
         notes=shape.notes,
+        giveaways=shape.giveaways,
         places={
             split: parts[0].lines - 1
             for split, parts in splits.items()

@@ -12,7 +12,8 @@ from .formats import limits
 from .inference.roles import find_label_columns
 from .inference.sample import SubmissionPlan
 from .shapes import options as choosing
-from .shapes.finding import find_options
+from .shapes.finding import answers_of, find_options
+from .shapes.giveaways import giveaway_texts
 from .shapes.labels import LABEL, LabelColumns
 from .shapes.triplets import PARTNER
 from .tables import Tables
@@ -36,6 +37,8 @@ class Reshaped:
     shown: dict[str, Any] = field(default_factory=dict)
     """For each role, the file's own columns. None hides the role."""
     notes: tuple[str, ...] = ()
+    giveaways: dict[str, str] = field(default_factory=dict)
+    """The columns that were left out since they give the answer, each with how."""
 
 
 def reshape(tables: Tables, data: DataSettings, metric: str | None) -> Reshaped:
@@ -97,6 +100,12 @@ def _with_options(shape: Reshaped, metric: str | None) -> Reshaped:
             "classes that sum to 1. Correct them, or name the right --label."
         )
     options, label = find_options(tables.first, tables.test, tables.options, data)
+    answers = answers_of(tables.first, label, options)
+    giveaways = giveaway_texts(tables.first, tables.test, options, answers, data)
+    if giveaways:
+        rest = {name: own for name, own in tables.first.columns.items() if name not in giveaways}
+        train = replace(tables.first, columns=rest)
+        options, label = find_options(train, tables.test, tables.options, data)
     files = tables.first, tables.test, tables.sample
     plan, keys = choosing.plan_for(options, files, label, data, metric)
     splits = {}
@@ -132,6 +141,7 @@ def _with_options(shape: Reshaped, metric: str | None) -> Reshaped:
         metric=plan.metric,
         shown=shown | shape.shown,
         notes=(*shape.notes, order if by_place else "The order of the options does not matter."),
+        giveaways=giveaways,
     )
 
 

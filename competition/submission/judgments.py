@@ -16,6 +16,7 @@ from ..scoring.tasks.binary import Binary
 from ..text.respelling import IdIndex, unify_ids
 
 _SHOWN = ("ndcg@10", "map", "mrr", "recall@10", "recall", "f1", "f2", "set-f1", "set-f2")
+_BEIR = tuple(map(names.key, ("query-id", "corpus-id", "score")))
 _RANK = names.Names(r"rank")
 
 
@@ -42,15 +43,17 @@ def are_judgments(gold: Table, run: Table, metric: str | None) -> bool:
     ours, theirs = (set(zip(t["query"], t["document"], strict=True)) for t in (named, listed))
     if run.header and list(run.columns) == list(columns[:2]) and theirs - ours:
         return True  # a submission of retrieval, beside a file of matches with some at grade 0
-    is_trec = "iteration_id" in (gold.header or ())
     only_matches = bool((named["grade"] > 0).all())
     if only_matches and named["grade"].nunique() == 1:
         return True
-    return (
-        ours != theirs
-        if is_trec
-        else bool(theirs - ours) and (only_matches or "score" in gold.columns)
-    )
+    if _is_trec(gold) or _is_trec(run) or tuple(map(names.key, gold.columns)) == _BEIR:
+        # With the same rows and the grades 0 and 1, scoring row by row gives the same and more.
+        return ours != theirs or set(named["grade"]) != {0, 1}
+    return bool(theirs - ours) and (only_matches or "score" in gold.columns)
+
+
+def _is_trec(table: Table) -> bool:
+    return "iteration_id" in (table.header or ())
 
 
 def _holds_lists(run: Table) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..scoring.metrics.metric import Metric
@@ -47,6 +49,14 @@ class Predicted:
             decisions=None if self.decisions is None else self.decisions[rows],
             labels=None if self.labels is None else self.labels[rows],
         )
+
+
+def rescaled(rows: Floats) -> Floats:
+    """Each row divided by its sum, as Kaggle does. Numbers below 0 are no probabilities."""
+    if rows.min() < 0:
+        return rows
+    rows = np.where(rows.any(axis=1, keepdims=True), rows, 1.0)
+    return np.asarray(rows / rows.sum(axis=1, keepdims=True))
 
 
 def are_shares(values: Floats) -> bool:

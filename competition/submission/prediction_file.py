@@ -18,7 +18,7 @@ from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
 from .catalogue import OFFICIAL_FORMATS
 from .gold_file import Gold
-from .predicted import Predicted, are_shares
+from .predicted import Predicted, are_shares, rescaled
 from .prediction_columns import PredictionColumns, find_prediction_columns
 
 
@@ -45,7 +45,7 @@ def read_predictions(table: Table, gold: Gold, column: str | None) -> Predicted:
     if len(outputs) > 1:
         if found.other_classes:
             task = Multiclass((*task.classes, *found.other_classes), task.positive)
-        shares = np.column_stack([_numbers(table, name) for name in outputs])[rows]
+        shares = rescaled(np.column_stack([_numbers(table, name) for name in outputs])[rows])
         return Predicted(task, task.from_probabilities(shares), shares.argmax(axis=1).astype(float))
     if found.is_rank:
         ranks = _numbers(table, outputs[0])[rows, None]

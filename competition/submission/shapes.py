@@ -21,6 +21,7 @@ from ..scoring.metrics.metric import Judgments, Metric, Truth
 from ..scoring.tasks.choice import Choice
 from ..scoring.tasks.targets import Targets
 from ..settings.data import DataSettings
+from .predicted import rescaled
 
 _MOST_OPTIONS = 26
 
@@ -87,7 +88,7 @@ def score_choices(
         answers = np.searchsorted(marks, gold[label].astype(str))
     outputs = [name for mark in marks if (name := class_column(list(predictions.columns), mark))]
     if lists is None and len(set(outputs)) == len(marks):
-        shares, shown = _values(predictions, outputs), ["logloss", "accuracy", "mrr"]
+        shares, shown = rescaled(_values(predictions, outputs)), ["logloss", "accuracy", "mrr"]
         listed = shares >= 0
     else:
         outputs, shares = [last], _places(predictions, last, marks)

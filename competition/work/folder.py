@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +53,12 @@ class Artifact:
         return self.home / f"{self.name}-{self.key}-{digest(self.versions)[:6]}"
 
     def exists(self) -> bool:
-        """Whether it is there and whole. A damaged one is reported and removed."""
+        """Whether it is there and whole. A damaged one stays until it is written again."""
         if not self.path.exists():
             return False
         if is_whole(self.path):
             return True
-        log.warning("%s is damaged and will be computed again.", short(self.path))
-        shutil.rmtree(self.path)
+        _report_damage(self.path, self.path.stat().st_ctime_ns)
         return False
 
     def manifest(self) -> dict[str, Any]:
@@ -100,6 +100,8 @@ class Artifact:
                 files={path.relative_to(draft).as_posix(): digest_file(path) for path in files},
             )
             write_json(draft / MANIFEST, manifest.model_dump(), indent=1)
+            if self.path.exists() and not is_whole(self.path):
+                shutil.rmtree(self.path)
             try:
                 draft.rename(self.path)
             except OSError:
@@ -109,6 +111,12 @@ class Artifact:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+@cache
+def _report_damage(path: Path, _changed_at: int) -> None:
+    """Once, however often it is looked at."""
+    log.warning("%s is damaged and will be computed again.", short(path))
+
+
 class WorkFolder:
     """One competition's work folder. Opening it writes nothing."""
 
@@ -116,7 +124,8 @@ class WorkFolder:
         self.root = root
         self.scratch = root / ".pairstack-scratch"
         """For files that last no longer than the command that holds the folder."""
-        self._held = False
+        self.is_held = False
+        """Whether this command has the lock, without which it must not write."""
         if root.exists() and not root.is_dir():
             raise UserError(f"The work folder {short(root)} is a file. Name a folder with --work.")
         if (stored := self._format() or 0) > FORMAT:
@@ -128,17 +137,17 @@ class WorkFolder:
     @contextmanager
     def held(self, *, sweep: bool = True) -> Iterator[None]:
         """Keep other commands out. Before and after, what killed processes left is removed."""
-        if self._held or (self.exists() and not self.writable):
+        if self.is_held or (self.exists() and not self.writable):
             yield
             return
         with locked(short(self.root)):
-            self._held = True
+            self.is_held = True
             try:
                 if sweep:
                     self._sweep()
                 yield
             finally:
-                self._held = False
+                self.is_held = False
                 if sweep:
                     self._sweep()
 

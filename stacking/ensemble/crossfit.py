@@ -85,18 +85,19 @@ def parts_of(fold: Ints, unit: Ints, present: Iterable[Bools] = ()) -> Ints:
     return np.unique(part, return_inverse=True)[1]
 
 
-def cross_decode(labels: Labels, part: Ints, predictions: Floats, metric: Metric) -> CrossFitted:
-    """A member's own predictions, with each part's threshold chosen on the other parts."""
-    decisions, metric = np.zeros(len(part)), for_subsets(metric)
+def cross_decode(
+    labels: Labels, part: Ints, predictions: Floats, metric: Metric, *, calibrate: bool = False
+) -> CrossFitted:
+    """A member's own predictions, with each part's decoder fitted on the other parts."""
+    decisions, metric, task = np.zeros(len(part)), for_subsets(metric), labels.truth.task
+    calibrated = predictions.astype(np.float64) if calibrate else predictions.copy()
     for hidden in np.unique(part).tolist():
-        decoder = _decoder(
-            labels, _others(labels, part, hidden), predictions, metric, calibrate=False
-        )
-        if labels.truth.task.has_classes or decoder.levels:
-            decisions[part == hidden] = decoder.decide(
-                labels.truth.task, predictions[part == hidden]
-            )
-    return CrossFitted(predictions, decisions)
+        others, rows = _others(labels, part, hidden), part == hidden
+        decoder = _decoder(labels, others, predictions, metric, calibrate=calibrate)
+        calibrated[rows] = decoder.calibrate(task, predictions[rows])
+        if task.has_classes or decoder.levels:
+            decisions[rows] = decoder.decide(task, predictions[rows])
+    return CrossFitted(calibrated, decisions)
 
 
 def check_rows_to_stack(method: str, labels: Labels, part: Ints) -> None:

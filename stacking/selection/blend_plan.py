@@ -69,10 +69,10 @@ def _second_pass(competition: Competition) -> SecondPassPlan | None:
 
 def _files_per_fold(competition: Competition) -> int:
     """A stacker that learnt on a denser graph than it is then given would trust it too much."""
-    if (unseen := competition.test or competition.valid) is None:
+    if (unseen := competition.unseen) is None:
         return 1
     ours = _neighbours(competition.train.rows.iloc[competition.folds.held_out(0)])
-    return int(np.clip(round(ours / max(_neighbours(unseen.rows), 1e-9)), 1, _MOST_FILES_PER_FOLD))
+    return int(np.clip(round(ours / max(_neighbours(unseen), 1e-9)), 1, _MOST_FILES_PER_FOLD))
 
 
 def _neighbours(rows: pd.DataFrame) -> float:

@@ -56,7 +56,7 @@ def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> Non
                 f'{one.name} has objective = "ranking", which needs groups and a binary task. '
                 "Name the group column with --group, or remove that option."
             )
-        rows = np.flatnonzero(folds.fold < one.folds)
+        rows = folds.first(one.folds)
         if not can_score(labels.take(rows), parts_of(folds.fold[rows], labels.unit[rows])):
             fix = "Add scored rows"
             if one.folds < folds.count:
@@ -70,7 +70,7 @@ def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> Non
 def _check_blend(competition: Competition, member_folds: Sequence[int], method: str) -> None:
     """`member_folds` has, for each member, the number of folds that it predicts."""
     fold = competition.folds.fold
-    rows = np.flatnonzero(fold < max(member_folds))
+    rows = competition.folds.first(max(member_folds))
     labels = competition.train_labels.take(rows)
     if competition.settings.blend.prior is not None and not np.ptp(
         labels.truth.targets[labels.scored]

@@ -38,7 +38,7 @@ def estimate_cost(competition: Competition, spec: MemberSpec) -> float:
     sample = rows.iloc[:: len(rows) // 1000 + 1]
     texts = schema.text(sample, "left") + " " + schema.text(sample, "right")
     tokens = texts.str.len() if Layout.of(sample).rich_characters else texts.str.count(" ") + 1
-    trained_on = len(rows) - len(rows) // competition.folds.count
+    trained_on = len(rows) - int(competition.folds.scored.sum()) // competition.folds.count
     return spec.make().estimate_cost(DataSize(trained_on, float(tokens.mean())))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...competition.competition import Competition
 from ...competition.dataset.retrieval import Candidates, Matches
+from ...competition.folds.schemes import TRAIN_ONLY
 from ...competition.readers.formats.cells import spread
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.digest import digest_strings
@@ -99,7 +100,9 @@ class CandidateStore:
         with progress(f"Candidates of {split}", len(parts)) as show:
             for done, (rows, fold, artifact) in enumerate(parts, 1):
                 if not artifact.exists():
-                    weights = plan.weights if fold is None else plan.fold_weights[fold]
+                    weights = plan.weights
+                    if fold is not None and fold != TRAIN_ONLY:
+                        weights = plan.fold_weights[fold]
                     with artifact.writing() as folder:
                         found = self._propose(split, rows, fold, plan.sources, plan.count).best(
                             weights, plan.count
@@ -131,6 +134,7 @@ class CandidateStore:
         settings, metric = competition.settings.retrieval, competition.metric
         fewest = max(competition.dataset.form.top_k or 0, metric.cut or 0, _FEWEST_CANDIDATES)
         asking = np.unique(matches.queries)
+        asking = asking[self._fold[asking] != TRAIN_ONLY]
         asking, count = asking[spread(len(asking), _TRIAL_QUERIES)], int(self._fold.max()) + 1
         places = {
             fold: np.flatnonzero(self._fold[asking] == fold)

@@ -66,6 +66,7 @@ class _Import:
     def __init__(self, competition: Competition, name: str, path: Path, split: Split) -> None:
         self.competition, self.name, self.path, self.split = competition, name, path, split
         self.is_oof = split is competition.train
+        self.wanted = competition.folds.scored if self.is_oof else np.ones(len(split), bool)
 
     def values(self) -> Floats:
         table = self._read()
@@ -80,7 +81,8 @@ class _Import:
         if extra.any():
             example = ids[extra].iloc[0]
             raise self._error(f"has {extra.sum():,} ids that the data lacks, such as {example!r}")
-        table, rows = table[rows >= 0].set_axis(ids[rows >= 0]), rows[rows >= 0]
+        used = (rows >= 0) & self.wanted[rows]
+        table, rows = table[used].set_axis(ids[used]), rows[used]
         self._check_complete(table, rows)
         self._check_same_data(table, rows)
         values = np.full((len(self.split), self.competition.task.width), np.nan, np.float32)
@@ -116,7 +118,7 @@ class _Import:
             same_folds = (
                 len(pairs.drop_duplicates()) == pairs.nunique().min() == pairs.nunique().max()
             )
-        missing = ~np.isin(np.arange(len(self.split)), rows)
+        missing = self.wanted & ~np.isin(np.arange(len(self.split)), rows)
         if same_folds and len(rows):
             missing &= np.isin(ours, ours[rows])
         if missing.any():

@@ -48,6 +48,8 @@ def tables_and_notes(scores: Mapping[str, Any]) -> tuple[list[Table], list[str]]
             f"Blend: {blend['method']} ({weights}).",
             f"Blend minus {gain['member']}: {', '.join(gains)}.",
         ]
+        if gain.get("calibrated"):
+            notes.append("For that difference the member is calibrated, as the blend is.")
         if used := [
             what for key, what in _SECOND_PASS.items() if blend.get("second_pass", {}).get(key)
         ]:

@@ -19,7 +19,7 @@ from .oof import Predictions
 
 TITLES = {"cv": "cross-validation", "valid": "validation"}
 
-_VERSION = 1
+_VERSION = 2
 _OF_SETS, _OF_LISTS = (
     ("f1", "f2", "set-f1", "set-f2"),
     ("ndcg@10", "map", "mrr", "recall@10", "recall"),
@@ -85,22 +85,27 @@ def scoreboard(
     if blend is None:
         return board | {"skipped_groups": _skipped_groups(competition, scored)}
     ours = blend_outputs(competition, blend, blended_valid)
+    # The blend is calibrated for such a metric, and one member alone would be as well.
+    calibrated = metric.wants_probabilities
+    alone = scored
+    if calibrated:
+        alone = {one.name: member_outputs(competition, one, calibrate=True) for one in members}
 
     def lead(name: str) -> float:
-        rival = scored[name]["cv"]
+        rival = alone[name]["cv"]
         return metric.sign * (ours["cv"].score(metric, among=rival) - rival.score(metric))
 
     best = min(scored, key=lead)
     gains = {
         split: ours[split].lead_over(rival, metric)
-        for split, rival in scored[best].items()
+        for split, rival in alone[best].items()
         if split in ours
     }
     board["blend"] = _line(competition, ours) | {
         "method": blend.ensemble.method,
         "weights": blend.ensemble.weights,
         "marks": sorted({mark for member in members for mark in member.marks}),
-        "against_best_member": {"member": best, **_figures(gains)},
+        "against_best_member": {"member": best, "calibrated": calibrated, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
     if competition.dataset.retrieval:
@@ -170,16 +175,20 @@ def blend_outputs(
     return scored
 
 
-def member_outputs(competition: Competition, member: Predictions) -> dict[str, ScoredOutput]:
+def member_outputs(
+    competition: Competition, member: Predictions, *, calibrate: bool = False
+) -> dict[str, ScoredOutput]:
     labels, metric, values = competition.train_labels, competition.metric, member.values["train"]
     covered = ~np.isnan(values[:, 0])
     rows, decisions = np.flatnonzero(covered), np.zeros(len(values))
     part = parts_of(competition.folds.fold[rows], labels.unit[rows])
-    decisions[rows] = cross_decode(labels.take(rows), part, values[rows], metric).decisions
-    scored = {"cv": ScoredOutput(_counting(labels, covered), CrossFitted(values, decisions))}
+    decoded = cross_decode(labels.take(rows), part, values[rows], metric, calibrate=calibrate)
+    predictions = values.astype(decoded.predictions.dtype)
+    predictions[rows], decisions[rows] = decoded.predictions, decoded.decisions
+    scored = {"cv": ScoredOutput(_counting(labels, covered), CrossFitted(predictions, decisions))}
     if competition.valid_labels is not None and "valid" in member.values:
         rows = np.flatnonzero(covered & labels.scored)
-        decoder = fit_decoder(labels.truth.take(rows), values[rows], metric, calibrate=False)
+        decoder = fit_decoder(labels.truth.take(rows), values[rows], metric, calibrate=calibrate)
         scored["valid"] = _decoded(competition.valid_labels, decoder, member.values["valid"])
     return scored
 
@@ -190,10 +199,11 @@ def _by_queries(competition: Competition, scored: dict[str, ScoredOutput]) -> di
     assert retrieval is not None and folds is not None
     for split, output in scored.items():
         seen = retrieval.have_seen_matches(folds.fold if split == "cv" else None)
+        counted = folds.scored if split == "cv" else True
         rows = seen[output.labels.truth.groups]
         found[split] = {
             name: {
-                "queries": int(queries.sum()),
+                "queries": int((queries & counted).sum()),
                 "score": _number(
                     ScoredOutput(_counting(output.labels, kept), output.outputs).score(
                         competition.metric

@@ -108,6 +108,8 @@ def with_tuned_options(
         options = dict(read_json(best)["options"]) if best.exists() else None
     except (ValueError, KeyError, TypeError):
         log.warning("%s is damaged, and is made again from its journal.", best)
+        if not competition.work.is_held:
+            return spec
         options = tune(competition, features, spec, hardware, trials=1, minutes=None).options
     return spec.with_changes(options, tuned=True) if options else spec
 

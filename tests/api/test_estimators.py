@@ -2,6 +2,7 @@ import pickle
 import tempfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
@@ -10,9 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
-from pairstack.api import PairClassifier, PairRegressor, UserError, load
+from pairstack.api import PairClassifier, PairRegressor, Run, UserError, load
 from tests.competition.readers.test_shapes import questions
 from tests.overlapping import overlapping_pairs
+from tests.real_data import ROOT
+from tests.samples import pair_rows
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -119,3 +122,29 @@ def test_an_option_that_is_never_right_is_refused():
     rows = questions(40)
     with pytest.raises(UserError, match="y must name each"):
         PairClassifier(**CHEAP).fit(rows[["prompt", *"ABCD"]], rows["answer"].replace("B", "A"))
+
+
+def test_the_positive_class_is_the_word_that_means_a_match(here):
+    rows = pd.read_csv(ROOT / "tests" / "cases" / "word-labels" / "train.csv")
+    settings = CHEAP | {"metric": "f1", "members": ["linear"]}
+    model = PairClassifier(**settings).fit(rows[["text1", "text2"]], rows["label"])
+    as_run = Run(train=rows, **settings).blend().scores["blend"]["cv"]
+    assert model.scores_["blend"]["cv"] == pytest.approx(as_run, abs=0.02)
+    alike, unlike = ("fizal fiko gorfi",) * 2, ("fizal fiko gorfi", "tanvor dahal kofi")
+    assert model.predict([alike, unlike]).tolist() == ["match", "no_match"]
+    assert model.predict_proba([alike])[0, 0] > 0.5
+    scores = load(model.export("bundle")).predict([alike, unlike])
+    assert scores[0] > scores[1]
+
+
+@pytest.mark.parametrize("grades", [("low", "medium", "high"), ("2", "9", "10")])
+def test_grades_keep_their_order_and_not_that_of_the_alphabet(here, grades):
+    rows = pair_rows(200, kind="multiclass")
+    pairs, settings = rows[["question1", "question2"]], CHEAP | {"members": ["linear"]}
+    spelled, numbered = (
+        PairClassifier(metric="qwk", **settings).fit(
+            pairs, rows["label"].map(dict(zip("abc", own, strict=True)))
+        )
+        for own in (grades, range(3))
+    )
+    assert spelled.scores_["blend"]["cv"] == pytest.approx(numbered.scores_["blend"]["cv"])

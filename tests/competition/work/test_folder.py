@@ -79,3 +79,10 @@ def test_hashes_see_boundaries_and_types():
     assert digest_strings(["ab", "c"]) != digest_strings(["a", "bc"])
     assert digest(np.zeros(2, np.int64)) != digest(np.zeros(2, np.float64))
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1})
+
+
+def test_looking_at_a_damaged_artifact_leaves_it_as_it_is(tmp_path):
+    artifact = made(WorkFolder(tmp_path).artifact("kind", "name", version=1, depends=1))
+    (artifact.path / "file").write_text("contend")
+    assert not artifact.exists()
+    assert (artifact.path / "file").read_text() == "contend"
