@@ -378,7 +378,9 @@ class Run:
         if not only_stored:
             self._announce()
         started, before = time.monotonic(), self._usage
-        dataset = self._competition.dataset.with_candidates(store.candidates())
+        completed = store.completed()
+        dataset = self._competition.dataset.with_candidates(completed.found)
+        dataset = replace(dataset, no_score=completed.no_score)
         store.release()
         with muted():  # all was said of the stand-ins
             self._open(dataset, self._competition.work, before.record, found=True)
@@ -386,7 +388,8 @@ class Run:
         self._has_rows = True
         self._seconds_to_open += time.monotonic() - started
         if not only_stored:
-            log.info("%s", store.plan.describe())
+            for line in (store.plan.describe(), *completed.notes):
+                log.info("%s", line)
 
     def _from_home(self, path: Path) -> Path:
         return path if Path.cwd() == self._home else self._home / path

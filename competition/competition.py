@@ -18,7 +18,7 @@ from .runtime.errors import UserError
 from .runtime.files import read_arrays, read_json, write_arrays, write_json
 from .runtime.progress import log
 from .scoring.metrics.catalogue import metric_for
-from .scoring.metrics.metric import Judgments, Truth
+from .scoring.metrics.metric import Judgments, Truth, WeightedJudgments
 from .settings.sections import Settings
 from .text.tokenizer import VERSION, Tokenizer
 from .work.folder import WorkFolder
@@ -188,7 +188,9 @@ class Competition:
             return None
         arrays = read_arrays(pin.path / "folds.safetensors")
         kept, choice = arrays.pop("kept"), read_json(pin.path / "choice.json")
-        repeats = repeats_group(rows, self._real_test, self._text_key)
+        # Retrieval may learn from a row of its tables and predict it too.
+        test = None if self.dataset.retrieval and "left" in self.dataset.tables else self._real_test
+        repeats = repeats_group(rows, test, self._text_key)
         _report_repeats(rows[~kept], "test", dropped=True)
         fix = "Only a new work folder drops them" if self.settings.data.drop_repeats else None
         _report_repeats(rows[kept & repeats], "test", dropped=False, fix=fix)
@@ -197,7 +199,7 @@ class Competition:
 
     def _new_folds(self, rows: pd.DataFrame) -> tuple[Bools, Folds]:
         if (folds := self.query_folds) is not None:
-            query = pd.factorize(rows["group"])[0]
+            query = rows["query"].to_numpy() if "query" in rows else pd.factorize(rows["group"])[0]
             return np.ones(len(rows), bool), replace(
                 folds, fold=folds.fold[query], unit=folds.unit[query]
             )
@@ -235,7 +237,10 @@ class Competition:
         if "missed" not in rows:
             return Truth(self.task, targets, groups)
         grades, missed = rows["grade"].to_numpy(float), rows["missed"].to_numpy(object)
-        return Judgments(self.task, targets, groups, grades=grades, missed=missed)
+        truth = Judgments(self.task, targets, groups, grades=grades, missed=missed)
+        if "count" not in rows:
+            return truth
+        return WeightedJudgments(**vars(truth), weights=rows["count"].to_numpy(float))
 
 
 def _scored(rows: pd.DataFrame) -> Bools:

@@ -41,7 +41,7 @@ def render(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
     # The script of plotly 5 would ask the network for the style of maps.
     plotly = get_plotlyjs().replace("\r\n", "\n").replace(_STYLE_OF_MAPS, "")
     scripts = [plotly, f'(() => {{\n"use strict";\n{ours}}})();']
-    notes = list(data.notes)
+    notes = [*filter(None, [data.scores.get("no_score")]), *data.notes]
     counted, size = len(data.splits[0]), len(data.competition.train)
     if counted < size:
         notes.append(f"Cross-validation scores {counted:,} of the {size:,} training rows.")

@@ -42,6 +42,8 @@ SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {
     "tuning": ("Tuning", tuning),
     "data": ("Data", findings),
 }
+_WITHOUT_SCORES = ("features", "data")
+"""The sections that hold where the labels give no score."""
 
 
 def report_path(work: Path, out: str | Path | None) -> Path:
@@ -64,6 +66,8 @@ def write_report(path: Path, data: ReportData) -> Path:
         return path
     sections = []
     for anchor, (title, draw) in SECTIONS.items():
+        if "no_score" in data.scores and anchor not in _WITHOUT_SCORES:
+            continue
         try:
             blocks = list(draw(data))
         except Exception as error:

@@ -35,6 +35,7 @@ class Dataset:
     | `extra:NAME` | float64 or str | the user's own columns |
     | `left:KIND:NAME`, `right:KIND:NAME` | str | the fields of records; "" is missing |
     | `grade`, `missed` | float64, str | retrieval: a group's first row lists the grades not found |
+    | `query`, `count`, `hidden`, `unjudged` | | retrieval: see `Completion` |
     | `option` | int | test only: which of its question's options a row is |
     | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
 
@@ -67,6 +68,8 @@ class Dataset:
     """If given, the rows are candidates or, until those are found, stand in for them."""
     notes: tuple[str, ...] = ()
     """What else was concluded about the files."""
+    no_score: str | None = None
+    """Why the labels give no score that would hold on the rows to predict, and what would."""
     places: Mapping[str, Ints] = field(default_factory=dict)
     """By split, each row's line in its file, from 0. None are given where a line makes several."""
 

@@ -79,6 +79,8 @@ class Pairs:
     """The user's own columns: float64 with NaN for numbers, strings for categories."""
     record: Mapping[str, Strings] = field(default_factory=dict)
     """The fields of records, as `SIDE:KIND:NAME`; the empty string where a value is missing."""
+    hidden: Strings | None = None
+    """The right records that a row must not know of, as a JSON list of their texts; or empty."""
 
     def __len__(self) -> int:
         return len(self.left)
@@ -120,6 +122,7 @@ class Pairs:
             position=None if self.position is None else self.position[rows],
             author=None if self.author is None else self.author[rows],
             asker=None if self.asker is None else self.asker[rows],
+            hidden=None if self.hidden is None else self.hidden[rows],
             extra={name: values[rows] for name, values in self.extra.items()},
             record={name: values[rows] for name, values in self.record.items()},
         )

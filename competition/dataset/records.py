@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..runtime.arrays import Ints, Strings
 from ..runtime.digest import digest
@@ -120,6 +121,13 @@ class Lookup:
 
     def take(self, rows: Ints | slice) -> "Lookup":
         return Lookup(self.name, self.ids[rows], {n: c[rows] for n, c in self.cells.items()})
+
+    def without(self, ids: Strings) -> "Lookup":
+        return self.take(np.flatnonzero(~pd.Index(self.ids).isin(ids) & (self.ids != "")))
+
+    def followed_by(self, other: "Lookup") -> "Lookup":
+        cells = {name: np.append(own, other.cells[name]) for name, own in self.cells.items()}
+        return Lookup(self.name, np.append(self.ids, other.ids), cells)
 
     @cached_property
     def digest(self) -> str:

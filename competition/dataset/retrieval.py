@@ -1,5 +1,6 @@
 """Queries, a corpus and known matches: a competition whose pairs are yet to be found."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..runtime.arrays import Floats, Ints, Strings
+from ..runtime.arrays import Bools, Floats, Ints, Strings
 from ..runtime.digest import digest
 from .form import KEY, SubmissionForm
 from .records import Lookup
@@ -16,6 +17,7 @@ from .schema import CONTEXT, Schema
 
 FUSION = "fusion"
 """The signal that sums up all sources."""
+_FEWEST_WITHOUT_MATCH = 10
 _STAND_INS = 10
 
 
@@ -26,6 +28,20 @@ class Matches:
     """Places among the queries and in the corpus."""
     grades: Floats
     """All above 0."""
+
+    def __add__(self, other: "Matches") -> "Matches":
+        return Matches(*map(np.append, vars(self).values(), vars(other).values()))
+
+    def distinct(self) -> "Matches":
+        """In order. Of a pair that is listed twice, the higher grade counts."""
+        best = pd.Series(self.grades).groupby([self.queries, self.documents]).max()
+        queries, documents = (best.index.get_level_values(n).to_numpy(np.int64) for n in range(2))
+        return Matches(queries, documents, best.to_numpy(float))
+
+    def of_queries(self, rows: Ints) -> "Matches":
+        """Those of the sorted queries `rows`, numbered as they stand there."""
+        own = self.take(np.isin(self.queries, rows))
+        return replace(own, queries=np.searchsorted(rows, own.queries))
 
     def take(self, kept: np.ndarray) -> "Matches":
         return Matches(self.queries[kept], self.documents[kept], self.grades[kept])
@@ -47,9 +63,40 @@ class Queries:
     matches: Matches | None = None
     units: Strings | None = None
     """Queries with one name here stay in one fold."""
+    rejected: Matches | None = None
+    """The pairs that were judged not to match. All other pairs are unjudged."""
+    complete: Bools | None = None
+    """The queries of which the file lists every match, or says that they have none."""
+
+    @classmethod
+    def of(cls, table: Lookup, home: Lookup | None) -> "Queries":
+        """`home` is the corpus, if they are its own documents."""
+        return cls(
+            table, np.full(len(table.ids), -1) if home is None else home.index.rows(table.ids)
+        )
 
     def __len__(self) -> int:
         return len(self.itself)
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What is added to labels that leave pairs unjudged, or say nothing of rows without a match.
+
+    Queries without a match are added, and numbered after the labelled ones.
+    """
+
+    added: Lookup
+    anchors: Ints
+    """For each added query, the labelled one whose fold it shares."""
+    hidden: Matches
+    """The documents that were hidden from added queries."""
+    matches: Bools
+    weights: Floats
+    counts: Floats
+    unjudged: Bools
+    """For each candidate: whether it is known or guessed to match, its weight in training and in
+    a score, and whether the file leaves it open."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +107,7 @@ class Candidates:
     documents: Ints
     signals: Mapping[str, Floats] = field(default_factory=dict)
     """What the sources make of each pair."""
+    completion: Completion | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +117,20 @@ class Retrieval:
     corpus: Lookup
     has_folds: bool = False
     """Whether the units are the user's own folds."""
+    unlabelled: Lookup | None = None
+    """The rows of the left table that no labelled file names."""
+    one_table: bool = False
+
+    def queries_of(self, table: Lookup) -> Queries:
+        return Queries.of(table, self.corpus if self.one_table else None)
+
+    @property
+    def lacks_rows_without_match(self) -> bool:
+        """Whether the training labels name too few to learn the answer "none" from."""
+        train = self.queries["train"]
+        assert train.matches is not None and train.complete is not None
+        without = np.delete(train.complete, train.matches.queries).sum()
+        return bool(without < max(_FEWEST_WITHOUT_MATCH, len(train) / 50))
 
     @cached_property
     def digest(self) -> str:
@@ -98,21 +160,23 @@ class Retrieval:
 
     def with_valid_in_train(self) -> "Retrieval":
         train, valid = self.queries["train"], self.queries["valid"]
-        assert (
-            train.matches and valid.matches and train.units is not None and valid.units is not None
+        assert train.matches and valid.matches and train.rejected and valid.rejected
+        assert train.units is not None and valid.units is not None
+        assert train.complete is not None and valid.complete is not None
+        matches, rejected = (
+            ours + replace(theirs, queries=theirs.queries + len(train))
+            for ours, theirs in ((train.matches, valid.matches), (train.rejected, valid.rejected))
         )
-        moved = replace(valid.matches, queries=valid.matches.queries + len(train))
-        matches = Matches(*map(np.append, vars(train.matches).values(), vars(moved).values()))
         ids = np.where(
             np.isin(valid.table.ids, train.table.ids), "valid:" + valid.table.ids, valid.table.ids
         )
-        cells = {n: np.append(own, valid.table.cells[n]) for n, own in train.table.cells.items()}
-        table = Lookup(train.table.name, np.append(train.table.ids, ids), cells)
         both = Queries(
-            table,
+            train.table.followed_by(replace(valid.table, ids=ids)),
             np.append(train.itself, valid.itself),
             matches,
             np.append(train.units, valid.units),
+            rejected,
+            np.append(train.complete, valid.complete),
         )
         others = {name: one for name, one in self.queries.items() if name != "valid"}
         return replace(self, queries=others | {"train": both})
@@ -131,23 +195,42 @@ def candidate_rows(
     queries: Queries, corpus: Lookup, found: Candidates, form: SubmissionForm
 ) -> pd.DataFrame:
     """As `Dataset` describes them. Every query must have a candidate."""
-    asking, offered = queries.table.ids[found.queries], corpus.ids[found.documents]
+    table, anchors, completion = queries.table, np.arange(len(queries)), found.completion
+    if completion:
+        table, anchors = table.followed_by(completion.added), np.append(anchors, completion.anchors)
+    asking, offered = table.ids[found.queries], corpus.ids[found.documents]
     cells: dict[str, np.ndarray] = {"group": asking}
-    cells |= {name: column[found.queries] for name, column in queries.table.cells.items()}
+    cells |= {name: column[found.queries] for name, column in table.cells.items()}
     cells |= {name: column[found.documents] for name, column in corpus.cells.items()}
     cells |= {CONTEXT + name: column for name, column in found.signals.items()}
     more: dict[str, np.ndarray] = {KEY + form.keys[0]: asking, KEY + form.outputs[0]: offered}
     if matches := queries.matches:
-        places = matches.places_among(found.queries, found.documents)
-        cells["label"] = np.array(["0", "1"], object)[(places >= 0).astype(int)]
-        missed = matches.take(~np.isin(np.arange(len(matches.grades)), places))
-        lists = np.full(len(asking), "", object)
-        firsts = np.searchsorted(found.queries, missed.queries)
-        for row, grade in zip(firsts.tolist(), missed.grades.tolist(), strict=True):
-            lists[row] += f" {grade}"
-        more = {"grade": np.append(matches.grades, 0)[places], "missed": lists}
+        more = _graded(matches, found)
+        cells["label"] = np.array(["0", "1"], object)[(more["grade"] > 0).astype(int)]
+    if completion:
+        hidden = np.full(len(anchors), "", object)
+        texts = pd.Series(corpus.texts[completion.hidden.documents], dtype=object)
+        for query, own in texts.groupby(completion.hidden.queries).agg(list).to_dict().items():
+            hidden[query] = json.dumps(own)
+        cells |= {"hidden": hidden[found.queries], "weight": completion.weights}
+        more |= {"query": anchors[found.queries], "unjudged": completion.unjudged}
+        more |= {"count": completion.counts, "scored": completion.counts > 0}
     if queries.units is not None:
-        more["fold"] = queries.units[found.queries]
+        more["fold"] = queries.units[anchors[found.queries]]
     rows = build_rows(Schema.with_columns(cells, [CONTEXT + n for n in found.signals]), cells)
     rows.insert(0, "id", asking + " " + offered)
     return rows.assign(**more)
+
+
+def _graded(matches: Matches, found: Candidates) -> dict[str, np.ndarray]:
+    """The columns `grade` and `missed`."""
+    places = matches.places_among(found.queries, found.documents)
+    missed = matches.take(~np.isin(np.arange(len(matches.grades)), places))
+    lists = np.full(len(places), "", object)
+    firsts = np.searchsorted(found.queries, missed.queries)
+    for row, grade in zip(firsts.tolist(), missed.grades.tolist(), strict=True):
+        lists[row] += f" {grade}"
+    grades = np.append(matches.grades, 0)[places]
+    if found.completion:
+        grades[found.completion.matches & (places < 0)] = matches.grades.min()
+    return {"grade": grades, "missed": lists}

@@ -16,7 +16,7 @@ CONTEXT = "extra:"
 TEXT_COLUMNS: dict[Side, tuple[str, ...]] = {"left": ("left", "body"), "right": ("right",)}
 """The columns that a side's fields may have, in reading order. Their names are in stored keys."""
 
-METADATA = ("group", "position", "author", "asker")
+METADATA = ("group", "position", "author", "asker", "hidden")
 """The columns that place a row among others."""
 
 

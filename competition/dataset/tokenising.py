@@ -81,6 +81,7 @@ def make_pairs(rows: pd.DataFrame, texts: Texts, indices: Mapping[str, Ints]) ->
         position=column("position"),
         author=column("author"),
         asker=column("asker"),
+        hidden=column("hidden"),
         extra={field.name: column(field.column) for field in schema.context},
         record={field.column: _shared(rows[field.column]) for field in schema.record},
     )

@@ -56,8 +56,10 @@ class Goal:
     """A faster way to the same order of thresholds."""
     ordinal: bool = False
     likeliest_is_best: bool = False
-    unlisted: int = 0
+    unlisted: float = 0
     """How many positives have no row, and are missed at any threshold."""
+    counts: Floats | None = None
+    """How many times each row counts."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,9 @@ def best_threshold(targets: Floats, scores: Floats, goal: Goal) -> DecisionRule:
     """The best cut between two distinct scores, so that tied rows get one label."""
     distinct, index = np.unique(scores.astype(np.float64), return_inverse=True)
     cuts = np.concatenate([[distinct[0] - 1], (distinct[:-1] + distinct[1:]) / 2, distinct[-1:]])
-    missed = np.concatenate([[0], np.cumsum(np.bincount(index, targets))])
-    rejected = np.concatenate([[0], np.cumsum(np.bincount(index, 1 - targets))])
+    times = 1 if goal.counts is None else goal.counts
+    missed = np.concatenate([[0], np.cumsum(np.bincount(index, times * targets))])
+    rejected = np.concatenate([[0], np.cumsum(np.bincount(index, times * (1 - targets)))])
     counts = Confusion(
         missed[-1] - missed, rejected[-1] - rejected, missed + goal.unlisted, rejected
     )

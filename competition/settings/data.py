@@ -110,6 +110,10 @@ class DataSettings(BaseModel):
     drop_repeats: bool = Field(
         default=False, description="Drop training groups that repeat a valid or test group."
     )
+    complete_labels: bool = Field(
+        default=False,
+        description="Retrieval: every match of the labelled queries is listed.",
+    )
     submission_header: str | None = Field(
         default=None, description="ID,PREDICTION: the submission's header where there is no sample."
     )

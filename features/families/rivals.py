@@ -1,5 +1,6 @@
 """Rivals: how a pair compares with each record's best other partners in the other table."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ...competition.dataset.records import Lookups
 from ...competition.dataset.schema import SIDES, Side, record_field
-from ...competition.runtime.arrays import Floats, Ints, Strings
+from ...competition.runtime.arrays import Bools, Floats, Ints, Strings
 from ...competition.runtime.packed import pack, unpack
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
@@ -28,6 +29,18 @@ class _Tables:
     """Of each distinct record, by its text."""
     indexes: Mapping[tuple[Side, str, str], SparseIndex]
     """By side, part of the record and kind of term."""
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    """The right records that rows must not know of. Rows with the same ones share a list."""
+
+    lists: Ints
+    codes: Ints
+    most: int
+
+    def among(self, rivals: Ints) -> Bools:
+        return np.isin((self.lists[:, None] << 32) + rivals, self.codes)
 
 
 class Rivals(Family[NoOptions]):
@@ -79,6 +92,7 @@ class Rivals(Family[NoOptions]):
                 "come from those. For other tables, name them with --left-table and --right-table."
             )
         found: dict[str, Any] = {}
+        hidden = _hidden_places(pairs.hidden, tables.places["right"], len(batch))
         for part in state["parts"]:
             codes, distinct = zip(
                 *map(pd.factorize, texts if part == "record" else mains), strict=True
@@ -89,10 +103,12 @@ class Rivals(Family[NoOptions]):
                 cosine = found[f"{view}_cosine"] = dots(vectors[0], codes[0], vectors[1], codes[1])
                 for at, side in enumerate(SIDES):
                     index = tables.indexes[SIDES[1 - at], part, term]
-                    rivals, scores = (
-                        a[codes[at]] for a in index.search(vectors[at], _RIVALS + 2, batch.threads)
-                    )
                     excluded = [places[1 - at], *([places[at]] if state["one_table"] else [])]
+                    most = _RIVALS + 2 + (hidden.most if side == "left" else 0)
+                    nearest = index.search(vectors[at], most, batch.threads)
+                    rivals, scores = (a[codes[at]] for a in nearest)
+                    if side == "left" and hidden.most:
+                        scores = np.where(hidden.among(rivals), 0, scores)
                     among = _among(cosine, _others(rivals, scores, excluded))
                     found |= {f"{view}_{side}_{name}": column for name, column in among.items()}
         return found
@@ -135,6 +151,15 @@ def state_of(tables: Lookups) -> State:
             every = [text for own in texts.values() for text in own]
             state |= fit_weights(count(every), f"{part}_{term}")
     return state
+
+
+def _hidden_places(cells: Strings | None, texts: Any, count: int) -> _Hidden:
+    lists, distinct = pd.factorize(np.full(count, "", object) if cells is None else cells)
+    places = [texts.get_indexer(json.loads(cell)) if cell else [] for cell in distinct]
+    codes = [
+        (at << 32) + int(place) for at, own in enumerate(places) for place in own if place >= 0
+    ]
+    return _Hidden(lists, np.array(codes, np.int64), max(map(len, places), default=0))
 
 
 def _main_fields(record: Mapping[str, Strings]) -> list[Strings]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...competition.dataset.retrieval import FUSION, Candidates
+from ...competition.dataset.retrieval import FUSION, Candidates, Matches
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from ...features.primitives.nearest import Nearest, best_of
 from .corpus_index import CorpusIndex
@@ -28,17 +28,31 @@ class Searcher:
     neighbours: Neighbours | None = None
 
     def propose(
-        self, queries: Mapping[str, Encoding], itself: Ints, count: int, threads: int
+        self,
+        queries: Mapping[str, Encoding],
+        itself: Ints,
+        count: int,
+        threads: int,
+        hidden: Matches | None = None,
     ) -> "Proposals":
-        """At least `count` for each query, if the corpus has them, and never the query `itself`."""
+        """At least `count` for each query, if the corpus has them.
+
+        The search goes as if the corpus lacked the query `itself`, and its `hidden` documents.
+        """
         depth, sources = max(count, DEPTH), dict(self.index.sources)
+        barred = _codes(itself[:, None]).ravel()
+        spare = 1
+        if hidden is not None:
+            barred = np.append(barred, (hidden.queries.astype(np.int64) << 32) + hidden.documents)
+            spare += int(np.bincount(hidden.queries, minlength=1).max())
+        barred = barred[barred >= 0]
         if self.map is not None:
             sources["map"], queries = (
                 sources["vectors"],
                 {**queries, "map": mapped(queries["vectors"], self.map)},
             )
         tops = {
-            name: _without(source.search(queries[name], depth + 1, threads), itself)
+            name: _without(source.search(queries[name], depth + spare, threads), barred, depth)
             for name, source in sources.items()
         }
         votes = self.neighbours.votes(queries, threads) if self.neighbours else {}
@@ -50,11 +64,12 @@ class Searcher:
                 .reset_index()
             )
             asking, documents, shares = (total[name].to_numpy() for name in total)
-            best = best_of(asking, documents, shares, len(itself), depth + 1)
-            tops["neighbours"] = _without(best, itself)
+            best = best_of(asking, documents, shares, len(itself), depth + spare)
+            tops["neighbours"] = _without(best, barred, depth)
         places = {name: _codes(top.documents) for name, top in tops.items()}
         codes = np.unique(np.concatenate([own[own >= 0] for own in places.values()]))
-        codes = np.union1d(codes, self._padding(codes, itself, count))
+        padding = self._padding(codes, len(itself), count, spare)
+        codes = np.union1d(codes, np.setdiff1d(padding, barred))
         asking, documents = np.divmod(codes, 1 << 32)
         signals: dict[str, Floats] = {}
         for name, source in sources.items():
@@ -80,11 +95,10 @@ class Searcher:
             asking, documents, ranks, {n: s.astype(np.float32) for n, s in signals.items()}
         )
 
-    def _padding(self, codes: Ints, itself: Ints, count: int) -> Ints:
+    def _padding(self, codes: Ints, queries: int, count: int, spare: int) -> Ints:
         """The corpus's first documents, for the queries that share something with too few."""
-        short = np.flatnonzero(np.bincount(codes >> 32, minlength=len(itself)) < count)
-        first = np.arange(min(count + 1, self.index.size))
-        return np.asarray(((short << 32)[:, None] + first)[first != itself[short, None]])
+        short = np.flatnonzero(np.bincount(codes >> 32, minlength=queries) < count)
+        return ((short << 32)[:, None] + np.arange(min(count + spare, self.index.size))).ravel()
 
 
 @dataclass(frozen=True)
@@ -156,11 +170,9 @@ class Proposals:
         )
 
 
-def _without(found: Nearest, itself: Ints) -> Nearest:
-    """One place shorter: without the query's own document, or else without the last."""
-    order = np.argsort(
-        (found.documents == itself[:, None]) & (itself[:, None] >= 0), axis=1, kind="stable"
-    )[:, :-1]
+def _without(found: Nearest, barred: Ints, depth: int) -> Nearest:
+    """The first `depth` pairs of each query whose codes are not `barred`."""
+    order = np.argsort(np.isin(_codes(found.documents), barred), axis=1, kind="stable")[:, :depth]
     return Nearest(
         np.take_along_axis(found.documents, order, 1), np.take_along_axis(found.scores, order, 1)
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...competition.dataset.dataset import Dataset
@@ -121,16 +122,22 @@ def _standard(dataset: Dataset) -> Preset:
 
 def _reranking(dataset: Dataset) -> Preset:
     """Candidates are many and documents long, and their tokens would only be learnt by heart."""
-    members = {
+    members: dict[str, dict[str, Any]] = {
         FUSION: {"base": "probe", "columns": f"columns.{FUSION}", "feature_scale": 1},
         "probe": {},
         "lightgbm": {"trees": _TREES_FOR_RECORDS, "tokens": 0, "leaves": 15, "min_leaf": 50},
     }
+    retrieval, decides = dataset.retrieval, dataset.form.decided
+    assert retrieval is not None and (matches := retrieval.queries["train"].matches)
+    if hides := decides and retrieval.lacks_rows_without_match:
+        # The sources' order within a list cannot tell that no candidate is right.
+        members[FUSION] |= {"columns": "columns."}
+        members["lightgbm"] |= {"min_leaf": int(np.clip(len(matches.grades) / 10, 5, 50))}
     return Preset(
         {name: MemberSettings.model_validate(own) for name, own in members.items()},
-        stackers=("stack-linear", "stack-lightgbm") if dataset.form.decided else (),
+        stackers=("stack-linear", "stack-lightgbm") if decides else (),
         without=("edit", "fuzzy", "pinyin", "vectors", "coordinates", "wmd", "surface", "thread"),
-        baseline=FUSION,
+        baseline=None if hides else FUSION,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...competition.competition import Competition
-from ...competition.dataset.retrieval import Candidates, Matches
+from ...competition.dataset.retrieval import Candidates, Matches, Queries
 from ...competition.folds.schemes import TRAIN_ONLY
 from ...competition.readers.formats.cells import spread
 from ...competition.runtime.arrays import Floats, Ints
@@ -19,6 +19,7 @@ from ...competition.work.folder import Artifact
 from ...features.families.sentence import Sentence
 from ...features.pretrained.hub import fingerprint
 from ...features.store import FeatureStore
+from ..search.completing import Completed, complete_labels
 from ..search.corpus_index import DOCUMENTS_PER_PART, CorpusIndex
 from ..search.embedding import Embedder
 from ..search.finder import QUERIES_PER_PART, Finder, known_matches
@@ -56,6 +57,7 @@ class CandidateStore:
             threads,
             retrieval.queries["train"],
         )
+        self._further: list[Artifact] = []
         self._embedder = None
         if isinstance(family := features.families.get("sentence"), Sentence):
             self._embedder = Embedder(family, family.packed_model, features.device, threads)
@@ -63,10 +65,18 @@ class CandidateStore:
 
     def artifacts(self) -> list[Artifact]:
         """The candidates' parts, whether or not they exist yet."""
-        return [part for split in self._retrieval.queries for _, _, part in self._parts(split)]
+        queries = self._retrieval.queries
+        parts = [part for split, own in queries.items() for *_, part in self._parts(split, own)]
+        return [*parts, *self._further]
 
     def candidates(self) -> dict[str, Candidates]:
-        return {split: self._candidates(split) for split in self._retrieval.queries}
+        return {split: self._found(split, own) for split, own in self._retrieval.queries.items()}
+
+    def completed(self) -> Completed:
+        """The candidates, with what the labels lack to be learnt from."""
+        decides = self._competition.metric.wants_labels
+        inputs = self._retrieval, self.candidates(), self._fold, self._search_further
+        return complete_labels(*inputs, decides=decides)
 
     @cached_property
     def plan(self) -> FusionPlan:
@@ -95,18 +105,29 @@ class CandidateStore:
         if self._embedder:
             self._embedder.release()
 
-    def _candidates(self, split: str) -> Candidates:
-        parts, plan, arrays = list(self._parts(split)), self.plan, []
+    def _search_further(
+        self, split: str, queries: Queries, among: Ints, hidden: Matches | None
+    ) -> Candidates:
+        self._further += [part for *_, part in self._parts(split, queries, among, hidden)]
+        return self._found(split, queries, among, hidden)
+
+    def _found(
+        self, split: str, queries: Queries, among: Ints | None = None, hidden: Matches | None = None
+    ) -> Candidates:
+        """For all queries; or for those `among` them, each without its `hidden` documents."""
+        parts, plan, arrays = list(self._parts(split, queries, among, hidden)), self.plan, []
         with progress(f"Candidates of {split}", len(parts)) as show:
             for done, (rows, fold, artifact) in enumerate(parts, 1):
                 if not artifact.exists():
                     weights = plan.weights
                     if fold is not None and fold != TRAIN_ONLY:
                         weights = plan.fold_weights[fold]
+                    barred = hidden and hidden.of_queries(rows)
                     with artifact.writing() as folder:
-                        found = self._propose(split, rows, fold, plan.sources, plan.count).best(
-                            weights, plan.count
+                        proposed = self._propose(
+                            queries, rows, fold, plan.sources, plan.count, barred
                         )
+                        found = proposed.best(weights, plan.count)
                         pairs = {"query": rows[found.queries], "document": found.documents}
                         write_arrays(folder / _FILE, pairs | dict(found.signals))
                 arrays.append(read_arrays(artifact.path / _FILE))
@@ -118,15 +139,19 @@ class CandidateStore:
         }
         return Candidates(columns.pop("query"), columns.pop("document"), columns)
 
-    def _parts(self, split: str) -> Iterator[tuple[Ints, int | None, Artifact]]:
+    def _parts(
+        self, split: str, queries: Queries, among: Ints | None = None, hidden: Matches | None = None
+    ) -> Iterator[tuple[Ints, int | None, Artifact]]:
         """The queries of each, and the fold whose matches it must not know."""
-        queries = self._retrieval.queries[split]
-        folds = {
-            fold: np.flatnonzero(self._fold == fold) for fold in np.unique(self._fold).tolist()
-        }
-        for fold, own in (folds if split == "train" else {None: np.arange(len(queries))}).items():
+        among = np.arange(len(queries)) if among is None else among
+        folds: dict[int | None, Ints] = {None: among}
+        if split == "train":
+            fold_of = self._fold[among]
+            folds = {fold: among[fold_of == fold] for fold in np.unique(fold_of).tolist()}
+        for fold, own in folds.items():
             for rows in np.split(own, range(QUERIES_PER_PART, len(own), QUERIES_PER_PART)):
                 depends = [fold, rows, queries.table.texts[rows], queries.itself[rows]]
+                depends += [hidden] if hidden else []
                 yield rows, fold, self._artifact(split, depends, [self._plan])
 
     def _new_plan(self) -> FusionPlan:
@@ -143,7 +168,7 @@ class CandidateStore:
         depth, parts = settings.candidates or fewest, []
         with progress("Trying the sources", len(places)) as show:
             for fold, own in places.items():
-                parts.append(self._propose("train", asking[own], fold, self.sources, depth))
+                parts.append(self._propose(self._train, asking[own], fold, self.sources, depth))
                 show(len(parts))
         tried = matches.take(np.isin(matches.queries, asking))
         tried = Matches(np.searchsorted(asking, tried.queries), tried.documents, tried.grades)
@@ -156,15 +181,20 @@ class CandidateStore:
         )
 
     def _propose(
-        self, split: str, rows: Ints, fold: int | None, sources: Sequence[str], count: int
+        self,
+        queries: Queries,
+        rows: Ints,
+        fold: int | None,
+        sources: Sequence[str],
+        count: int,
+        hidden: Matches | None = None,
     ) -> Proposals:
-        queries = self._retrieval.queries[split]
-        if split == "train":
+        if queries is self._train:
             encoded = {name: encoding[rows] for name, encoding in self._encoded.items()}
         else:
             encoded = self._index.encode(queries.table.texts[rows].tolist())
         return self._searcher(sources, fold).propose(
-            encoded, queries.itself[rows], count, self._threads
+            encoded, queries.itself[rows], count, self._threads, hidden
         )
 
     def _searcher(self, sources: Sequence[str], hidden: int | None) -> Searcher:

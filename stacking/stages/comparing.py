@@ -16,7 +16,7 @@ from ...competition.runtime.digest import digest_strings
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from ...competition.scoring.metrics.catalogue import metric_for
-from ...competition.scoring.metrics.metric import Judgments, Truth
+from ...competition.scoring.metrics.metric import Judgments, Truth, WeightedJudgments
 from ...competition.scoring.tasks.catalogue import StoredTask
 from ...competition.work.record import read_record
 from ..ensemble.uncertainty import estimate
@@ -43,6 +43,7 @@ def keep_outputs(
         own |= {"scored": scored.labels.scored, "output": scored.outputs.output(competition.metric)}
         if isinstance(truth, Judgments):
             own["grades"], missed[name] = truth.grades, truth.missed.tolist()
+            own["counts"] = truth.counts()
         arrays |= {f"{name}.{key}": array for key, array in own.items() if array is not None}
     settings = competition.settings.model_dump(mode="json", exclude={"name"})
     settings |= {"members": list(members), "metric": competition.metric.name}
@@ -156,6 +157,8 @@ def _paired(run: _Blended, first: _Blended, split: str) -> dict[str, Any]:
     if "grades" in theirs:
         missed = pd.Series(first.about["missed"][split]).to_numpy(object)
         truth = Judgments(task, truth.targets, groups, grades=theirs["grades"], missed=missed)
+    if "counts" in theirs:
+        truth = WeightedJudgments(**vars(truth), weights=theirs["counts"])
     rows = np.flatnonzero(ours["scored"] & theirs["scored"])
     labels = Labels(truth, theirs["scored"], theirs["unit"]).take(rows)
     lead = estimate(labels, metric, ours["output"][rows], theirs["output"][rows])

@@ -17,6 +17,8 @@ _SECOND_PASS = {
 
 
 def tables_and_notes(scores: Mapping[str, Any]) -> tuple[list[Table], list[str]]:
+    if "no_score" in scores:
+        return [], [scores["no_score"], *scores["notes"]]
     members, blend, folds = scores["members"], scores.get("blend"), scores["folds"]["count"]
     lines = [*members.items(), *([("blend", blend)] if blend else [])]
     splits = ["cv", *(["valid"] if any(line["valid"] is not None for _, line in lines) else [])]

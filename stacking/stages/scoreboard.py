@@ -16,6 +16,7 @@ from ..ensemble.crossfit import CrossFitted, cross_decode, parts_of
 from ..ensemble.uncertainty import Estimate, estimate
 from .blending import Blend
 from .oof import Predictions
+from .withholding import reason_for_no_score, without_scores
 
 TITLES = {"cv": "cross-validation", "valid": "validation"}
 
@@ -83,7 +84,8 @@ def scoreboard(
         },
     }
     if blend is None:
-        return board | {"skipped_groups": _skipped_groups(competition, scored)}
+        board["skipped_groups"] = _skipped_groups(competition, scored)
+        return _where_it_holds(board, competition, [one["cv"] for one in scored.values()])
     ours = blend_outputs(competition, blend, blended_valid)
     # The blend is calibrated for such a metric, and one member alone would be as well.
     calibrated = metric.wants_probabilities
@@ -120,7 +122,19 @@ def scoreboard(
         board["blend"]["second_pass"] = uses | {"one_to_one": second.one_to_one}
     board["skipped_groups"] = _skipped_groups(competition, scored | {"blend": ours})
     board["fingerprint"] = fingerprint(competition, members, blend, blended_valid)
-    return board
+    return _where_it_holds(board, competition, [ours["cv"]])
+
+
+def _where_it_holds(
+    board: dict[str, Any], competition: Competition, outputs: Sequence[ScoredOutput]
+) -> dict[str, Any]:
+    """The board, or the same without any score if the best of `outputs` has none that holds."""
+    if not competition.dataset.no_score and "unjudged" not in competition.train.rows:
+        return board
+    metric = competition.metric
+    best = max(outputs, key=lambda one: metric.sign * one.score(metric))
+    reason = reason_for_no_score(competition, best.outputs.decisions, best.labels.scored)
+    return board if reason is None else without_scores(board, reason)
 
 
 def caveats(scores: Mapping[str, Any]) -> list[str]:
@@ -200,7 +214,8 @@ def _by_queries(competition: Competition, scored: dict[str, ScoredOutput]) -> di
     for split, output in scored.items():
         seen = retrieval.have_seen_matches(folds.fold if split == "cv" else None)
         counted = folds.scored if split == "cv" else True
-        rows = seen[output.labels.truth.groups]
+        table = competition.splits[split != "cv"].rows
+        rows = seen[table["query"] if "query" in table else output.labels.truth.groups]
         found[split] = {
             name: {
                 "queries": int((queries & counted).sum()),

@@ -8,15 +8,14 @@ import numpy as np
 from ...dataset.records import RecordLayout
 from ...dataset.schema import SIDES, Side
 from ...runtime.errors import UserError
-from ...runtime.progress import log
 from ...settings.data import NONE, DataSettings, flag
 from ...text.respelling import IdIndex
 from ..formats import names
 from ..formats.cells import Column
 from ..formats.table import Table, strings
-from ..inference.labels import meaning
 from ..records.id_columns import find_id_columns, find_key
 from ..records.layout import has_partner, layout_of
+from .verdicts import names_matches, says_yes_and_no
 from .wide import QUERY
 
 _QUESTION = names.Names(r"(question|thread|group)_?id|group|thread")
@@ -47,8 +46,8 @@ def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettin
     single = _without_lists(matches, firsts, IdIndex(sources["right"][keys["right"]]))
     references = find_id_columns(single, sources, keys, given)
     free = [name for name in matches.columns if name not in references.values()]
-    grade = matches.require(str(data.label), "--label") if data.label else None
-    if grade not in free:  # --label may name the matches themselves
+    grade = None if data.label in (None, NONE) else matches.require(str(data.label), "--label")
+    if grade not in free and data.label != NONE:  # --label may name the matches themselves
         grade = find_grade(matches, free, has_queries="left" in sources)
     free = [name for name in free if name != grade]
     query = references.get("left") or _own_id(matches, free, data)
@@ -96,12 +95,12 @@ def find_grade(matches: Table, free: Sequence[str], *, has_queries: bool) -> str
         return next((name for name in named if not columns[name].is_wordy), None)
     if matches.header is None:
         named += [name for name in reversed(free) if columns[name].is_numeric]
-    flags = [name for name in free if {*map(meaning, columns[name].sample)} == {"0", "1"}]
+    flags = [name for name in free if says_yes_and_no(columns[name].cells)]
+    named += [name for name in flags if names_matches(np.unique(columns[name].cells))]
     if flags and not named:
-        log.warning(
-            "Every row of %s counts as a match. If its column %s tells which are, name that "
-            "with --label.",
-            *(matches.name, flags[0]),
+        raise UserError(
+            f"The column {flags[0]} of {matches.name} may tell which rows are matches. If it does, "
+            f"pass --label {flags[0]}. If every row is a match, pass --label none."
         )
     return next(iter(named), None)
 

@@ -8,15 +8,14 @@ import pandas as pd
 from ...dataset.reading import QueryReading
 from ...dataset.records import Lookup, RecordLayout
 from ...dataset.retrieval import Matches, Queries
-from ...folds.overlap import components
 from ...runtime.arrays import Bools, Floats, Ints
 from ...runtime.errors import UserError
 from ...text.respelling import unify_ids
 from ..formats import names
-from ..formats.cells import Column, numbers
+from ..formats.cells import Column
 from ..formats.table import Table, row_numbers, strings
-from ..inference.labels import meaning
 from ..records.joining import own_cells, rows_of_ids
+from .verdicts import grades_of
 
 
 def read_queries(
@@ -49,24 +48,25 @@ def read_queries(
                 f"({table.where(clash)}). Give each query one id, or name their column with --id."
             )
         found = Lookup(table.name, ids, cells).take(first)
-    return queries_of(found, corpus if reading.one_table else None), places
+    return Queries.of(found, corpus if reading.one_table and column else None), places
 
 
-def queries_of(table: Lookup, home: Lookup | None) -> Queries:
-    """`home` is the corpus, if they are its own documents."""
-    itself = np.full(len(table.ids), -1) if home is None else home.index.rows(table.ids)
-    return Queries(table, itself)
-
-
-def read_matches(
-    table: Table, places: Ints, corpus: Lookup, document: str, grade: str | None
-) -> Matches:
-    """`places` holds each row's query. Of a pair that is listed twice, the higher grade counts."""
+def with_judgments(
+    queries: Queries, table: Table, places: Ints, corpus: Lookup, document: str, grade: str | None
+) -> Queries:
+    """`places` holds each row's query. A pair that is judged both ways matches."""
     grades = _grades(table, grade, table[document] != "")
     rows, ids = listed_ids(table[document])
     flat = replace(table, columns={document: Column(ids)}, lines=table.lines[rows])
-    documents = rows_of_ids(flat, document, corpus)
-    return distinct_matches(Matches(places[rows], documents, grades[rows]))
+    listed = Matches(places[rows], rows_of_ids(flat, document, corpus), grades[rows])
+    judged = listed.take(~np.isnan(listed.grades)).distinct()
+    has_lists = len(rows) > len(np.unique(rows))
+    return replace(
+        queries,
+        matches=judged.take(judged.grades > 0),
+        rejected=judged.take(judged.grades <= 0),
+        complete=has_lists | np.isin(np.arange(len(queries)), places[table[document] == ""]),
+    )
 
 
 def listed_ids(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
@@ -76,30 +76,11 @@ def listed_ids(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
     return rows, strings(one for own in lists for one in own)
 
 
-def distinct_matches(matches: Matches) -> Matches:
-    best = pd.Series(matches.grades).groupby([matches.queries, matches.documents]).max()
-    queries, documents = (best.index.get_level_values(at).to_numpy(np.int64) for at in range(2))
-    return Matches(queries, documents, best.to_numpy(float)).take(best.to_numpy() > 0)
-
-
-def among_duplicates(queries: Queries, size: int) -> Queries:
-    """In one table a match holds both ways, and those that a chain joins share a fold."""
-    matches, itself = queries.matches, queries.itself
-    assert matches is not None
-    asking = pd.Index(itself).get_indexer(pd.Index(matches.documents))
-    back = Matches(asking, itself[matches.queries], matches.grades).take(asking >= 0)
-    both = Matches(*map(np.append, vars(matches).values(), vars(back).values()))
-    both = distinct_matches(both.take(itself[both.queries] != both.documents))
-    clusters = components(itself[both.queries], both.documents, size)[itself]
-    units = strings(map(str, clusters.tolist())) if queries.units is None else queries.units
-    return replace(queries, matches=both, units=units)
-
-
 def _grades(table: Table, column: str | None, needed: Bools) -> Floats:
     if column is None or column not in table.columns:
         return np.ones(len(table))
-    grades = numbers(strings(map(meaning, table[column])))
-    if (unread := np.isnan(grades) & needed).any():
+    grades, unjudged = grades_of(table[column])
+    if (unread := np.isnan(grades) & needed & ~unjudged).any():
         raise UserError(
             f"{table.name} has {table[column][unread][0]!r} in its column {column} "
             f"({table.where(unread)}), where a grade belongs: 0 for no match, or more."

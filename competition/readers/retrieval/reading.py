@@ -13,11 +13,12 @@ from ...dataset.reading import LASTING, QueryReading, Reading
 from ...dataset.records import Lookup, Lookups
 from ...dataset.retrieval import Queries, Retrieval
 from ...dataset.schema import SIDES, Side
+from ...runtime.arrays import Strings
 from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.metrics.catalogue import get_metric
 from ...scoring.tasks.binary import Binary
-from ...settings.data import DataSettings, flag
+from ...settings.data import NONE, DataSettings, flag
 from ..formats.cells import Column, spread
 from ..formats.detection import read_table
 from ..formats.table import Table, end_to_end
@@ -29,7 +30,8 @@ from ..inference.sample import sample_form, stated_header
 from ..records.joining import TEXT, make_lookup
 from ..rows import without_damage
 from .columns import MatchColumns, find_columns, find_grade
-from .queries import among_duplicates, queries_of, read_matches, read_queries
+from .one_table import both_ways, closed, is_one_table, with_partners
+from .queries import read_queries, with_judgments
 from .wide import in_long_form, is_wide
 
 _NOT_FOR_RETRIEVAL = (
@@ -57,12 +59,7 @@ def read_retrieval(
     tables = {side: make_lookup(table, layout, side) for side, table in sources.items()}
     left, corpus = tables.get("left"), tables["right"]
     _check_corpus(corpus, sources["right"])
-    one_table = (
-        left is not None
-        and np.array_equal(left.ids, corpus.ids)
-        and np.array_equal(left.texts, corpus.texts)
-    )
-    reading = QueryReading(id=columns.query, one_table=one_table, wide=wide)
+    reading = QueryReading(id=columns.query, wide=wide)
 
     queries: dict[str, Queries] = {}
     for split in (split for split in ("train", "valid") if split in files):
@@ -70,15 +67,27 @@ def read_retrieval(
         table = table.take(table[columns.document] != "") if wide else table  # not labelled
         found, places = read_queries(table, layout, reading, left, corpus, labelled=True)
         grade = columns.grade
-        if grade not in table.columns:  # valid may have grades under a name of its own
+        if grade not in table.columns and data.label != NONE:  # valid may name its own otherwise
             own = [name for name in table.columns if name not in files["train"].columns]
             grade = find_grade(table, own, has_queries=left is not None)
-        found = replace(found, matches=read_matches(table, places, corpus, columns.document, grade))
-        found = _with_units(found, table, places, columns.unit, sources.get("left"), left)
-        found = among_duplicates(found, len(corpus.ids)) if one_table else found
+        found = with_judgments(found, table, places, corpus, columns.document, grade)
+        if wide or data.complete_labels:
+            found = replace(found, complete=np.ones(len(found), bool))
+        queries[split] = _with_units(found, table, places, columns.unit, sources.get("left"), left)
+    named = np.concatenate([one.table.ids for one in queries.values()])
+    train = queries["train"]
+    if one_table := bool(columns.query) and is_one_table(left or train.table, corpus, train):
+        reading = reading.model_copy(update={"one_table": True})
+    for split, found in queries.items():
+        assert found.complete is not None
+        if one_table:
+            found = _within_the_corpus(found, left, corpus, named, files[split].name)
+        elif found.complete.any():  # who says that a row has no match has looked for all
+            found = replace(found, complete=np.ones(len(found), bool))
         if not (found.matches and len(found.matches.grades)):
             raise UserError(
-                f"{table.name} lists no match. Give it rows with a right id, and a grade above 0."
+                f"{files[split].name} lists no match. Give it rows with a right id, and a grade "
+                "above 0."
             )
         queries[split] = (
             found if found.units is not None else replace(found, units=found.table.texts)
@@ -88,15 +97,16 @@ def read_retrieval(
         if asked is not sample and asked.find(columns.document):
             log.info("%s has matches. They are dropped, and nothing is fitted on them.", asked.name)
         queries["test"] = read_queries(asked, layout, reading, left, corpus)[0]
-    elif left is not None:
-        named = pd.Index(np.concatenate([one.table.ids for one in queries.values()]))
-        if len(rest := np.flatnonzero(~pd.Index(left.ids).isin(named) & (left.ids != ""))):
-            queries["test"] = queries_of(left.take(rest), corpus if one_table else None)
+    elif left is not None and len((rest := left.without(named)).ids):
+        queries["test"] = Queries.of(rest, corpus if one_table else None)
     if sample and "test" in queries:
         queries["test"] = _in_order_of(sample, queries["test"])
 
     form, guess = _form(sample, columns, files["train"], data, metric)
-    retrieval = Retrieval(queries, corpus, has_folds=data.fold_column is not None)
+    labelled = np.concatenate([one.table.ids for one in queries.values() if one.matches])
+    retrieval = Retrieval(
+        queries, corpus, data.fold_column is not None, left and left.without(labelled), one_table
+    )
     examples = [*queries["train"].table.texts[spread(len(queries["train"]), 250)]]
     examples += [*corpus.texts[spread(len(corpus.ids), 250)]]
     anonymised = bool(data.anonymised) or (
@@ -136,6 +146,18 @@ def later_queries(path: Path, data: DataSettings, reading: Reading, tables: Look
     if data.id not in (None, reading.settings.get("id")):
         about = about.model_copy(update={"id": table.require(str(data.id), "--id")})
     return read_queries(table, layout, about, tables.get("left"), tables["right"])[0]
+
+
+def _within_the_corpus(
+    queries: Queries, left: Lookup | None, corpus: Lookup, named: Strings, file: str
+) -> Queries:
+    """`named` are the ids of all labelled queries."""
+    queries = replace(queries, itself=corpus.index.rows(queries.table.ids))
+    assert queries.complete is not None
+    if queries.complete.all():
+        return both_ways(queries, len(corpus.ids))
+    queries = with_partners(queries, left, corpus, named) if left else queries
+    return closed(both_ways(queries, len(corpus.ids)), corpus, file)
 
 
 def _read_files(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> dict[str, Table]:

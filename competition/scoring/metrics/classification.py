@@ -16,8 +16,12 @@ def accuracy(truth: Truth, decisions: Floats) -> float:
 
 def precision_recall_f1(truth: Truth, decisions: Floats, label: int | None) -> tuple[float, ...]:
     actual, said = truth.targets == label, decisions == label
-    hits, actuals, saids = (int(np.count_nonzero(mask)) for mask in (actual & said, actual, said))
-    actuals += len(truth.unlisted()[0]) if label == truth.task.positive else 0
+    counts = truth.counts()
+    hits, actuals, saids = (
+        float(np.count_nonzero(mask) if counts is None else counts @ mask)
+        for mask in (actual & said, actual, said)
+    )
+    actuals += truth.count_unlisted() if label == truth.task.positive else 0
     return hits / max(saids, 1), hits / max(actuals, 1), 2 * hits / max(actuals + saids, 1)
 
 
@@ -37,7 +41,10 @@ def set_f(beta: int, truth: Truth, decisions: Floats) -> float:
     actual, said = truth.targets == positive, decisions == positive
     hits, actuals, saids = (np.bincount(group, mask) for mask in (actual & said, actual, said))
     whole = beta**2 * (actuals + np.bincount(group[truth.unlisted()[0]], None, len(hits))) + saids
-    return float(np.where(whole > 0, (1 + beta**2) * hits / whole.clip(min=1), 1).mean())
+    scores = np.where(whole > 0, (1 + beta**2) * hits / whole.clip(min=1), 1)
+    counts = truth.counts()
+    weights = None if counts is None else np.bincount(group, counts) / np.bincount(group)
+    return float(np.average(scores, weights=weights))
 
 
 def macro_f1(truth: Truth, decisions: Floats) -> float:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from ...runtime.arrays import Floats
 from ...runtime.errors import UserError
 from ...runtime.plugins import load_plugin, plugin_digest
@@ -22,6 +24,12 @@ def custom_metric(reference: str) -> Metric:
 
 def _call(reference: str, truth: Truth, output: Floats) -> float:
     function = load_plugin(reference)
+    if (counts := truth.counts()) is not None and truth.groups is not None:
+        # A user's function takes no weights, so it gets groups in those proportions.
+        group = np.unique(truth.groups, return_inverse=True)[1]
+        luck = np.random.default_rng(0).random(group.max() + 1)[group]
+        rows = np.flatnonzero(luck < counts / counts.max())
+        truth, output = truth.take(rows), output[rows]
     flat = output[:, 0] if output.ndim == 2 and output.shape[1] == 1 else output
     if flat.ndim == 2 and truth.task.column_per_class:
         # Shares that were rounded to float32 miss 1, and scikit-learn warns at every call.

@@ -1,7 +1,7 @@
 """The contract of a metric: how it is computed, and all that it asks of data and predictions."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from functools import cached_property
 from typing import TypedDict
@@ -35,6 +35,14 @@ class Truth:
         """The matches that have no row: for each, a row of its group, and its relevance."""
         return np.zeros(0, np.int64), np.zeros(0)
 
+    def counts(self) -> Floats | None:
+        """How many times each row counts in a score of decisions, unless all count once."""
+        return None
+
+    def count_unlisted(self) -> float:
+        rows, counts = self.unlisted()[0], self.counts()
+        return len(rows) if counts is None else float(counts[rows].sum())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judgments(Truth):
@@ -45,14 +53,8 @@ class Judgments(Truth):
     """In one row of each group, the grades of its matches that have no row, split by spaces."""
 
     def take(self, rows: Ints) -> "Judgments":
-        groups = None if self.groups is None else self.groups[rows]
-        return Judgments(
-            self.task,
-            self.targets[rows],
-            groups,
-            grades=self.grades[rows],
-            missed=self.missed[rows],
-        )
+        per_row = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "task"}
+        return replace(self, **{n: own[rows] for n, own in per_row.items() if own is not None})
 
     def relevance(self) -> Floats:
         return self.grades
@@ -67,6 +69,16 @@ class Judgments(Truth):
         return np.repeat(rows, [*map(len, lists)]), np.array(
             [g for own in lists for g in own], float
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedJudgments(Judgments):
+    """Queries with and without a match, weighted to their shares among the rows to predict."""
+
+    weights: Floats
+
+    def counts(self) -> Floats:
+        return self.weights
 
 
 class Need(Enum):
@@ -172,7 +184,8 @@ class Metric:
             self.at_thresholds,
             ordinal=self.graded,
             likeliest_is_best=self.likeliest_is_best,
-            unlisted=len(truth.unlisted()[0]),
+            unlisted=truth.count_unlisted(),
+            counts=truth.counts(),
         )
 
     def skipped(self, truth: Truth, output: Floats) -> Skipped | None:
