@@ -198,6 +198,8 @@ class Run:
         trials = _DEFAULT_TRIALS if trials is None and minutes is None else trials
         self._find_candidates()
         competition, hardware = self._competition, self._hardware
+        if reason := competition.dataset.no_score:
+            raise UserError(f"Tuning needs a score, and there is none: {reason}")
         competition.work.require_writable()
         check_memory(competition, [one.spec for one in self._members()], self._plan, hardware)
         self._start()

@@ -116,7 +116,7 @@ def leftover_column(data, seed):
 
 
 def placeholder_test(folder, seed):
-    """Patent as on Kaggle: the test file repeats training rows, and the real one has new anchors."""
+    """Patent as on Kaggle: the test file repeats training rows; the real one has new anchors."""
     rows = pd.read_csv(folder / "train.csv")
     anchors = rows["anchor"].drop_duplicates().sample(260, random_state=seed)
     train, hidden = (rows[rows["anchor"].isin(own)] for own in (anchors[:180], anchors[180:]))

@@ -19,6 +19,7 @@ from ...competition.runtime.arrays import Floats, Ints
 from ..search.corpus_index import CorpusIndex
 from ..search.finder import Finder
 from ..search.pool import Searcher
+from ..search.strangers import familiarity
 from .scorer import Scorer
 
 PAIRS_AT_ONCE = 10_000
@@ -72,10 +73,10 @@ class Reranker:
         sizes = self._group_sizes(count)
         step = 1 if self.scorer.ensemble.is_collective else PAIRS_AT_ONCE // sizes[-1]
         for rows, some in _parts(queries, step):
-            tables = []
-            for size in sizes:
-                found = self._find(some, size)
-                scores = score(self.predictions(some, found))
+            tables, lists = [], [self._find(some, size) for size in sizes]
+            factors = familiarity(self.finder.learnt, lists[0])
+            for found in lists:
+                scores = score(self.predictions(some, found)) * factors[found.queries].to_numpy()
                 tables.append(self.table(rows, found).assign(score=scores))
             first = pd.concat(tables).drop_duplicates(["query", "document"])
             yield first.groupby("query").head(count)

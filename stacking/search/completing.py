@@ -111,9 +111,10 @@ def _examine(
 ) -> tuple[float | None, Guesser | None]:
     """The share of matches that are listed, where it seems far from all; and what guesses more."""
     queries = retrieval.queries["train"]
-    assert queries.matches is not None and queries.complete is not None
+    assert queries.matches and queries.rejected and queries.complete is not None
     asking = np.unique(queries.matches.queries)
     rows = np.isin(found.queries, asking[spread(len(asking), MOST_QUERIES)])
+    rows &= queries.rejected.places_among(found.queries, found.documents) < 0
     ours, theirs = found.queries[rows], found.documents[rows]
     known = queries.matches.places_among(ours, theirs) >= 0
     if queries.complete.all() or not known.any():
@@ -122,7 +123,9 @@ def _examine(
     examples = KnownMatches(values, known, fold[ours], _non_matches(queries, retrieval.corpus))
     listed = None
     if (retrieval.one_table and decides) or examples.are_copies():
-        share = examples.share_listed()
+        # A review may have met one kind of match only, which a model would take for all there are.
+        is_review = len(queries.rejected.grades) > 0
+        share = examples.share_among_alike() if is_review else examples.share_listed()
         if share < (_COMPLETE if retrieval.one_table else _COMPLETE_ACROSS_TABLES):
             listed = share
     return listed, examples.guesser(incomplete=listed is not None)

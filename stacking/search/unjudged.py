@@ -71,13 +71,14 @@ class KnownMatches:
             rest = self.fold != fold
             margins[~rest] = self._fit(rest).margins(self.values[~rest])
         surest = np.argsort(-margins, kind="stable")[: max(self.known.sum() // 2, 1)]
-        return max(float(self.known[surest].mean()), self._share_among_alike())
+        return max(float(self.known[surest].mean()), self.share_among_alike())
 
     def guesser(self, *, incomplete: bool) -> "Guesser":
-        listed = _CAUTION * self._share_among_alike() if incomplete else 1
+        listed = _CAUTION * self.share_among_alike() if incomplete else 1
         return Guesser(self._fit(np.ones(len(self.known), bool), listed, penalty=1))
 
-    def _share_among_alike(self) -> float:
+    def share_among_alike(self) -> float:
+        """Of the candidates that are as alike as the better half of the known matches."""
         likeness = self.values[:, :2].sum(axis=1)
         return float(self.known[likeness >= np.median(likeness[self.known])].mean())
 

@@ -128,7 +128,9 @@ def _reranking(dataset: Dataset) -> Preset:
         "lightgbm": {"trees": _TREES_FOR_RECORDS, "tokens": 0, "leaves": 15, "min_leaf": 50},
     }
     retrieval, decides = dataset.retrieval, dataset.form.decided
-    assert retrieval is not None and (matches := retrieval.queries["train"].matches)
+    assert retrieval is not None
+    matches = retrieval.queries["train"].matches
+    assert matches is not None
     if hides := decides and retrieval.lacks_rows_without_match:
         # The sources' order within a list cannot tell that no candidate is right.
         members[FUSION] |= {"columns": "columns."}

@@ -27,6 +27,7 @@ from ..search.fusion import FusionPlan, Trials
 from ..search.learnt import Neighbours, fit_map
 from ..search.pool import Proposals, Searcher
 from ..search.sources import Encoding
+from ..search.strangers import fit_strangers
 from ..selection.encoder_choice import EncoderChoice
 from ..selection.sources import choose_sources
 
@@ -90,6 +91,8 @@ class CandidateStore:
         plan, corpus, learnt = self.plan, self._retrieval.corpus.texts, dict[str, Any]()
         if "map" in plan.sources:
             learnt["map"] = self._searcher(["map"], None).map
+        if not self._competition.metric.wants_labels:
+            learnt |= fit_strangers(self._found("train", self._train), self._matches)
         if "neighbours" in plan.sources:
             learnt |= known_matches(
                 self._train.table.texts.tolist(), self._encoded, self._matches, corpus

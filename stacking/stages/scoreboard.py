@@ -215,7 +215,7 @@ def _by_queries(competition: Competition, scored: dict[str, ScoredOutput]) -> di
         seen = retrieval.have_seen_matches(folds.fold if split == "cv" else None)
         counted = folds.scored if split == "cv" else True
         table = competition.splits[split != "cv"].rows
-        rows = seen[table["query"] if "query" in table else output.labels.truth.groups]
+        rows = seen[np.asarray(table.get("query", output.labels.truth.groups))]
         found[split] = {
             name: {
                 "queries": int((queries & counted).sum()),

@@ -5,7 +5,6 @@ import pytest
 
 from pairstack.api import UserError, score_files
 from pairstack.competition.readers.assemble import read_dataset
-from pairstack.competition.readers.retrieval import columns
 from pairstack.competition.settings.data import DataSettings
 from tests.shops import shops
 
@@ -46,11 +45,12 @@ def test_lists_of_ids_under_any_name():
     assert len(read(train=lists)["train"].matches.grades) == len(PAIRS)
 
 
-def test_a_flag_that_is_not_read_as_the_grade_is_named(monkeypatch):
-    warnings = []
-    monkeypatch.setattr(columns.log, "warning", lambda *parts: warnings.append(parts))
-    read(train=PAIRS.rename(columns={"label": "ok"}))
-    assert warnings[0][-1] == "ok"
+def test_a_flag_that_may_be_the_grade_is_asked_about():
+    train = PAIRS.rename(columns={"label": "flag"})
+    with pytest.raises(UserError, match="pass --label flag"):
+        read(train=train)
+    assert len(read({"label": "flag"}, train=train)["train"].matches.grades) == len(MATCHES)
+    assert len(read({"label": "none"}, train=train)["train"].matches.grades) == len(PAIRS)
 
 
 def test_a_documents_text_beside_a_match_is_not_the_query():
