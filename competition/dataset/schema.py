@@ -16,8 +16,8 @@ CONTEXT = "extra:"
 TEXT_COLUMNS: dict[Side, tuple[str, ...]] = {"left": ("left", "body"), "right": ("right",)}
 """The columns that a side's fields may have, in reading order. Their names are in stored keys."""
 
-METADATA = ("group", "position", "author", "asker", "hidden")
-"""The columns that place a row among others."""
+METADATA = ("group", "position", "author", "asker")
+"""The user's columns that place a row among others."""
 
 
 def record_column(side: Side, kind: FieldKind, name: str) -> str:
@@ -57,7 +57,7 @@ class Schema:
     context: tuple[Field, ...] = ()
     """What describes the pair, and not one side."""
     metadata: tuple[str, ...] = ()
-    """Those of `METADATA` that the rows have."""
+    """Those of `METADATA` that the rows have, and `hidden` if some hide their matches."""
     targets: tuple[str, ...] = ()
     weighted: bool = False
     record: tuple[Field, ...] = ()
@@ -86,7 +86,7 @@ class Schema:
             for name in given
             if name.startswith(CONTEXT)
         )
-        metadata = tuple(name for name in METADATA if name in given)
+        metadata = tuple(name for name in (*METADATA, "hidden") if name in given)
         targets = ("label",) if "label" in given else ()
         record = tuple(
             Field(name, record_field(name)[1])
