@@ -28,7 +28,7 @@ from ..competition.readers.tables import Rows, read_beside
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
-from ..competition.runtime.options import explain
+from ..competition.runtime.overrides import explain
 from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
 from ..competition.submission.file import SubmissionFile

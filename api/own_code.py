@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..competition.readers.formats import names
-from ..competition.runtime.cells import as_plugin
+from ..competition.runtime.notebook_code import as_plugin
 from ..competition.settings.loading import merge
 
 

@@ -309,7 +309,7 @@ class Run:
     @_holding
     def report(self, out: str | Path | None = None) -> Path:
         """Write the report, one offline HTML file, to `out` or as `report.html` in `work`."""
-        from ..report.data import ReportData
+        from ..report.report_data import ReportData
         from ..report.writing import report_path, write_report
 
         path = report_path(self.work, out)

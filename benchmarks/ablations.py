@@ -15,7 +15,7 @@ import numpy as np
 
 from pairstack.competition.runtime.progress import show_messages
 from pairstack.competition.scoring.metrics.catalogue import get_metric
-from pairstack.nets.architectures.options import QcnOptions
+from pairstack.nets.architectures.net_options import QcnOptions
 from pairstack.nets.catalogue import ABLATIONS
 from pairstack.stacking.ensemble.uncertainty import estimate
 

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from pairstack.competition.member import Examples, Inputs
 from pairstack.competition.runtime.arrays import Ints
-from pairstack.nets.batches.ragged import Spans
+from pairstack.nets.batches.spans import Spans
 
 
 def with_closure(examples: Examples, multiple: float, seed: int) -> Examples:

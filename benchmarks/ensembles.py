@@ -88,9 +88,9 @@ def main():
     arguments = parser.parse_args()
     show_messages()
 
-    compare, rival = TABLES[arguments.table]
+    compare, other = TABLES[arguments.table]
     lines = [f"| {' | '.join(cells)} |" for cells in compare(arguments)]
-    print(f"| models | accuracy | against {rival} | AUC | against {rival} |")
+    print(f"| models | accuracy | against {other} | AUC | against {other} |")
     print("| --- " * 5 + "|", *lines, sep="\n")
 
 

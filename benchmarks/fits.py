@@ -25,10 +25,10 @@ def examples_of(competition, features=None):
     return Examples(inputs, competition.train_labels.truth.targets, competition.weights)
 
 
-def gain_cells(labels, ours, rival):
-    """Accuracy and AUC of the probabilities `ours`, each with its paired gain over `rival`."""
+def gain_cells(labels, ours, other):
+    """Accuracy and AUC of the probabilities `ours`, each with its paired gain over `other`."""
     cells = []
-    for name, pair in ("accuracy", np.round([ours, rival])[..., 0]), ("auc", (ours, rival)):
+    for name, pair in ("accuracy", np.round([ours, other])[..., 0]), ("auc", (ours, other)):
         metric = get_metric(name)
         gain = estimate(labels, metric, *pair)
         cells.append(f"{metric(labels.truth, pair[0]):.4f}")

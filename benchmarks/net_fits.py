@@ -12,7 +12,7 @@ from benchmarks.fits import examples_of, stored
 from pairstack.competition.competition import Competition
 from pairstack.competition.member import Context, Inputs
 from pairstack.competition.runtime.digest import digest
-from pairstack.competition.runtime.options import override
+from pairstack.competition.runtime.overrides import override
 from pairstack.competition.runtime.progress import progress
 from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.features.store import FeatureStore

@@ -38,7 +38,7 @@ PEERS = {
     "autogluon_tabular": f"autogluon.tabular[{_LEARNERS}] sentence-transformers",
     "fine_tuned": "sentence-transformers[train]",
 }
-"""A script in rivals/, and what it needs that pairstack does not bring."""
+"""A script in peer_scripts/, and what it needs that pairstack does not bring."""
 
 _ROBERTA = "distilbert/distilroberta-base"
 FINE_TUNING = {
@@ -109,7 +109,9 @@ def run_peer(peer, name, competition, folder):
     order |= {family: options["model"] for family, options in frozen.items()}
     order |= {"classes": len(task.classes) if task.has_classes else 0}
     (folder / "order.json").write_text(json.dumps(order))
-    seconds = core_seconds([python, Path(__file__).resolve().parent / f"rivals/{peer}.py"], folder)
+    seconds = core_seconds(
+        [python, Path(__file__).resolve().parent / f"peer_scripts/{peer}.py"], folder
+    )
     values = np.array(json.loads((folder / "predictions.json").read_text()))
     if competition.metric.wants_labels:
         return values.argmax(axis=1).astype(float), seconds

@@ -63,7 +63,7 @@ def write_tenfold(source, target):
 def result_of(tool, name, source, work):
     if tool == "splink":
         python = python_with("splink>=4,<5 pandas<3", work / "splink", torch=False)
-        script = Path(__file__).resolve().parent / "rivals/splink_linker.py"
+        script = Path(__file__).resolve().parent / "peer_scripts/splink_linker.py"
         seconds, peak = measured([python, script, source], work)
         said = np.loadtxt(work / "predictions.txt")
     else:

@@ -20,7 +20,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairstack.competition.member import Context, Examples, Inputs
 from pairstack.competition.runtime.digest import digest
-from pairstack.competition.runtime.options import override
+from pairstack.competition.runtime.overrides import override
 from pairstack.features.store import FeatureStore
 from pairstack.nets.catalogue import NETS
 

@@ -22,7 +22,7 @@ from ..competition.settings.sections import Settings
 from ..competition.work.folder import Artifact
 from . import storage
 from .embeddings import word_vectors
-from .embeddings.corpus import read_corpus, require_file
+from .embeddings.unlabelled_text import read_corpus, require_file
 from .failures import naming_failures
 from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training

@@ -19,11 +19,11 @@ from ..competition.member import FeatureTable, VectorSpec
 from ..competition.runtime.arrays import Floats, Strings
 from ..competition.runtime.cores import default_threads
 from ..competition.runtime.errors import UserError, unknown
-from ..competition.runtime.options import explain
+from ..competition.runtime.overrides import explain
 from ..competition.settings.sections import FeatureSettings, TextSettings
 from ..competition.text.respelling import TRUTH
 from ..competition.text.tokenizer import Tokenizer
-from .embeddings.corpus import read_corpus
+from .embeddings.unlabelled_text import read_corpus
 from .embeddings.word_vectors import train_vectors
 from .families.catalogue import choose_families
 from .family import Layout, Training

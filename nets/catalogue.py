@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..competition.member import Entry
 from .architectures.encoder_options import EncoderOptions
-from .architectures.options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
+from .architectures.net_options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
 from .member import Net
 

@@ -34,7 +34,7 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return 2 * kept + 4 * (kept - frozen)
 
     def create(self, examples: Examples, context: Context) -> Rows:
-        from ..features.pretrained.loading import read_pretrained
+        from ..features.pretrained.encoder_spec import read_pretrained
 
         spec, weights = read_pretrained(self.options.model, self.options.layers)
         shape = self.shape(examples.inputs, 0, 0)  # the encoder brings its own token vectors
@@ -58,7 +58,7 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return {"blueprint": asdict(self.network.spec)}
 
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Encoder":
-        from ..features.pretrained.loading import EncoderSpec
+        from ..features.pretrained.encoder_spec import EncoderSpec
 
         return self._build(shape, EncoderSpec(**description["blueprint"]), None)
 

@@ -25,7 +25,7 @@ from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
-from .architectures.options import NetOptions, TrainingOptions
+from .architectures.net_options import NetOptions, TrainingOptions
 from .batches.batching import Rows
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..competition.runtime.progress import duration
 from ..stacking.stages.scoreboard import TITLES
 from .blocks import number
-from .data import ReportData
+from .report_data import ReportData
 
 
 @dataclass(frozen=True)

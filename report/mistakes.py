@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..competition.runtime.arrays import Bools, Floats, Ints
-from .data import ReportData, ScoredRows
+from .report_data import ReportData, ScoredRows
 
 MOST_MISTAKES = 300
 

@@ -15,8 +15,8 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from .blocks import Section
-from .data import MOST_ROWS, ReportData
 from .headline import headline
+from .report_data import MOST_ROWS, ReportData
 from .text import visible
 
 _ASSETS = Path(__file__).parent / "assets"

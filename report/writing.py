@@ -12,20 +12,20 @@ from ..competition.runtime.files import write_atomically
 from ..competition.runtime.progress import log
 from ..competition.submission.history import read_history
 from .blocks import Block, Remark, Section
-from .data import ReportData
 from .page import render, stamp_of
-from .sections.agreement import agreement
+from .report_data import ReportData
 from .sections.attention import attention
+from .sections.data_checks import findings
 from .sections.diversity import diversity
-from .sections.errors import errors
-from .sections.findings import findings
+from .sections.fold_trust import agreement
 from .sections.importance import importance
-from .sections.labels import labels
 from .sections.leaderboard import leaderboard
 from .sections.learning import learning
 from .sections.quality import quality
 from .sections.slices import slices
-from .sections.tuning import member_journals, stacker_journals, tuning
+from .sections.suspect_labels import labels
+from .sections.tuning_history import member_journals, stacker_journals, tuning
+from .sections.worst_errors import errors
 from .suspects import write_suspects
 
 SECTIONS: dict[str, tuple[str, Callable[[ReportData], Iterable[Block]]]] = {

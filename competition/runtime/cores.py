@@ -22,7 +22,7 @@ def default_threads() -> int:
     return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
 
 
-def has_rival_openmp() -> bool:
+def has_clashing_openmp() -> bool:
     """On macOS torch, LightGBM and FAISS each bring a runtime, whose threads crash in another's."""
     return sys.platform == "darwin"
 

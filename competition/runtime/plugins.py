@@ -8,9 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .cells import MARK
 from .digest import digest
 from .errors import UserError, is_disk_full
+from .notebook_code import MARK
 from .plugin_files import Folders, PluginFiles, SourceFile, find_helpers
 from .plugin_package import PREFIX, PluginPackage
 

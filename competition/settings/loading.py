@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..recipes import RECIPES, recipe
 from ..runtime.errors import UserError, unknown
-from ..runtime.options import explain
+from ..runtime.overrides import explain
 from .sections import Settings
 
 Tree = dict[str, Any]

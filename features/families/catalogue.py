@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...competition.runtime.errors import UserError, unknown
-from ...competition.runtime.options import override
+from ...competition.runtime.overrides import override
 from ...competition.runtime.plugin_files import PluginFiles
 from ...competition.runtime.plugins import load_plugin
 from ...competition.settings.sections import FeatureSettings

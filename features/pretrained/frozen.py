@@ -16,7 +16,7 @@ from ...competition.runtime.devices import choose_device, move, running_on, with
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
 from . import speedups
-from .loading import positions, quietly, safely
+from .encoder_spec import positions, quietly, safely
 from .packing import AS_STATED, unpack
 from .subwords import head
 

@@ -10,8 +10,8 @@ from safetensors.numpy import save_file
 from ...competition.runtime.digest import digest
 from ...competition.runtime.files import read_json, write_json
 from ...competition.runtime.mapped import release
+from .encoder_spec import EncoderSpec, first_layers, harmless, read_pretrained
 from .hub import FILES, files_of, locate
-from .loading import EncoderSpec, first_layers, harmless, read_pretrained
 from .model_files import FILE, POOLING
 from .subwords import Subwords
 

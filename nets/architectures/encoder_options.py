@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ...competition.member import Trial
 from ...competition.runtime.digest import NEUTRAL
 from ...features.pretrained.hub import ENGLISH_SMALL
-from .options import TrainingOptions
+from .net_options import TrainingOptions
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import send
 from ...competition.runtime.errors import UserError
-from ...features.pretrained.loading import EncoderSpec
+from ...features.pretrained.encoder_spec import EncoderSpec
 from ...features.pretrained.subwords import Framed, Subwords
 from ..batches.batching import Minibatch
-from ..batches.ragged import Spans
+from ..batches.spans import Spans
 from ..layers.operations import Dropout, gather, pool_mean, restore
 from ..layers.unpadded import reads_unpadded, unpadded_states
 from .encoder_options import EncoderOptions

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from ...competition.member import AttentionMap
 from ...competition.runtime.arrays import Ints
 from ..batches.batching import Minibatch
-from ..batches.questions import Questions
-from ..batches.ragged import Ragged
+from ..batches.by_question import Questions
+from ..batches.spans import Ragged
 from ..layers.alignment import align
 from ..layers.operations import Convolutions, Dropout, gather, pool_max, restore, softmax_sum
+from .net_options import QcnOptions
 from .network import Head, Network, Shape
-from .options import QcnOptions
 
 _LETTER_SIZE = 16
 _FILTER_WIDTHS = (2, 3, 4, 5)

@@ -8,11 +8,11 @@ from ...competition.member import AttentionMap
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import send
 from ..batches.batching import Minibatch
-from ..batches.ragged import Spans
+from ..batches.spans import Spans
 from ..layers.lstm import Lstm
 from ..layers.operations import Dropout, gather, pool_max, pool_mean
+from .net_options import ResimOptions
 from .network import Head, Interaction, Network, Shape
-from .options import ResimOptions
 
 
 class Resim(Network):

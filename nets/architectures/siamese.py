@@ -11,8 +11,8 @@ from torch import Tensor
 from ..batches.batching import Minibatch
 from ..layers.lstm import Lstm
 from ..layers.operations import Convolutions, Dropout, gather, pool_max
+from .net_options import SiameseOptions
 from .network import Head, Interaction, Network, Shape
-from .options import SiameseOptions
 
 _FILTER_WIDTHS = (1, 2, 3, 4)
 

@@ -11,10 +11,10 @@ from torch import Tensor
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import send
 from ..batches.batching import Minibatch
-from ..batches.ragged import Ragged, Spans
+from ..batches.spans import Ragged, Spans
 from ..layers.operations import Convolutions, Dropout, gather, pool_max, pool_sum
+from .net_options import NetOptions
 from .network import Head, Interaction, Network, Shape
-from .options import NetOptions
 
 _FILTER_WIDTHS = (1, 2, 3)
 _KINDS = 3

@@ -10,7 +10,7 @@ import numpy as np
 from ...competition.dataset.pairs import Level, Tokens
 from ...competition.member import Inputs
 from ...competition.runtime.arrays import Floats, Ints
-from .ragged import Ragged, Spans
+from .spans import Ragged, Spans
 
 _LONGEST_SPELLING = 20
 _BATCHES_PER_BUCKET_POOL = 16

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from ...competition.runtime.devices import full_precision, send
-from ..batches.questions import Questions
+from ..batches.by_question import Questions
 
 
 def align(

@@ -10,7 +10,7 @@ from torch.overrides import wrap_torch_function
 
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import full_precision, send
-from ..batches.ragged import Spans
+from ..batches.spans import Spans
 from . import bfloat16
 from .operations import gather, reorder, restore
 

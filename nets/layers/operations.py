@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.devices import send
-from ..batches.ragged import Ragged, Spans
+from ..batches.spans import Ragged, Spans
 
 _MASKS = 32
 _SCORE_LIMIT = 50.0

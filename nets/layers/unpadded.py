@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...competition.runtime.arrays import Ints
-from ..batches.ragged import Spans
+from ..batches.spans import Spans
 
 _KINDS = ("bert", "roberta", "xlm-roberta", "camembert")
 

@@ -14,8 +14,8 @@ from torch import Tensor
 from ...competition.curve import Curve
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
+from ..architectures.net_options import TrainingOptions
 from ..architectures.network import Network
-from ..architectures.options import TrainingOptions
 from ..batches.batching import Minibatch, Rows, prediction_batches, training_batches
 from ..layers.token_vectors import RowAdam
 from .objective import Objective

@@ -9,9 +9,9 @@ from ...competition.dataset.splits import Split
 from ...competition.member import AttentionMap, Member
 from ...competition.runtime.arrays import Ints
 from ..blocks import Block, Figure, Remark, Widget
-from ..data import ReportData
-from ..figures import BLUES, named_axis, numbers, plot
 from ..mistakes import Mistakes, find_mistakes
+from ..plots import BLUES, named_axis, numbers, plot
+from ..report_data import ReportData
 from ..text import label, shortened
 
 _MOST_NETS, _ROWS_PER_SPLIT, _MOST_ROWS, _MOST_COLUMNS = 2, 6, 30, 60

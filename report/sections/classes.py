@@ -7,8 +7,8 @@ import numpy as np
 from ...competition.runtime.arrays import Floats
 from ..blocks import Chart, Figure
 from ..curves import ThresholdCurve, binned_means, confusion
-from ..data import ReportData, ScoredRows
-from ..figures import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
+from ..plots import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
+from ..report_data import ReportData, ScoredRows
 
 _MOST_CLASSES, _MOST_CURVES = 20, 8
 

@@ -9,8 +9,8 @@ from ...competition.runtime.arrays import Floats
 from ...stacking.ensemble.crossfit import cross_decode, parts_of
 from ...stacking.ensemble.uncertainty import Blocks, Estimate, for_subsets
 from ..blocks import Block, Chart, Figure, Remark
-from ..data import ReportData, ScoredRows, covered
-from ..figures import axis, guide, heatmap, list_plot, series, whiskers
+from ..plots import axis, guide, heatmap, list_plot, series, whiskers
+from ..report_data import ReportData, ScoredRows, covered
 from ..text import figure
 
 

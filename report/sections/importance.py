@@ -12,8 +12,8 @@ from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import Metric, Truth
 from ...features.families.fields import field_of
 from ..blocks import Block, Chart, Figure, Remark
-from ..data import ReportData, sample
-from ..figures import axis, bars, list_plot
+from ..plots import axis, bars, list_plot
+from ..report_data import ReportData, sample
 
 TOKENS = "(the tokens themselves)"
 _ROWS, _COLUMNS_SHOWN, _MOST_MEMBERS = 1500, 15, 4

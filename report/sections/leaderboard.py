@@ -8,8 +8,8 @@ import numpy as np
 from ...competition.runtime.progress import duration
 from ...stacking.stages.scoreboard import TITLES, caveats, skipped_notes
 from ..blocks import Block, Cell, Chart, TableBlock, number
-from ..data import ReportData
-from ..figures import BLUE, ORANGE, axis, list_plot, series, whiskers
+from ..plots import BLUE, ORANGE, axis, list_plot, series, whiskers
+from ..report_data import ReportData
 from ..text import figure
 
 Line = Mapping[str, Any]

@@ -9,8 +9,8 @@ from ...competition.runtime.files import read_json
 from ...stacking.stages.planning import PlannedMember
 from ..blocks import Block, Chart, Remark
 from ..curves import thinned
-from ..data import ReportData
-from ..figures import BLUE, ORANGE, Trace, axis, plot, series
+from ..plots import BLUE, ORANGE, Trace, axis, plot, series
+from ..report_data import ReportData
 
 _PARTS = {"train": ("training rows", BLUE), "stop": ("rows held out to stop by", ORANGE)}
 

@@ -7,8 +7,8 @@ import numpy as np
 from ...competition.scoring.metrics.ranking import Ranking
 from ..blocks import Block, Figure
 from ..curves import binned_means
-from ..data import ReportData, ScoredRows, sample
-from ..figures import BLUE, GREY, INK, axis, bars, guide, named_axis, plot, series
+from ..plots import BLUE, GREY, INK, axis, bars, guide, named_axis, plot, series
+from ..report_data import ReportData, ScoredRows, sample
 from .classes import class_charts, confusion_chart
 
 _POINTS, _RANKS = 1500, 10

@@ -9,8 +9,8 @@ from ...competition.dataset.schema import record_field
 from ...competition.runtime.arrays import Bools, Floats
 from ..blocks import Block, Cell, Chart, Figure, Remark, TableBlock, number
 from ..curves import quantile_bins
-from ..data import ReportData, ScoredRows
-from ..figures import INK, axis, colour, named_axis, plot, series
+from ..plots import INK, axis, colour, named_axis, plot, series
+from ..report_data import ReportData, ScoredRows
 from ..text import shortened
 from ..weak_slices import FALSE_ALARMS, weak_slices
 

@@ -14,7 +14,7 @@ from ...competition.dataset.reading import Reading
 from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json, write_json
-from ...competition.runtime.options import explain
+from ...competition.runtime.overrides import explain
 from ...competition.scoring.tasks.catalogue import StoredTask
 from ...competition.settings.sections import StrictModel, TextSettings
 from ...features.family import Layout

@@ -13,7 +13,7 @@ from ...competition.dataset.schema import SIDES
 from ...competition.member import Entry, Member
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
-from ...competition.runtime.options import override
+from ...competition.runtime.overrides import override
 from ...competition.runtime.plugins import own_line
 from ...competition.runtime.progress import log, muted
 from ...competition.settings.sections import TextSettings
@@ -27,7 +27,7 @@ from ..ensemble.stackers import STACKERS
 from ..models.catalogue import MEMBERS, own_entry
 from ..search.calibration import load_known_pairs
 from ..search.finder import Finder
-from .allowing import allowed_files, require_allowed
+from .allowed_code import allowed_files, require_allowed
 from .description import (
     BLEND,
     DICTIONARY,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ...competition.member import Context, Entry, Examples
-from ...nets.architectures.options import NetOptions
+from ...nets.architectures.net_options import NetOptions
 from ...nets.member import Net
 
 if TYPE_CHECKING:

@@ -105,8 +105,8 @@ def _single(data: BlendData) -> Average:
         rows = np.flatnonzero(~np.isnan(members[number, :, 0]))
         if not len(rows):
             return -np.inf
-        rival = whole if len(rows) == len(mean) else merit(mean, rows)
-        return float(np.nan_to_num(merit(members[number], rows) - rival, nan=-np.inf))
+        of_mean = whole if len(rows) == len(mean) else merit(mean, rows)
+        return float(np.nan_to_num(merit(members[number], rows) - of_mean, nan=-np.inf))
 
     return _only(max(range(len(members)), key=lead), data)
 

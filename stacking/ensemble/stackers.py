@@ -10,7 +10,7 @@ import pandas as pd
 from ...competition.dataset.pairs import Pairs
 from ...competition.member import Entry, FeatureTable, Inputs, Member
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.options import override
+from ...competition.runtime.overrides import override
 from ...competition.scoring.tasks.task import Task
 from ..models.boosting import Boosting, BoostingOptions
 from ..models.forest import Forest, ForestOptions

@@ -47,11 +47,11 @@ def _warn_of_subsets(name: str) -> None:
 
 
 def estimate(
-    labels: Labels, metric: Metric, output: Floats, rival: Floats | None = None
+    labels: Labels, metric: Metric, output: Floats, other: Floats | None = None
 ) -> Estimate:
-    """The score of `output` by the percentile bootstrap; with `rival`, the paired difference."""
+    """The score of `output` by the percentile bootstrap; with `other`, the paired difference."""
     truth, unit = labels.truth, np.unique(labels.unit, return_inverse=True)[1]
-    outputs = [output] if rival is None else [output, rival]
+    outputs = [output] if other is None else [output, other]
     random, count = np.random.default_rng(0), int(unit.max(initial=-1)) + 1
     if metric.per_group is not None and truth.groups is not None:
         unit = unit[np.unique(truth.groups, return_index=True)[1]]
@@ -89,12 +89,12 @@ class Blocks:
         self._rows = [np.flatnonzero(block == number) for number in np.unique(block)]
         self._truths = [labels.truth.take(rows) for rows in self._rows]
 
-    def standard_error(self, metric: Metric, output: Floats, rival: Floats) -> float:
+    def standard_error(self, metric: Metric, output: Floats, other: Floats) -> float:
         """Of the difference between two outputs' scores; infinite where it cannot be told."""
         metric = for_subsets(metric)
         differences = np.array(
             [
-                metric(truth, output[rows]) - metric(truth, rival[rows])
+                metric(truth, output[rows]) - metric(truth, other[rows])
                 for truth, rows in zip(self._truths, self._rows, strict=True)
             ]
         )

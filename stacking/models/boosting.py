@@ -12,7 +12,7 @@ from scipy import sparse
 from ...competition.curve import Curve
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.cores import has_rival_openmp
+from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
@@ -248,7 +248,7 @@ class Boosting(Member[BoostingOptions]):
 def _library() -> Any:
     import lightgbm
 
-    if has_rival_openmp():  # loading a model heeds no `num_threads`
+    if has_clashing_openmp():  # loading a model heeds no `num_threads`
         vars(lightgbm.basic)["_LIB"].LGBM_SetMaxThreads(1)
     return lightgbm
 

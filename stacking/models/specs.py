@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...competition.member import Member, Traits
-from ...competition.runtime.options import override
+from ...competition.runtime.overrides import override
 from ...competition.runtime.plugin_files import PluginFiles
 from ...competition.runtime.plugins import plugin_digest, plugin_files
 from ...competition.scoring.tasks.task import Task

@@ -13,7 +13,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.cores import has_rival_openmp
+from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.packed import pack, unpack
 from ...features.primitives.counting import Sparse
 from ...features.primitives.nearest import Nearest, SparseIndex
@@ -121,11 +121,11 @@ class SentenceVectors(Source):
         return self._embed(queries)
 
     def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
-        if has_rival_openmp():
+        if has_clashing_openmp():
             os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
         import faiss  # before its threads can be limited
 
-        with threadpool_limits(1 if has_rival_openmp() else threads):
+        with threadpool_limits(1 if has_clashing_openmp() else threads):
             if len(self.vectors) <= _EXACT_UP_TO:
                 scores, documents = faiss.knn(
                     queries, self.vectors, count, faiss.METRIC_INNER_PRODUCT

@@ -11,10 +11,10 @@ from pydantic import TypeAdapter
 
 from ...competition.competition import Competition, Labels
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.cells import without_folder
 from ...competition.runtime.digest import digest_strings
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ...competition.runtime.notebook_code import without_folder
 from ...competition.scoring.metrics.catalogue import metric_for
 from ...competition.scoring.metrics.metric import Judgments, Truth, WeightedJudgments
 from ...competition.scoring.tasks.catalogue import StoredTask

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from pairstack.api.offline import gather_models, needed
+from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.hub import locate
-from pairstack.features.pretrained.loading import read_pretrained
 
 COMMIT = "0" * 40
 

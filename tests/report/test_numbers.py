@@ -12,10 +12,10 @@ from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.submission.spreadsheet import as_text, as_typed
 from pairstack.report.curves import ThresholdCurve, binned_means, confusion
-from pairstack.report.data import sample
+from pairstack.report.report_data import sample
 from pairstack.report.sections.diversity import correlations
 from pairstack.report.sections.importance import TOKENS, shuffled_losses
-from pairstack.report.sections.tuning import read_trials
+from pairstack.report.sections.tuning_history import read_trials
 from pairstack.report.text import label, visible
 from pairstack.stacking.ensemble.studies import search
 from tests.samples import NUMBER

@@ -11,8 +11,8 @@ from plotly.graph_objects import Figure
 
 from pairstack.api import Run, UserError
 from pairstack.cli.main import main
-from pairstack.report import data, page, writing
-from pairstack.report.sections import findings
+from pairstack.report import page, report_data, writing
+from pairstack.report.sections import data_checks
 from tests.report.runs import MATE, SCRIPT, SHOWN, Page, hostile_rows
 from tests.samples import CHEAP, pair_rows, thread_rows, unlabelled
 
@@ -172,7 +172,7 @@ def test_a_tuned_stacker_shows_its_losses():
 
 
 def test_token_ids_sampled_as_if_they_were_many(monkeypatch):
-    for module in (data, page, findings):
+    for module in (report_data, page, data_checks):
         monkeypatch.setattr(module, "MOST_ROWS", 100)
     train = pair_rows(200)
     for side in ("question1", "question2"):

@@ -10,8 +10,8 @@ from pairstack.competition.runtime import files
 from pairstack.stacking.models import boosting
 
 
-def test_lightgbm_starts_no_threads_beside_a_rival_openmp(monkeypatch):
-    monkeypatch.setattr(boosting, "has_rival_openmp", lambda: True)
+def test_lightgbm_starts_no_threads_beside_another_openmp(monkeypatch):
+    monkeypatch.setattr(boosting, "has_clashing_openmp", lambda: True)
     most = ctypes.c_int()
     boosting._library().basic._LIB.LGBM_GetMaxThreads(ctypes.byref(most))
     lightgbm.basic._LIB.LGBM_SetMaxThreads(-1)

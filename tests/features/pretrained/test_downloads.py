@@ -14,8 +14,8 @@ import pytest
 from pairstack.api import Run
 from pairstack.competition.runtime.errors import UserError
 from pairstack.features.pretrained import downloads
+from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.hub import locate, model_size, why_unobtainable
-from pairstack.features.pretrained.loading import read_pretrained
 from tests.samples import CHEAP, pair_rows
 
 COMMIT = "0" * 40

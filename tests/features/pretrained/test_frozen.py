@@ -22,8 +22,8 @@ from pairstack.features.families import sentence as sentence_module
 from pairstack.features.family import Layout
 from pairstack.features.frozen_family import rank_and_gap
 from pairstack.features.pretrained import speedups
+from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.frozen import FrozenModel
-from pairstack.features.pretrained.loading import read_pretrained
 from pairstack.features.pretrained.packing import AS_STATED, pack, unpack
 from pairstack.stacking.search.embedding import Embedder
 from tests.features.samples import AWKWARD, pair_rows

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pairstack.api import PairFeatures, UserError
-from pairstack.features.pretrained.loading import read_pretrained
+from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.subwords import Subwords
 from tests.features.samples import AWKWARD, pair_rows
 

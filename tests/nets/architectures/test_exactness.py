@@ -7,7 +7,7 @@ import torch
 from pairstack.competition.member import Context
 from pairstack.competition.runtime.devices import choose_device
 from pairstack.nets.batches.batching import spell_out
-from pairstack.nets.batches.ragged import Spans
+from pairstack.nets.batches.spans import Spans
 from pairstack.nets.catalogue import ABLATIONS
 from pairstack.nets.layers.lstm import Lstm
 from tests.nets.architectures.literal_qcn import literal_qcn

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from pairstack.nets.batches.ragged import Spans
+from pairstack.nets.batches.spans import Spans
 from pairstack.nets.layers.operations import Dropout, pool_max
 
 

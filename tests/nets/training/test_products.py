@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from pairstack.competition.runtime.devices import running_on
-from pairstack.nets.batches.ragged import Spans
+from pairstack.nets.batches.spans import Spans
 from pairstack.nets.layers import bfloat16
 from pairstack.nets.layers.lstm import Lstm
 from pairstack.nets.training.products import RoundedProducts

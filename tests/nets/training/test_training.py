@@ -11,7 +11,7 @@ import torch
 from pairstack.competition.member import Context, VectorSpec
 from pairstack.competition.runtime.digest import digest
 from pairstack.competition.runtime.errors import MemberError, UserError
-from pairstack.competition.runtime.options import override
+from pairstack.competition.runtime.overrides import override
 from pairstack.nets.architectures.siamese import Siamese
 from pairstack.nets.catalogue import ABLATIONS, NETS, PAPER_FORMS
 from pairstack.nets.layers.token_vectors import RowAdam, TokenVectors

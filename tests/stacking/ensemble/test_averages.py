@@ -71,14 +71,14 @@ def test_optuna_weights_follow_the_metric_where_squared_error_misleads():
 @pytest.mark.parametrize("copies", [1, 10])
 def test_intervals_count_units_not_rows(copies):
     random, accuracy = np.random.default_rng(0), get_metric("accuracy")
-    targets, said, rival = (np.repeat(1.0 * (random.random(400) < 0.5), copies) for _ in range(3))
+    targets, said, other = (np.repeat(1.0 * (random.random(400) < 0.5), copies) for _ in range(3))
     labels = Labels(
         Truth(BINARY, targets), np.ones(len(said), bool), np.repeat(np.arange(400), copies)
     )
     found = estimate(labels, accuracy, said)
     assert found.high - found.low == pytest.approx(2 * 1.96 * 0.5 / 20, rel=0.2)
     assert vars(estimate(labels, accuracy, said, said)) == {"value": 0, "low": 0, "high": 0}
-    assert Blocks(labels).standard_error(accuracy, said, rival) == pytest.approx(
+    assert Blocks(labels).standard_error(accuracy, said, other) == pytest.approx(
         0.5**0.5 / 20, rel=0.35
     )
 

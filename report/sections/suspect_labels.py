@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..blocks import Block, Cell, Remark, TableBlock, number
-from ..data import ReportData
+from ..report_data import ReportData
 from ..suspects import FILE, suspects
 from ..text import shortened
 

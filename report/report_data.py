@@ -26,7 +26,7 @@ from ..stacking.stages.scoreboard import (
     scoreboard,
 )
 from .blocks import Chart, Figure
-from .figures import INK, colour
+from .plots import INK, colour
 
 MOST_ROWS = 100_000
 """Charts are drawn from a sample of about so many rows. Scores and errors use all."""

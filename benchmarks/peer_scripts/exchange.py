@@ -1,4 +1,4 @@
-"""What a rival gets from benchmarks/peers.py, and hands back, in the current folder."""
+"""What a peer gets from benchmarks/peers.py, and hands back, in the current folder."""
 
 import json
 from pathlib import Path

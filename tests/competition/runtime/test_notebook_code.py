@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pairstack.competition.runtime.cells import as_plugin, without_folder
+from pairstack.competition.runtime.notebook_code import as_plugin, without_folder
 
 IMPORTS = """
 from dataclasses import dataclass, field

@@ -9,9 +9,9 @@ from ...competition.dataset.dataset import Dataset
 from ...competition.dataset.schema import SIDES
 from ...competition.runtime.arrays import Ints
 from ..blocks import Block, Remark, Widget
-from ..data import ReportData
-from ..figures import numbers
 from ..mistakes import Mistakes, find_mistakes
+from ..plots import numbers
+from ..report_data import ReportData
 from ..text import shortened
 
 _LONGEST_TEXT, _LONGEST_NEIGHBOUR, _NEIGHBOURS = 2000, 300, 10

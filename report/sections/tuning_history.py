@@ -10,8 +10,8 @@ import numpy as np
 from ...stacking.ensemble.studies import Options, quiet_optuna
 from ...stacking.stages.tuning import spell_options, study_path
 from ..blocks import Block, Cell, Chart, Figure, Remark, TableBlock, number
-from ..data import ReportData
-from ..figures import BLUE, GREY, INK, Trace, axis, guide, named_axis, plot, series
+from ..plots import BLUE, GREY, INK, Trace, axis, guide, named_axis, plot, series
+from ..report_data import ReportData
 from ..text import figure
 
 _FAILED = -1e29

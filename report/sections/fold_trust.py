@@ -8,8 +8,8 @@ import numpy as np
 from ...competition.submission.history import read_history
 from ...stacking.ensemble.uncertainty import for_subsets
 from ..blocks import Block, Cell, Chart, Remark, TableBlock, number
-from ..data import ReportData, covered
-from ..figures import INK, axis, guide, named_axis, plot, series, whiskers
+from ..plots import INK, axis, guide, named_axis, plot, series, whiskers
+from ..report_data import ReportData, covered
 from ..text import figure
 
 

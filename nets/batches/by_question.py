@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...competition.runtime.arrays import Floats, Ints
-from .ragged import Ragged, Spans
+from .spans import Ragged, Spans
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pandas as pd
 from ...competition.checks.findings import examine
 from ...competition.dataset.dataset import Dataset
 from ..blocks import Block, Chart, Figure, Lines
-from ..data import ReportData, sample
-from ..figures import axis, bars, colour, named_axis, plot, series
+from ..plots import axis, bars, colour, named_axis, plot, series
+from ..report_data import ReportData, sample
 
 MOST_ROWS = 200_000
 _MOST_LABELS = 20

@@ -1,4 +1,4 @@
-"""The sentence vectors that rivals start from."""
+"""The sentence vectors that peers start from."""
 
 import pandas as pd
 
