@@ -23,11 +23,11 @@ _SECONDS_BETWEEN_LINES = 30
 _UNITS = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 
 
-def show_messages(level: int = logging.INFO) -> None:
+def show_messages() -> None:
     """Print notes and warnings on standard error, unless the logger has a handler already."""
     if not log.handlers:
         log.addHandler(_StandardError())
-        log.setLevel(level)
+        log.setLevel(logging.INFO)
 
 
 @contextmanager

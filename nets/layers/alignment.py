@@ -11,6 +11,7 @@ it fits in the cache, and made again for the gradient.
 """
 
 from collections.abc import Iterator
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import torch
@@ -100,7 +101,4 @@ def _each_question(
 
 
 def _slices(lengths: list[int]) -> Iterator[slice]:
-    start = 0
-    for length in lengths:
-        yield slice(start, start + length)
-        start += length
+    return starmap(slice, pairwise(accumulate(lengths, initial=0)))

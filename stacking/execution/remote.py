@@ -1,11 +1,12 @@
 """A job for a machine that shares no disk with ours: files go with it, and come back."""
 
-import logging
+import sys
 import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from ...competition.runtime.arrays import Floats
@@ -58,12 +59,7 @@ def run_remotely(remote: RemoteJob, threads: int, report: Report) -> JobResult:
     if (ours := code_version()) != remote.version:
         result.failure = f"a node has other code, pairstack {ours}. Install {remote.version} on all"
         return result
-
-    class Keeper(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            result.messages.append((record.levelno, record.getMessage()))
-
-    log.addHandler(keeper := Keeper())
+    log.addHandler(keeper := BufferingHandler(sys.maxsize))
     try:
         with tempfile.TemporaryDirectory(prefix="pairstack-") as folder:
             job = _moved(remote, Path(folder))
@@ -75,6 +71,7 @@ def run_remotely(remote: RemoteJob, threads: int, report: Report) -> JobResult:
         result.failure = str(error)
     finally:
         log.removeHandler(keeper)
+    result.messages = [(record.levelno, record.getMessage()) for record in keeper.buffer]
     result.seconds = time.monotonic() - start
     return result
 
