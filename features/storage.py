@@ -8,7 +8,7 @@ import numpy as np
 from ..competition.member import FeatureTable
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
-from ..competition.runtime.mapped import Array, map_arrays, write_mappable
+from ..competition.runtime.mapped import Array, map_arrays
 from .family import State
 from .pretrained.model_files import FILE
 
@@ -25,8 +25,7 @@ def save_state(state: State, folder: Path) -> None:
     rest = {name: value for name, value in state.items() if name not in arrays}
     files = {name: arrays.pop(name) for name in list(arrays) if _is_file(name, arrays[name])}
     if files:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_mappable(folder / _FILES, files)
+        write_arrays(folder / _FILES, files)
     write_arrays(folder / "state.safetensors", arrays)
     try:
         write_json(folder / "state.json", {name: _plain(value) for name, value in rest.items()})

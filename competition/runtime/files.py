@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from safetensors.numpy import load, save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save_file
 
 from .errors import UserError
 
@@ -73,7 +74,16 @@ def read_undamaged(path: Path, model: type[ModelT], fix: str) -> ModelT | None:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    write_atomically(path, save({name: np.ascontiguousarray(a) for name, a in arrays.items()}))
+    """Without a copy in memory."""
+    with drafting(path) as draft:
+        draft.touch()
+        usual = draft.stat().st_mode  # the library makes a file that only its owner may read
+        try:
+            save_file({name: np.ascontiguousarray(a) for name, a in arrays.items()}, draft)
+        except SafetensorError as error:  # as on a full disk
+            raise OSError(str(error)) from error
+        with suppress(OSError):  # some mounted drives have no permissions
+            draft.chmod(usual)
 
 
 def read_arrays(path: Path) -> dict[str, NDArray[Any]]:

@@ -20,7 +20,8 @@ import numpy as np
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.cores import thread_variables
 from ...competition.runtime.errors import MemberError
-from ...competition.runtime.mapped import array_at, map_arrays, place_of, write_mappable
+from ...competition.runtime.files import write_arrays
+from ...competition.runtime.mapped import array_at, map_arrays, place_of
 from ...competition.runtime.progress import log
 from .jobs import Job
 from .pool import JobHandle, Pool
@@ -56,8 +57,7 @@ class WorkerPool(Pool):
         if array.nbytes < _WORTH_SHARING or place_of(array) is not None:
             return array
         path = self._scratch / f"{uuid.uuid4().hex}.safetensors"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_mappable(path, {"array": array})
+        write_arrays(path, {"array": array})
         return map_arrays(path)["array"]
 
     def close(self) -> None:

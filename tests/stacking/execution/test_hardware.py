@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
-from pairstack.competition.runtime.mapped import map_arrays, place_of, write_mappable
+from pairstack.competition.runtime.files import write_arrays
+from pairstack.competition.runtime.mapped import map_arrays, place_of, release
 from pairstack.competition.runtime.packed import pack, take_strings, unpack
 from pairstack.stacking.execution import hardware, workers
 from pairstack.stacking.execution.dispatch import Scheduler
@@ -80,9 +81,15 @@ def test_a_shared_array_travels_as_its_place_while_its_file_is_there():
     assert np.array_equal(pickle.loads(workers._dumps(shared))[1:], values[1:])
 
 
-def test_mappable_files_are_safetensors():
+def test_stored_arrays_can_be_mapped_and_have_the_usual_permissions():
     arrays = {"a": np.arange(3, dtype="u1"), "b": np.ones((2, 3), "i8"), "c": np.zeros(0, "i4")}
-    write_mappable(Path("file"), arrays)
+    write_arrays(Path("file"), arrays)
+    Path("plain").touch()
+    assert Path("file").stat().st_mode == Path("plain").stat().st_mode
+    mapped = map_arrays(Path("file"))["b"]
+    release(mapped)
+    twice_sent = pickle.loads(workers._dumps(pickle.loads(workers._dumps(mapped))[1:]))
+    assert place_of(twice_sent)[1] == place_of(mapped)[1] + mapped[0].nbytes
     for read in (load_file("file"), map_arrays(Path("file"))):
         assert all(np.array_equal(read[n], a) and read[n].flags.aligned for n, a in arrays.items())
 
