@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..competition.dataset.schema import SIDES
 from ..competition.readers.formats import names
 from ..competition.readers.formats.typed import read_frame
 from ..competition.readers.inference.task import find_task, needed_order
+from ..competition.readers.records.twins import twins_among
 from ..competition.readers.shapes.finding import find_option_columns
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.errors import UserError
@@ -94,9 +96,12 @@ def with_roles(
         roles |= dict(zip(("left", "right"), columns, strict=True))
     elif not has_tables:
         given = [value for value in settings.values() if isinstance(value, str)]
+        given += [name for pair in twins_among(columns).values() for name in pair]
+        given += [name for side in SIDES for name in settings.get(side) or ()]
         roles["context"] = [
             name
-            for name in frame.select_dtypes("number").columns
+            for name, column in read_frame("X", frame).columns.items()
+            if name in frame and column.is_numeric
             if not (
                 name in names.ANY_ID or name in names.OUTCOME or names.side(name) or name in given
             )

@@ -126,6 +126,9 @@ class Run:
         self._hardware = Hardware(jobs, device, ray, chosen.threads)
         with limited_to(chosen.threads):
             work_folder = WorkFolder(self._home / self._work)
+            if chosen.data.typed is None and not work_folder.has_typed_values:
+                data = chosen.data.model_copy(update={"typed": False})
+                chosen = chosen.model_copy(update={"data": data})
             twins = not work_folder.is_of_first_release  # which read one pair of them
             dataset = read_without_giveaways(chosen, frames, twins=twins)
             if chosen.train_on_valid and dataset.retrieval and dataset.valid is not None:

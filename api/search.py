@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..competition.dataset.records import Lookup
+from ..competition.dataset.records import Lookup, equal_rows
 from ..competition.dataset.retrieval import Queries
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.records.given import cells_of
@@ -181,10 +181,10 @@ class Index:
             pd.DataFrame({"id": table.ids.astype(str), "text": table.texts})
             for table in (self._corpus, queries)
         )
-        rows = _equal_rows(ours, theirs)
+        rows = equal_rows(ours, theirs)
         if (rows >= 0).all():
             return rows
-        by_text = _equal_rows(ours[["text"]], theirs[["text"]])
+        by_text = equal_rows(ours[["text"]], theirs[["text"]])
         if len(ours) == len(theirs) and (by_text >= 0).all():
             return by_text
         # Two files may have one text on the same line by chance.
@@ -208,9 +208,3 @@ def _sorted_rows(corpus: Lookup, clean: Strings) -> Ints:
     ids = [*map(str, corpus.ids)]
     keys = [*zip(clean, *corpus.cells.values(), map(len, ids), ids, strict=True)]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__))
-
-
-def _equal_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
-    """For each of their rows, the place of an equal one of ours, or -1. None is given twice."""
-    ours, theirs = (t.assign(copy=t.groupby(list(t)).cumcount()) for t in (ours, theirs))
-    return theirs.merge(ours.reset_index(), how="left")["index"].fillna(-1).to_numpy(np.int64)

@@ -193,7 +193,7 @@ def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
 
     safe = found.assign(**{n: found[n].map(as_text) for n in ("query", "id", "text") if n in found})
     if (ending := ending_of(out)) in RUN_ENDINGS and "query" in found:
-        lists = found.groupby("query", sort=False)["id"].agg(" ".join)
+        lists = found.groupby("query", sort=False)["id"].agg(list)
         content = trec_run(lists.index.tolist(), lists.tolist())
     elif ending in TABLES and ending != ".tsv":
         content = table_bytes(found, out)

@@ -1,6 +1,7 @@
 """The families as one scikit-learn transformer over a DataFrame."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,16 +13,24 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..competition.dataset.pairs import Pairs
-from ..competition.dataset.rows import build_rows
-from ..competition.dataset.schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
+from ..competition.dataset.records import RecordLayout
+from ..competition.dataset.schema import METADATA, SIDES, Side
 from ..competition.dataset.tokenising import encode_rows, vocabularies_of
 from ..competition.member import FeatureTable, VectorSpec
+from ..competition.readers.formats.cells import Column
+from ..competition.readers.formats.table import Table, trimmed
+from ..competition.readers.formats.typed import as_cell
+from ..competition.readers.inference.roles import TEXTS, Roles
+from ..competition.readers.records.joining import TEXT, with_records
+from ..competition.readers.records.layout import find_layout
+from ..competition.readers.rows import make_rows, with_notations
 from ..competition.runtime.arrays import Floats, Strings
 from ..competition.runtime.cores import default_threads
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.overrides import explain
+from ..competition.settings.data import DataSettings
 from ..competition.settings.sections import FeatureSettings, TextSettings
-from ..competition.text.respelling import TRUTH
+from ..competition.text.notation import Notation
 from ..competition.text.tokenizer import Tokenizer
 from .embeddings.unlabelled_text import read_corpus
 from .embeddings.word_vectors import train_vectors
@@ -39,13 +48,18 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     The arguments up to `extra` name the frame's columns. `families`, `add`, `without`, `options`,
     `custom` and `vectors` are the `[features]` settings; `text` is a dict of the `[text]` settings.
-    `threads` defaults to OMP_NUM_THREADS, or else all cores.
+    `threads` defaults to OMP_NUM_THREADS, or else all cores. Lists as `left` and `right` name the
+    fields of records.
     """
+
+    records_: RecordLayout | None = None
+    notations_: Mapping[str, Notation] | None = None
+    """A pickle without them reads its texts untrimmed, and a comma as a decimal mark."""
 
     def __init__(
         self,
-        left: str = "left",
-        right: str = "right",
+        left: str | Sequence[str] = "left",
+        right: str | Sequence[str] = "right",
         *,
         body: str | None = None,
         group: str | None = None,
@@ -88,8 +102,8 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: pd.DataFrame) -> Floats:
-        check_is_fitted(self)
-        rows = self._rows(X, self.numeric_)
+        check_is_fitted(self, "names_")
+        rows = self._rows(X, self._read(X))
         table = self._table(encode_rows(rows, self.tokenizer_, self.vocabularies_))
         check_names("A family", table.names, self.names_)
         return table.values
@@ -98,16 +112,24 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._table(self._fit(X)).values
 
     def get_feature_names_out(self, input_features: object = None) -> Strings:
-        check_is_fitted(self)
+        check_is_fitted(self, "names_")
         return np.array(self.names_, object)
 
     def _fit(self, frame: pd.DataFrame) -> Pairs:
         text, self.settings_ = self._settings()
-        numeric = [n for n in self.extra if _column(frame, n).dtype.kind in "biuf"]
-        rows = self._rows(frame, numeric)
-        if rows.empty:
+        table = self._read(frame)
+        if not len(table):
             raise UserError("The frame has no rows to fit on.")
-        self.numeric_, self.tokenizer_ = numeric, Tokenizer(text)
+        sides = {side: self._sides(side) for side in SIDES}
+        if max(map(len, sides.values())) > 1:
+            data = DataSettings(left=sides["left"], right=sides["right"])
+            self.records_ = find_layout(table, None, {}, data, guess=False)
+        else:
+            self.records_ = None
+        self.numeric_ = [name for name in self.extra if _holds_numbers(frame[name], table, name)]
+        roles = with_notations(Roles(self._roles()), table, set(self.numeric_))
+        self.notations_, self.tokenizer_ = roles.notations, Tokenizer(text)
+        rows = self._rows(frame, table)
         self.layout_ = Layout.of(rows, str(self.vectors) if self.vectors else None)
         families = choose_families(self.settings_, self.layout_)
         pairs = encode_rows(rows, self.tokenizer_)
@@ -146,40 +168,43 @@ class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         except ValidationError as error:
             raise UserError(f"Bad argument of PairFeatures: {explain(error)}") from None
 
-    def _rows(self, frame: pd.DataFrame, numeric: list[str]) -> pd.DataFrame:
+    def _read(self, frame: pd.DataFrame) -> Table:
+        """The columns that the arguments name, as any other entry point reads them."""
+        if not isinstance(frame, pd.DataFrame):
+            raise UserError(f"PairFeatures needs a pandas DataFrame, not a {type(frame).__name__}.")
+        named = [*self._sides("left"), *self._sides("right"), *self._roles().values(), *self.extra]
+        for name in named:
+            if name not in frame:
+                raise unknown("column", name, map(str, frame.columns))
+        columns = {name: Column(trimmed(map(as_cell, frame[name].tolist()))) for name in named}
+        return Table("The frame", "DataFrame", columns, np.arange(1, len(frame) + 1), "row")
+
+    def _sides(self, side: Side) -> list[str]:
+        named = getattr(self, side)
+        return list(named) if isinstance(named, list | tuple) else [named]
+
+    def _roles(self) -> dict[str, str]:
+        roles = {role: getattr(self, role) for role in ("body", *METADATA)}
+        roles |= {side: self._sides(side)[0] for side in SIDES}
+        return {role: name for role, name in roles.items() if name is not None}
+
+    def _rows(self, frame: pd.DataFrame, table: Table) -> pd.DataFrame:
         """The frame under our own column names. A missing text or name is an empty one."""
-        roles = (*TEXT_COLUMNS["left"], *TEXT_COLUMNS["right"], *METADATA)
-        names = {role: name for role in roles if (name := getattr(self, role)) is not None}
-        names |= {CONTEXT + name: name for name in self.extra}
-        schema = Schema.with_columns(names, [CONTEXT + name for name in numeric])
-        cells = {
-            ours: (_numbers if dtype is float else _strings)(_column(frame, names[ours]))
-            for ours, dtype in schema.dtypes.items()
-        }
-        rows = build_rows(schema, cells)
-        if schema.grouped and (rows["group"] == "").any():
+        if self.group is not None and (table[self.group] == "").any():
             raise UserError(f"The column {self.group!r} has gaps. Give every row a group.")
-        return rows
+        roles = Roles(self._roles(), list(self.extra), notations=self.notations_ or {})
+        if self.records_:
+            table = with_records(table, self.records_, {})
+            columns = roles.columns | {str(side): TEXT[side] for side in SIDES}
+            roles = replace(roles, columns=columns, record=self.records_.columns)
+        if self.notations_ is not None:
+            return make_rows("test", [table], roles, set(self.numeric_), None)
+        rows = make_rows("test", [replace(table, notation=None)], roles, set(self.numeric_), None)
+        texts = {role: name for role, name in roles.columns.items() if role in TEXTS}
+        return rows.assign(**{r: [*map(as_cell, frame[name])] for r, name in texts.items()})
 
 
-def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
-    if not isinstance(frame, pd.DataFrame):
-        raise UserError(f"PairFeatures needs a pandas DataFrame, not a {type(frame).__name__}.")
-    if name not in frame:
-        raise unknown("column", name, map(str, frame.columns))
-    return frame[name].reset_index(drop=True)
-
-
-def _strings(column: "pd.Series[Any]") -> list[str]:
-    # One gap turns a column of integers into floats, and 7.0 must still be the person 7.
-    values = (column.convert_dtypes() if column.dtype.kind == "f" else column).astype(object)
-    return [*map(str, values.where(column.notna(), "").tolist())]
-
-
-def _numbers(column: "pd.Series[Any]") -> Floats:
-    if column.dtype.kind == "O":
-        column = column.astype(object).map(lambda cell: TRUTH.get(str(cell).casefold(), cell))
-    try:
-        return np.asarray(pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan))
-    except (TypeError, ValueError) as error:
-        raise UserError(f"The column {column.name!r} must hold numbers: {error}.") from None
+def _holds_numbers(values: "pd.Series[Any]", table: Table, name: str) -> bool:
+    """pandas' type `category` keeps numbers as categories."""
+    is_numeric = values.dtype.kind in "biuf" or table.columns[name].is_numeric
+    return is_numeric and not isinstance(values.dtype, pd.CategoricalDtype)

@@ -15,9 +15,10 @@ from ..dataset.dataset import Dataset
 from ..dataset.records import Lookup, RecordField, RecordLayout
 from ..dataset.schema import SIDES, Side
 from ..readers.formats import names
-from ..readers.formats.cells import PLACEHOLDERS, spread
+from ..readers.formats.cells import spread
 from ..runtime.arrays import Bools, Floats, Strings
 from ..settings.data import DataSettings
+from ..text.gaps import PLACEHOLDERS
 
 _SAMPLE = 5000
 _FEWEST_ROWS = 10

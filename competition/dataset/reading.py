@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from ..settings.sections import StrictModel
+from ..text.notation import Notation
 from .records import RecordLayout
 from .schema import CONTEXT, METADATA, TEXT_COLUMNS, Schema
 
@@ -66,6 +67,8 @@ class Reading(StrictModel):
     """For each role, the column."""
     extra: dict[str, bool] = Field(default_factory=dict)
     """The user's own columns, and whether each holds numbers."""
+    notations: dict[str, Notation] | None = None
+    """How training wrote the columns of numbers. With None, a comma is always a decimal mark."""
     anonymised: bool = False
     keys: dict[str, str | int] = Field(default_factory=dict)
     """For each id of a sample submission: the column that gives it, or the first row's number."""

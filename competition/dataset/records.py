@@ -1,5 +1,6 @@
 """Records: several named fields a side, each of a kind, and the tables that they come from."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +9,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from ..runtime.arrays import Ints, Strings
 from ..runtime.digest import digest
 from ..runtime.files import read_arrays, write_arrays
 from ..runtime.packed import pack, unpack
 from ..settings.sections import StrictModel
+from ..text.notation import Notation
 from ..text.respelling import IdIndex
 from .schema import SIDES, FieldKind, Side, record_column
+
+ROW_KEY = "(row)"
+"""The key of a table that has no ids. Its rows are numbered from 0."""
+_AS_TYPED = "Values keep their spelling. --typed reads them by value, and trains again."
 
 
 class RecordField(StrictModel):
@@ -24,6 +31,13 @@ class RecordField(StrictModel):
     name: str
     """Shared with the other side's field that it is compared with, if there is one."""
     kind: FieldKind = "text"
+    notation: Notation | None = None
+    """How the training file wrote it. Without one, the model reads the values as they are typed."""
+
+    @model_serializer(mode="wrap")
+    def _without_none(self, plain: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A saved index holds the hash of this."""
+        return {key: value for key, value in plain(self).items() if value is not None}
 
 
 class RecordSide(StrictModel):
@@ -51,6 +65,11 @@ class RecordLayout(StrictModel):
         """Of the fields in a table of rows."""
         return [*self.columns_of("left"), *self.columns_of("right")]
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether a table lacks ids."""
+        return ROW_KEY in (self.left.key, self.right.key)
+
     def columns_of(self, side: Side) -> list[str]:
         return [record_column(side, field.kind, field.name) for field in self.side(side).fields]
 
@@ -69,16 +88,23 @@ class RecordLayout(StrictModel):
         own = self.side(side)
         return [*filter(None, [own.reference]), *(field.source for field in own.fields)]
 
-    def cells(self, side: Side, values: Mapping[str, Any]) -> dict[str, Strings]:
+    def cells(self, side: Side, values: Mapping[str, Strings]) -> dict[str, Strings]:
         """The side's text and its fields, under our names. `values` is by the user's names."""
-        fields, missing = self.side(side).fields, set(self.missing)
-        columns = [
-            np.array(["" if cell.casefold() in missing else cell for cell in cells], object)
-            for cells in (values[field.source] for field in fields)
-        ]
+        columns = [values[field.source] for field in self.side(side).fields]
         text = (" ".join(filter(None, record)) for record in zip(*columns, strict=True))
         named = dict(zip(self.columns_of(side), columns, strict=True))
         return {side: np.fromiter(text, object), **named}
+
+    def given(self, clues: Mapping[tuple[Side | None, str], Counter[str]]) -> "RecordLayout":
+        """With the notations that the `clues` of each side's fields tell."""
+
+        def told(side: Side, field: RecordField) -> RecordField:
+            notation = field.notation and field.notation.given(clues[side, field.name])
+            return field.model_copy(update={"notation": notation})
+
+        fields = {side: tuple(told(side, f) for f in self.side(side).fields) for side in SIDES}
+        sides = {s: self.side(s).model_copy(update={"fields": own}) for s, own in fields.items()}
+        return self.model_copy(update={str(side): own for side, own in sides.items()})
 
     def on_the_left(self, cells: Mapping[str, Strings]) -> dict[str, Strings]:
         """The `cells` of right records as left ones. A field that only the left has is missing."""
@@ -98,7 +124,9 @@ class RecordLayout(StrictModel):
             only = [side for side, own in zip(SIDES, sides, strict=True) if name in own]
             alone = f", {only[0]} only" if len(only) == 1 else ""
             parts.append(f"{name} ({field.kind}{alone})")
-        return f"Fields: {', '.join(parts)}."
+        as_typed = "" if self.left.fields[0].notation else f" {_AS_TYPED}"
+        ids = " Rows without ids are numbered from 0." if self.is_numbered else ""
+        return f"Fields: {', '.join(parts)}.{ids}{as_typed}"
 
 
 @dataclass(frozen=True)
@@ -118,6 +146,21 @@ class Lookup:
     @property
     def main(self) -> Strings:
         return list(self.cells.values())[1]
+
+    def rows_in(self, home: "Lookup", *, by_text: bool) -> Ints:
+        """Each record's place in a table that it was taken from, or -1.
+
+        Without ids, `by_text` finds it. Its number then only tells it from its copies.
+        """
+        rows = home.index.rows(self.ids)
+        if by_text:
+            moved = (rows < 0) | (home.texts[rows] != self.texts)
+            free = np.setdiff1d(np.arange(len(home.ids)), rows[~moved])
+            ours, theirs = (
+                pd.DataFrame({"text": t}) for t in (home.texts[free], self.texts[moved])
+            )
+            rows[moved] = np.append(free, -1)[equal_rows(ours, theirs)]
+        return rows
 
     def take(self, rows: Ints | slice) -> "Lookup":
         return Lookup(self.name, self.ids[rows], {n: c[rows] for n, c in self.cells.items()})
@@ -156,3 +199,9 @@ class Lookup:
 
 
 Lookups = Mapping[Side, Lookup]
+
+
+def equal_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Ints:
+    """For each of their rows, the place of an equal one of ours, or -1. None is given twice."""
+    ours, theirs = (t.assign(copy=t.groupby(list(t)).cumcount()) for t in (ours, theirs))
+    return theirs.merge(ours.reset_index(), how="left")["index"].fillna(-1).to_numpy(np.int64)

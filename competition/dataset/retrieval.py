@@ -43,7 +43,7 @@ class Matches:
         own = self.take(np.isin(self.queries, rows))
         return replace(own, queries=np.searchsorted(rows, own.queries))
 
-    def take(self, kept: np.ndarray) -> "Matches":
+    def take(self, kept: np.ndarray | slice) -> "Matches":
         return Matches(self.queries[kept], self.documents[kept], self.grades[kept])
 
     def places_among(self, queries: Ints, documents: Ints) -> Ints:
@@ -69,11 +69,10 @@ class Queries:
     """The queries of which the file lists every match, or says that they have none."""
 
     @classmethod
-    def of(cls, table: Lookup, home: Lookup | None) -> "Queries":
+    def of(cls, table: Lookup, home: Lookup | None, *, by_text: bool = False) -> "Queries":
         """`home` is the corpus, if they are its own documents."""
-        return cls(
-            table, np.full(len(table.ids), -1) if home is None else home.index.rows(table.ids)
-        )
+        nowhere = np.full(len(table.ids), -1)
+        return cls(table, nowhere if home is None else table.rows_in(home, by_text=by_text))
 
     def __len__(self) -> int:
         return len(self.itself)
@@ -120,9 +119,11 @@ class Retrieval:
     unlabelled: Lookup | None = None
     """The rows of the left table that no labelled file names."""
     one_table: bool = False
+    by_text: bool = False
+    """Whether only its text tells which row of that table a query is."""
 
     def queries_of(self, table: Lookup) -> Queries:
-        return Queries.of(table, self.corpus if self.one_table else None)
+        return Queries.of(table, self.corpus if self.one_table else None, by_text=self.by_text)
 
     @property
     def lacks_rows_without_match(self) -> bool:

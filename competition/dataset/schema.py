@@ -6,7 +6,7 @@ from typing import Literal, cast
 
 import pandas as pd
 
-FieldKind = Literal["text", "name", "code", "number", "date", "category"]
+FieldKind = Literal["text", "name", "code", "number", "date", "phone", "email", "category"]
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")
 

@@ -32,9 +32,10 @@ from .records.joining import TEXT
 from .reshaping import reshape
 from .retrieval.beir import with_beir_files
 from .retrieval.reading import read_retrieval
-from .rows import column_of, make_rows, with_labels
+from .rows import column_of, make_rows, with_labels, with_notations
 from .shapes.options import OURS, task_of
 from .tables import Tables, read_tables
+from .values import notation_of, plain_numbers
 
 
 def read_dataset(
@@ -60,10 +61,11 @@ def read_dataset(
     tables, data = shape.tables, shape.data
     first, test, sample = tables.first, tables.test, tables.sample
     roles = _shared_roles(tables, data)
+    numeric = {name for name in roles.extra if first.columns[name].is_numeric}
+    roles = with_notations(roles, first, numeric)
     test_roles = roles if test is None else with_own_id(roles, test, data, tables.reading.outline)
 
     splits = tables.splits | _labelled(tables, roles.columns["label"], data, bool(shape.targets))
-    numeric = {name for name in roles.extra if first.columns[name].is_numeric}
     rows = _rows(splits, roles, test_roles, numeric, data.scored)
     train = rows["train"]
     if options := tables.reading.options:
@@ -98,6 +100,7 @@ def read_dataset(
     learnt: dict[str, Any] = {
         "columns": test_roles.columns,
         "extra": {name: name in numeric for name in roles.extra},
+        "notations": roles.notations if first.notation else None,
         "anonymised": anonymised,
     }
     if sample is not None and test is not None and not options:
@@ -114,7 +117,7 @@ def read_dataset(
         anonymised=anonymised,
         columns={role: named for role, named in shown.items() if named},
         unused=tuple(name for name in first.columns if name in unused),
-        why_unused=unused,
+        why_unused={**unused, **tables.unused},
         language="anonymised token ids" if anonymised else name_language(examples.tolist()),
         file_format=_describe_format(first),
         form=plan.form,
@@ -177,16 +180,20 @@ def _labelled(
     test = tables.test
     if test is not None and label in test.columns and not test.columns[label].is_blank:
         log.info("%s has labels. They are dropped, and nothing is fitted on them.", test.name)
-    cells = list(chain(*(column_of(table, label, "label") for table in tables.splits["train"])))
+    trained = None if are_lists else notation_of(tables.first, label, "number")
+
+    def plain(table: Table) -> Table:
+        cells = column_of(table, label, "label")
+        cells = cells if are_lists else plain_numbers(table, label, trained)
+        return replace(table, columns=table.columns | {label: Column(cells)})
+
+    splits = {s: [*map(plain, parts)] for s, parts in tables.splits.items() if s != "test"}
+    cells = list(chain(*(table[label] for table in splits["train"])))
     named = [*(data.label_order or ()), *filter(None, [data.positive])]
     spelling = Spelling({}, False, frozenset([""])) if are_lists else Spelling.learn(cells, named)
     if data.label_order is None and not are_lists:
         warn_of_words(cells, label, spelling)
-    return {
-        split: [with_labels(table, label, spelling) for table in parts]
-        for split, parts in tables.splits.items()
-        if split != "test"
-    }
+    return {s: [with_labels(t, label, spelling) for t in parts] for s, parts in splits.items()}
 
 
 def _rows(

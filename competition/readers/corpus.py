@@ -20,7 +20,8 @@ from .formats.typed import as_cell, read_frame
 from .formats.unpacking import read_bytes
 from .inference.roles import find_id
 from .records.given import cells_of
-from .records.joining import own_cells
+from .records.id_columns import with_key
+from .records.joining import own_cells, refuse_renamed
 from .rows import without_damage
 from .tables import read_beside
 
@@ -42,6 +43,8 @@ def records_of(
         corpus = list(corpus)
     if layout is not None and column is None and (table := _as_table(corpus, encoding)):
         own = layout.side(side)
+        refuse_renamed(table, layout, side)
+        table = with_key(table, own.key)
         fields = [found for field in own.fields if (found := table.find(field.source))]
         if len(fields) > 1 or len(fields) == len(own.fields):
             key = table.find(own.key or "") or _id_column(

@@ -1,5 +1,6 @@
 """Rows that come after training, read as the test file was: in parts, whole groups at a time."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -11,7 +12,7 @@ import pandas as pd
 from ..dataset.form import KEY, SubmissionForm
 from ..dataset.reading import Reading
 from ..dataset.records import Lookups
-from ..dataset.schema import METADATA
+from ..dataset.schema import METADATA, SIDES, Side
 from ..runtime.errors import UserError
 from ..runtime.progress import log, muted
 from ..settings.data import NONE, DataSettings, flag
@@ -25,14 +26,18 @@ from .inference.matching import renamed, shared_names
 from .inference.references import look_up
 from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
-from .records.joining import with_records
+from .records.joining import field_columns, with_records
 from .rows import keep_damage, make_rows, without_damage
 from .shapes.options import as_rows, submission_cells
 from .shapes.triplets import as_pairs
+from .values import column_clues
 
 ROWS_PER_PART = 20_000
 INPUTS = (*TEXTS, *METADATA)
 """The roles that a model may read."""
+
+Clues = defaultdict[tuple[Side | None, str], Counter[str]]
+"""For a side's field, or for a column of the rows."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +84,10 @@ class LaterRows:
 
     def _parts(self, pieces: Callable[[], Iterable[Table]]) -> Iterator[Part]:
         """A first pass finds where no group is cut, and stops at a bad file before any work."""
+        clues: Clues = defaultdict(Counter)
         with muted():
-            stops = self._stops(*self._matched(pieces()))
-        roles, tables = self._matched(pieces())
+            stops = self._stops(*self._matched(pieces(), self._reading, clues))
+        roles, tables = self._matched(pieces(), _with_clues(self._reading, clues), None)
         done = 0
         for table in _cut_at(tables, stops, on_purpose=self._whole):
             rows = self._rows(table, roles)
@@ -91,9 +97,16 @@ class LaterRows:
             yield Part(rows.assign(**keys), form, stops[-1])
             done += len(rows)
 
-    def _matched(self, pieces: Iterable[Table]) -> tuple[Roles, Iterator[Table]]:
-        """The pieces under the training file's column names, all with the same columns."""
-        rest, reading, data = iter(pieces), self._reading, self.data
+    def _matched(
+        self, pieces: Iterable[Table], reading: Reading, clues: Clues | None
+    ) -> tuple[Roles, Iterator[Table]]:
+        """The pieces under the training file's column names, all with the same columns.
+
+        What each piece tells of its columns' notations is added to `clues`.
+        """
+        rest, data, notations = iter(pieces), self.data, reading.notations or {}
+        if reading.notations is None:
+            rest = (replace(table, notation=None) for table in rest)
         if triplets := reading.triplets:
             used = [*reading.columns.values(), *reading.extra]
             rest = (as_pairs(table, triplets, labelled=False, named=used) for table in rest)
@@ -134,6 +147,8 @@ class LaterRows:
             same = replace(table, columns={n: table.columns.get(n, blank) for n in first.columns})
             read = keep_damage(look_up(renamed(same, names), references, self._sources))
             done += len(read)
+            if clues is not None:
+                _add_clues(read, reading, clues)
             if options:
                 return as_rows(read, options, start=done - len(read))
             return with_records(read, layout, self._lookups) if layout else read
@@ -143,12 +158,14 @@ class LaterRows:
         columns = {role: moved.get(name, name) for role, name in reading.columns.items()}
         _require(head, columns, list(reading.extra), list(first.columns))
         if options:
-            return Roles(columns, list(reading.extra)), chain([head], map(matched, rest))
+            return Roles(columns, list(reading.extra), notations=notations), chain(
+                [head], map(matched, rest)
+            )
         if data.id not in (None, NONE, reading.settings.get("id")):
             columns["id"] = names[first.require(str(data.id), "--id")]
         elif data.id == NONE:
             columns.pop("id", None)
-        roles = Roles(columns, list(reading.extra))
+        roles = Roles(columns, list(reading.extra), notations=notations)
         if layout:
             roles = replace(roles, record=layout.columns, taken=[*layout.columns, *layout.sources])
         roles = with_own_id(roles, head, data, reading.outline)
@@ -199,6 +216,29 @@ class LaterRows:
             elif isinstance(source, int):
                 keys[KEY + name] = row_numbers(source + done, len(table))
         return form, keys
+
+
+def _add_clues(table: Table, reading: Reading, clues: Clues) -> None:
+    for name in table.columns.keys() & (reading.notations or {}):
+        clues[None, name] += column_clues(table, name, "number")
+    if (layout := reading.records) is None:
+        return
+    for side in SIDES:
+        own = layout.side(side)
+        columns = field_columns(table, layout, side, twins=own.reference is not None)
+        for field, column in zip(own.fields, columns, strict=True):
+            if column and field.notation:
+                clues[side, field.name] += column_clues(table, column, field.kind)
+
+
+def _with_clues(reading: Reading, clues: Clues) -> Reading:
+    """So that a piece which does not tell is read as the rest of its file is."""
+    found: dict[str, object] = {}
+    if reading.notations:
+        found["notations"] = {n: own.given(clues[None, n]) for n, own in reading.notations.items()}
+    if reading.records:
+        found["records"] = reading.records.given(clues)
+    return reading.model_copy(update=found)
 
 
 def _require(table: Table, columns: dict[str, str], extra: list[str], spelled: list[str]) -> None:

@@ -14,12 +14,15 @@ from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import flag
+from ..text.gaps import means_no_value
+from ..text.notation import untyped
 from ..text.respelling import TRUTH, composed, respell, unify_ids
 from .formats import limits
-from .formats.cells import PLACEHOLDERS, Column, numbers
+from .formats.cells import Column, numbers
 from .formats.table import Table, strings
 from .inference.labels import Spelling
 from .inference.roles import FILE_ORDER, TEXTS, Roles
+from .values import notation_of, plain_numbers
 
 _MOST_UNLABELLED = 0.2
 
@@ -72,7 +75,7 @@ def column_of(table: Table, name: str, role: str) -> Strings:
 
 def with_labels(table: Table, column: str, spelling: Spelling) -> Table:
     """The rows that have a label, each spelled as in training."""
-    cells = column_of(table, column, "label")
+    cells = table[column]
     labels, usable = spelling.apply(cells)
     table = replace(table, columns={**table.columns, column: Column(labels)})
     if usable.all():
@@ -89,6 +92,13 @@ def with_labels(table: Table, column: str, spelling: Spelling) -> Table:
         )
     log.warning("%s Left out.", problem)
     return table.take(usable)
+
+
+def with_notations(roles: Roles, train: Table, numeric: set[str]) -> Roles:
+    """So that a later file of a few rows is read as the training file was."""
+    named = [n for n in train.columns if n in numeric or n == roles.columns.get("position")]
+    found = {name: own for name in named if (own := notation_of(train, name, "number"))}
+    return replace(roles, notations=found)
 
 
 def make_rows(
@@ -133,15 +143,18 @@ def _part(
         unnamed = (part["group"] == "") | (columns["group"] == columns["left"])
         part["group"][unnamed] = group_names([part[field.column][unnamed] for field in schema.left])
     if columns.get("position", FILE_ORDER) != FILE_ORDER:
-        part["position"] = _numbers(table, columns["position"], "position")
+        part["position"] = _numbers(table, columns["position"], "position", roles)
     for name in roles.extra:
-        read = _numbers if name in numeric else column_of
-        part[CONTEXT + name] = read(table, name, "extra")
+        if name in numeric:
+            part[CONTEXT + name] = _numbers(table, name, "extra", roles)
+        else:
+            codes, distinct = pd.factorize(column_of(table, name, "extra"))
+            part[CONTEXT + name] = strings(map(untyped if table.notation else str, distinct))[codes]
     if split == "train" and "fold_column" in columns:
         part["fold"] = column_of(table, columns["fold_column"], "fold_column")
         _refuse(table, part["fold"] == "", f"no fold in the column {columns['fold_column']}")
     if split == "train" and "weight" in columns:
-        part["weight"] = _numbers(table, columns["weight"], "weight")
+        part["weight"] = _numbers(table, columns["weight"], "weight", roles)
         _refuse(table, ~(part["weight"] >= 0), "a weight that is missing or below 0")
         if not part["weight"].any():
             raise UserError(f"Every weight in {table.name} is 0. Name the right --weight.")
@@ -169,14 +182,15 @@ def _refuse(table: Table, wrong: Bools, problem: str) -> None:
         raise UserError(f"{table.name} has {problem} ({table.where(wrong)}). Correct it.")
 
 
-def _numbers(table: Table, name: str, role: str) -> Floats:
-    cells = column_of(table, name, role)
+def _numbers(table: Table, name: str, role: str, roles: Roles) -> Floats:
+    column_of(table, name, role)
+    cells = plain_numbers(table, name, roles.notations.get(name))
     values = numbers(cells)
     if role == "extra":
         gaps = np.isnan(values)
         values[gaps] = [float(TRUTH.get(cell.casefold(), "nan")) for cell in cells[gaps]]
     unread = np.isnan(values)
-    unread[unread] = [cell.casefold() not in PLACEHOLDERS for cell in cells[unread]]
+    unread[unread] = [not means_no_value(cell, "number") for cell in cells[unread]]
     if unread.any():
         problem = f"{table.name} has no number in the column {name} ({table.where(unread)})."
         if limits.is_widespread(int(unread.sum()), len(table)):

@@ -1,7 +1,7 @@
 """The files of a competition as tables, under the training file's column names."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from .formats.typed import read_frame
 from .inference.matching import align, outline_of
 from .inference.references import find_references, look_up
 from .records.joining import make_lookup, with_records
-from .records.layout import find_layout
+from .records.layout import find_layout, unused_columns
 from .rows import keep_damage, without_damage
 from .shapes.finding import find_option_columns
 from .shapes.labels import with_labels_from
@@ -38,6 +38,8 @@ class Tables:
     lookups: Lookups
     options: Sequence[str] = ()
     """The columns of a question's options."""
+    unused: Mapping[str, str] = field(default_factory=dict)
+    """The columns of the records' tables that have no role, each with the reason."""
 
     @property
     def first(self) -> Table:
@@ -56,18 +58,8 @@ def read_tables(
         if name not in _FRAMES:
             raise unknown("DataFrame", name, _FRAMES)
 
-    # How the rows are written says little about the files beside them.
-    beside = dict.fromkeys(
-        ("texts", "left_table", "right_table", "train_labels", "valid_labels"),
-        DataSettings(encoding=data.encoding),
-    )
-    beside["sample_submission"] = DataSettings()
-
     def read(name: str, paths: Sequence[Path | None], known: Collection[str] = ()) -> list[Table]:
-        if name in frames:
-            return [read_frame(f"the {name} DataFrame", frames[name])]
-        settings = beside.get(name, data)
-        return [read_table(path, settings, known) for path in paths if path is not None]
+        return read_setting(name, paths, data, frames, known)
 
     train = read("train", data.train[:1])
     if not train:
@@ -124,11 +116,40 @@ def read_tables(
     reading = Reading(
         outline=outline, references=references, settings=stated, records=layout, triplets=triplets
     )
-    return Tables(tables, sample, reading, lookups, options)
+    unused = unused_columns(records, layout) if layout else {}
+    return Tables(tables, sample, reading, lookups, options, unused)
+
+
+def read_source(
+    source: Rows,
+    name: str,
+    settings: DataSettings,
+    expected: Collection[str] = (),
+    *,
+    records: bool = False,
+) -> Table:
+    """A file or a DataFrame, whose values are to be read as `settings` say. `name` is a frame's."""
+    if isinstance(source, str | Path):
+        return read_table(Path(source), settings, expected, records=records).read_as(settings)
+    return read_frame(name, source).read_as(settings)
+
+
+def read_setting(
+    name: str,
+    paths: Sequence[Path | None],
+    data: DataSettings,
+    frames: Mapping[str, pd.DataFrame],
+    known: Collection[str] = (),
+) -> list[Table]:
+    """What the setting `name` gives: its DataFrame, or else its files."""
+    sources: list[Rows] = [frames[name]] if name in frames else [*filter(None, paths)]
+    settings = data if name in ("train", "valid", "test") else data.beside
+    if name == "sample_submission":
+        settings = DataSettings()
+    called, records = f"the {name} DataFrame", name.endswith("_table")
+    return [read_source(source, called, settings, known, records=records) for source in sources]
 
 
 def read_beside(rows: Rows, name: str, encoding: str | None = None) -> Table:
     """A table that the rows refer to. `name` is for messages about a DataFrame."""
-    if isinstance(rows, str | Path):
-        return without_damage(read_table(Path(rows), DataSettings(encoding=encoding)))
-    return read_frame(name, rows)
+    return without_damage(read_source(rows, name, DataSettings(encoding=encoding), records=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -39,12 +40,25 @@ class DataSettings(BaseModel):
         default=None, description="A table of the left records, where the rows hold their ids."
     )
     right_table: Path | None = Field(default=None, description="The same for the right records.")
+    left_key: str | None = Field(
+        default=None, description="The left table's column of ids, or 'none' for its row numbers."
+    )
+    right_key: str | None = Field(default=None, description="The same for the right table.")
 
     encoding: str | None = Field(default=None, description="The files' encoding, such as gb18030.")
     delimiter: str | None = Field(default=None, description="One character, or 'tab'.")
     header: bool | None = Field(default=None, description="Whether the first row names columns.")
     quoting: bool | None = Field(default=None, description="Whether quotes enclose fields.")
     sheet: str | None = Field(default=None, description="The sheet to read in an xlsx file.")
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark of a column whose numbers do not tell."
+    )
+    days_first: bool | None = Field(
+        default=None, description="Whether 01/02/2003 is in February, where no other date tells."
+    )
+    typed: bool | None = Field(
+        default=None, description="Whether numbers, dates, codes and gaps are read by their value."
+    )
 
     left: str | list[str] | None = Field(
         default=None, description="The column of the first text or question, or a record's fields."
@@ -54,7 +68,7 @@ class DataSettings(BaseModel):
     )
     field_kind: list[str] = Field(
         default_factory=list,
-        description="FIELD=KIND: text, name, code, number, date or category.",
+        description="FIELD=KIND: text, name, code, number, date, phone, email or category.",
     )
     missing: list[str] = Field(
         default_factory=list, description="What a record's field holds in place of a value, as n/a."
@@ -120,6 +134,13 @@ class DataSettings(BaseModel):
     top_k: int | None = Field(
         default=None, ge=1, description="Submit each group's best K ids instead of a value per row."
     )
+
+    @property
+    def beside(self) -> "DataSettings":
+        """For a table that the rows refer to. How the rows are laid out says little about it."""
+        return DataSettings(
+            **self.model_dump(include={"encoding", "decimal", "days_first", "typed"})
+        )
 
     def columns_of(self, side: str) -> list[str]:
         """What `left`, `right` or `label` names."""

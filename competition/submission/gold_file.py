@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..readers.formats.cells import is_number, number, numbers
+from ..readers.formats.cells import is_number, numbers
 from ..readers.formats.detection import read_table
 from ..readers.formats.table import Table
 from ..readers.formats.trec import split_at_spaces
@@ -14,6 +14,7 @@ from ..readers.inference.ids import without_float_ids
 from ..readers.inference.labels import Spelling, meaning
 from ..readers.inference.roles import find_gold_roles
 from ..readers.inference.task import needed_order, task_for
+from ..readers.values import plain_numbers
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -22,6 +23,7 @@ from ..scoring.tasks.multiclass import Multiclass
 from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
 from ..settings.data import DataSettings
+from ..text.values import number
 from .catalogue import OFFICIAL_FORMATS
 from .official import OfficialFormat
 
@@ -75,7 +77,7 @@ def read_gold(table: Table, predictions: Table, given: DataSettings, metric: str
     official, columns = _format_and_roles(table, predictions, given, metric)
     if given.group is not None:
         columns = columns | {"group": table.require(given.group, "--group")}
-    cells, positive = table[columns["label"]], given.positive
+    cells, positive = plain_numbers(table, columns["label"]), given.positive
     spelling = Spelling.learn(cells, [*(given.label_order or ()), *filter(None, [positive])])
     labels, usable = spelling.apply(cells)
     if not usable.any():

@@ -7,12 +7,13 @@ from ..readers.formats import limits, names
 from ..readers.formats.cells import numbers
 from ..readers.formats.table import Table, strings
 from ..readers.inference.labels import meaning
-from ..readers.retrieval.queries import listed_ids
+from ..runtime.arrays import Ints, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
 from ..scoring.metrics.metric import Judgments, describe_skipped
 from ..scoring.tasks.binary import Binary
+from ..text.id_lists import listed_ids
 from ..text.respelling import IdIndex, unify_ids
 
 _SHOWN = ("ndcg@10", "map", "mrr", "recall@10", "recall", "f1", "f2", "set-f1", "set-f2")
@@ -25,9 +26,9 @@ def are_judgments(gold: Table, run: Table, metric: str | None) -> bool:
     columns, known = _gold_columns(gold), built_in_metric(metric)
     if gold.convention or columns is None or (known and not known.counts_unlisted):
         return False
-    judged, listed = _judged(gold, *columns), _listed(run)
-    if listed is None:
+    if (listed := _listed(run)) is None:
         return False
+    judged = _judged(gold, *columns, listed)
     _spell_alike(judged, listed)
     if not set(judged["query"]) & set(listed["query"]):
         return False
@@ -64,7 +65,7 @@ def score_judgments(gold: Table, run: Table, metric: str | None) -> dict[str, fl
     """A query that the run lacks scores 0. One that the judgments lack is not scored."""
     columns, listed = _gold_columns(gold), _listed(run)
     assert columns is not None and listed is not None
-    judged = _judged(gold, *columns)
+    judged = _judged(gold, *columns, listed)
     _spell_alike(judged, listed)
     queries = pd.Index(judged["query"].unique())
     if absent := queries.difference(pd.Index(listed["query"])).tolist():
@@ -135,10 +136,12 @@ def _gold_columns(gold: Table) -> tuple[str, str, str | None] | None:
     return columns[0], columns[1], columns[2]
 
 
-def _judged(gold: Table, query: str, document: str, grade: str | None) -> pd.DataFrame:
+def _judged(
+    gold: Table, query: str, document: str, grade: str | None, listed: pd.DataFrame
+) -> pd.DataFrame:
     """A query without a match has a row with the grade 0."""
     grades = np.ones(len(gold)) if grade is None else numbers(strings(map(meaning, gold[grade])))
-    rows, documents = _with_empty_lists(gold, document)
+    rows, documents = _with_empty_lists(gold, document, listed["document"].to_numpy(object))
     grades = np.where(documents == "", 0, np.nan_to_num(grades[rows]))
     return pd.DataFrame({"query": gold[query][rows], "document": documents, "grade": grades})
 
@@ -154,7 +157,7 @@ def _listed(run: Table) -> pd.DataFrame | None:
         document = named[0]
     else:
         return None
-    rows, documents = _with_empty_lists(run, document)
+    rows, documents = _with_empty_lists(run, document, run[document] if score or rank else None)
     scores = (
         numbers(run[score])[rows]
         if score
@@ -165,7 +168,8 @@ def _listed(run: Table) -> pd.DataFrame | None:
     return pd.DataFrame({"query": run[query][rows], "document": documents, "score": 1.0 * scores})
 
 
-def _with_empty_lists(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
-    rows, documents = listed_ids(table[column])
-    empty = np.flatnonzero(table[column] == "")
-    return np.append(rows, empty), np.append(documents, table[column][empty])
+def _with_empty_lists(table: Table, column: str, ids: Strings | None) -> tuple[Ints, Strings]:
+    """Cells that are among the `ids` are no lists."""
+    rows, documents = listed_ids(table[column], None if ids is None else IdIndex(pd.unique(ids)))
+    empty = np.setdiff1d(np.arange(len(table)), rows)
+    return np.append(rows, empty), np.append(documents, np.full(len(empty), "", object))

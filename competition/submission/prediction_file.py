@@ -11,11 +11,13 @@ from ..readers.formats.table import Table, strings
 from ..readers.inference.ids import group_column, in_order, match_rows, repeated
 from ..readers.inference.sample import item_column
 from ..readers.inference.task import find_task
+from ..readers.values import plain_numbers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
 from ..scoring.tasks.multiclass import Multiclass
 from ..scoring.tasks.regression import Regression
 from ..scoring.tasks.task import Task
+from ..text.id_lists import ids_in
 from .catalogue import OFFICIAL_FORMATS
 from .gold_file import Gold
 from .predicted import Predicted, are_shares, rescaled
@@ -115,7 +117,7 @@ def _rows(table: Table, keys: list[str], gold: Gold) -> Ints:
 
 
 def _numbers(table: Table, column: str) -> Floats:
-    values = numbers(table[column])
+    values = numbers(plain_numbers(table, column))
     if (unread := np.isnan(values)).any():
         raise UserError(
             f"{table.name} has {table[column][unread][0]!r} where a number belongs "
@@ -128,7 +130,7 @@ def _refuse_unnamed_ranks(table: Table, column: str, rows: Ints, gold: Gold) -> 
     """Numbers that count each group's rows may be ranks as well as scores."""
     if gold.groups is None:
         return
-    values = pd.Series(numbers(table[column])[rows])
+    values = pd.Series(numbers(plain_numbers(table, column))[rows])
     places = values.groupby(gold.groups).rank(method="first")
     if (values == places).all() or ((values == places - 1).all() and values.max() > 1):
         raise UserError(
@@ -168,7 +170,7 @@ def _lists(table: Table, found: PredictionColumns, gold: Gold) -> tuple[str, str
 
 def _from_lists(table: Table, key: str, by: str, output: str, gold: Gold, task: Task) -> Predicted:
     """Listed ids score from 1 upwards, the best the most, and the others 0."""
-    lists = {group: ids.split() for group, ids in zip(table[key], table[output], strict=True)}
+    lists = {group: ids_in(ids) for group, ids in zip(table[key], table[output], strict=True)}
     scores: dict[tuple[str, str], int] = {}
     repeats = []
     for group, ids in lists.items():

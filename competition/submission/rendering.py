@@ -14,6 +14,7 @@ from ..readers.formats.trec import trec_run
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.task import Task
+from ..text.id_lists import list_cell
 from .catalogue import OFFICIAL_FORMATS
 from .output_formats import LIST_END, LIST_START, json_bytes
 
@@ -52,9 +53,10 @@ def render_submission(
             if decisions is None or not form.decided
             else decisions == 1
         )
-        columns = _top_k(form, task, test_rows, predictions, listed, form.top_k or top_k)
+        lists = _top_k(form, task, test_rows, predictions, listed, form.top_k or top_k)
         if form.file_format == "trec":
-            return trec_run(*columns.values())
+            return trec_run(list(lists), list(lists.values()))
+        columns = _list_columns(form, test_rows, lists)
     else:
         columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
         columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
@@ -226,19 +228,27 @@ def _top_k(
     predictions: Floats,
     listed: Bools,
     k: int | None,
-) -> Columns:
+) -> dict[str, list[str]]:
     """Without `k`, all of a group's `listed` ids are there."""
     (key,), (output,) = form.keys, form.outputs
     groups, items = key_cells(rows, key, "group"), key_cells(rows, output)
-    if (spaced := next((item for item in items if len(item.split()) != 1), None)) is not None:
-        raise UserError(
-            f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
-        )
     places = rows[PLACE].to_numpy() if PLACE in rows else pd.factorize(rows["group"])[0]
     lists: dict[str, dict[str, None]] = {}
     for row in np.lexsort((-task.score(predictions), places)).tolist():
         lists.setdefault(groups[row], {}).update({items[row]: None} if listed[row] else {})
-    return {key: list(lists), output: [" ".join(list(best)[:k]) for best in lists.values()]}
+    return {group: list(best)[:k] for group, best in lists.items()}
+
+
+def _list_columns(form: SubmissionForm, rows: pd.DataFrame, lists: dict[str, list[str]]) -> Columns:
+    """Spaces separate the ids. If an id has one, and no sample forbids it, lists are JSON's."""
+    (key,), (output,) = form.keys, form.outputs
+    spaced = next((item for item in key_cells(rows, output) if len(item.split()) != 1), None)
+    if spaced is not None and (form.copied or not spaced.strip()):
+        raise UserError(
+            f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
+        )
+    cells = [list_cell(ids, as_json=spaced is not None) for ids in lists.values()]
+    return {key: list(lists), output: cells}
 
 
 def _write(form: SubmissionForm, columns: Columns, *, header: bool) -> bytes:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -48,13 +49,21 @@ class IdIndex:
         self._ids = ids
         self._exact = _places(ids.tolist())
 
+    def __contains__(self, cell: str) -> bool:
+        """As it is spelled."""
+        return cell in self._exact
+
+    @cached_property
+    def _as_numbers(self) -> tuple[dict[str, int], dict[str, int]]:
+        ours = plain_ids(self._ids)
+        return _places(ours), _places([*map(_unpadded, ours)])
+
     def rows(self, cells: Strings) -> Ints:
         """For each cell, its place among the ids, or -1."""
         codes, distinct = pd.factorize(cells)
         rows = np.array([self._exact.get(cell, -1) for cell in distinct], dtype=np.int64)
         if (rows < 0).any():
-            ours, theirs = plain_ids(self._ids), plain_ids(distinct)
-            plain, unpadded = _places(ours), _places([*map(_unpadded, ours)])
+            theirs, (plain, unpadded) = plain_ids(distinct), self._as_numbers
             spellings = Counter(map(_unpadded, set(theirs)))
             for at in np.flatnonzero(rows < 0):
                 rows[at] = plain.get(theirs[at], -1)

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _SCALES: dict[str, dict[str, float]] = {
     "yuan or yen": {"¥": 1, "元": 1, "円": 1, "cny": 1, "rmb": 1, "jpy": 1},
 }
 _UNITS = {unit: (kind, size) for kind, own in _SCALES.items() for unit, size in own.items()}
+_SYMBOLS = {meaning: unit for unit, meaning in reversed(_UNITS.items())}
 _OF_MONEY = {"k": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _QUANTITY = re.compile(
     r"(?P<minus>-(?=[a-z$€£¥₹₩₽]))?"
@@ -37,6 +39,12 @@ _DURATION = re.compile(r"\d{1,3}(:[0-5]\d){1,2}")
 _DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?![\d.,])|\d\.\d{3}[.,]\d")
 _DECIMAL_POINT = re.compile(r"\d\.(\d{1,2}|\d{4,})(?![\d.,])|\d,\d{3}[.,]\d")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.'’\xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+AMBIGUOUS = re.compile(r"(?<![\d.,])(?<!\d[ '])([1-9]\d{0,2})([.,])\d{3}(?![\d.,eE])")
+"""A number that is either a fraction or a thousand times as much."""
+_ONLY_A_FRACTION = re.compile(r"(?<![\d.,])(?:0|\d{4,})([.,])\d{3}(?![\d.,])")
+_UNMARKED = re.compile(r"(?<![\d.,])\d{1,15}(?![\d.,])")
+_MONEY = re.compile(r"[$€£¥₹₩₽元円]|\b(usd|eur|gbp|chf)\b", re.IGNORECASE)
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([ t]\d\d?:\d\d.{0,20})?"
@@ -55,11 +63,49 @@ class Quantity(NamedTuple):
     size: float = 1.0
     """Of the unit."""
 
+    @property
+    def unit(self) -> str:
+        """In one spelling, such as `$` for USD."""
+        return _SYMBOLS.get((self.dimension, self.size), self.dimension)
 
-def has_decimal_commas(cells: Iterable[str]) -> bool:
-    """Whether a column writes one and a half as 1,5. That tells what its 1,500 means."""
-    votes = (bool(_DECIMAL_COMMA.search(c)) - bool(_DECIMAL_POINT.search(c)) for c in cells)
-    return sum(votes) > 0
+
+class Exact(str):
+    """A number from a table that has types, in which a point is never between thousands."""
+
+    __slots__ = ()
+
+    def strip(self, chars: str | None = None, /) -> str:
+        return self
+
+
+def number(cell: str) -> float:
+    """The value of '1', '1.0', '1,0' or '1,234.5', and NaN for whatever is not a finite number."""
+    text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        return _number(text, decimal_commas=False) if _GROUPED.fullmatch(cell) else math.nan
+    return value if math.isfinite(value) and "_" not in cell else math.nan
+
+
+def number_clues(cells: Iterable[str]) -> Counter[str]:
+    """How many of a column's cells speak for each reading of its 1,500 or 1.500."""
+    cells = list(cells)
+    text = "\n".join(cells)
+    clues = Counter(f"decimal {mark}" for mark in _ONLY_A_FRACTION.findall(text))
+    clues["decimal ."] += len(_DECIMAL_POINT.findall(text)) + (Exact in set(map(type, cells)))
+    clues["decimal ,"] += len(_DECIMAL_COMMA.findall(text)) if "," in text else 0
+    if +clues:
+        return +clues
+    for cell in cells:
+        if found := AMBIGUOUS.search(cell):
+            clues[f"ambiguous {found[2]}"] += 1
+            clues["few thousands"] += len(found[1]) == 1
+            clues["money"] += _MONEY.search(cell) is not None
+        elif found := _UNMARKED.search(cell):
+            size = int(found[0])
+            clues["units" if size < 20 else "hundreds" if size < 1000 else "ungrouped"] += 1
+    return +clues
 
 
 def quantity(cell: str, *, decimal_commas: bool = False) -> Quantity:
@@ -78,7 +124,7 @@ def quantity(cell: str, *, decimal_commas: bool = False) -> Quantity:
 
 
 def _number(digits: str, decimal_commas: bool) -> float:
-    digits = re.sub("[ ']", "", digits).rstrip(".,")
+    digits = re.sub("[ '’]", "", digits).rstrip(".,")
     marks = re.findall("[.,]", digits)
     point: str | None
     if _THOUSANDS.fullmatch(digits):
@@ -97,13 +143,19 @@ def is_date(cell: str) -> bool:
     return bool(_YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text))
 
 
-def has_days_first(cells: Iterable[str]) -> bool:
-    """Whether a column writes the 13th of May as 13/5. Without such a date, only dots say so."""
-    votes = 0.0
+def date_clues(cells: Iterable[str]) -> Counter[str]:
+    """How many of a column's cells speak for each reading of its 01/02/2003, and of its 2003."""
+    clues: Counter[str] = Counter()
     for cell in cells:
         if (match := _YEAR_LAST.fullmatch(_plain(cell))) and match[2]:
-            votes += (int(match[2]) > 12) - (int(match[3]) > 12) + 1e-9 * ("." in match[1])
-    return votes > 0
+            first, second = int(match[2]), int(match[3])
+            clues["day first"] += first > 12
+            clues["month first"] += second > 12
+            clues["either"] += first != second and max(first, second) <= 12
+            clues["dotted date"] += "." in match[1]
+        elif (whole := cell.partition(".")[0]).isdecimal() and len(whole) in (4, 5):
+            clues["year" if len(whole) == 4 and int(whole) < 2200 else "serial"] += 1
+    return +clues
 
 
 def dates(cells: Sequence[str], *, days_first: bool = False) -> Floats:

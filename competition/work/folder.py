@@ -22,7 +22,7 @@ from ..text import tokenizer as text
 from .lock import locked, unwritable
 from .manifest import MANIFEST, Manifest, is_whole, read_manifest
 
-FORMAT = 2
+FORMAT = 3
 """The version of the folder's layout and of its files' formats. A folder keeps the one it has."""
 
 _MARKER = "work.json"
@@ -159,6 +159,11 @@ class WorkFolder:
     def text_version(self) -> int:
         """The rules for tokens and keys that the folder was made with, which its models need."""
         return 1 if self.is_of_first_release else text.VERSION
+
+    @property
+    def has_typed_values(self) -> bool:
+        """Whether its models get dates, numbers and gaps by value. Format 3 began with that."""
+        return (self._format() or FORMAT) >= 3
 
     def exists(self) -> bool:
         return (self.root / _MARKER).exists()

@@ -8,11 +8,12 @@ import numpy as np
 
 from ...competition.dataset.schema import SIDES, Side, record_field
 from ...competition.runtime.arrays import Strings
-from ...competition.text.values import has_days_first, has_decimal_commas
+from ...competition.text.notation import Notation, clues_of
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
 from ..primitives.counting import ratio, row_sums, with_values
 from ..primitives.terms import COUNTERS, fit_weights, weighted, words
+from ..records.contacts import email_measures, phone_measures
 from ..records.figures import code_measures, date_measures, figures_in_texts, number_measures
 from ..records.values import MISSING, Measured, Values
 from ..records.wording import category_measures, name_measures, text_measures, word_counts
@@ -61,8 +62,11 @@ class Fields(Family[NoOptions]):
                 "Names: Jaro-Winkler of the whole, and of each word with its best partner, where "
                 "an initial counts 0.9"
             ),
-            "FIELD:equal": "Codes, numbers, dates and categories: whether they mean the same",
-            "FIELD:edits, prefix, suffix": "Codes: the edit distance, and the shared start and end",
+            "FIELD:equal": "All but texts and names: whether the two values mean the same",
+            "FIELD:edits, prefix, suffix": (
+                "Codes, phones and e-mail addresses: the edit distance, the shared start and end"
+            ),
+            "FIELD:same_user, same_domain": "E-mail addresses: before the @, and after it",
             "FIELD:log_gap, relative_gap, left_larger": "Numbers: their difference, in one unit",
             "FIELD:log_days, same_year, same_parts, day_for_month": "Dates: how they differ",
             "FIELD:SIDE=CATEGORY": "Categories: whether a side holds that frequent one",
@@ -124,11 +128,11 @@ def _common_categories(cells: Any) -> list[str]:
 
 
 _HABITS: dict[str, Any] = {
-    "number": has_decimal_commas,
-    "date": has_days_first,
+    "number": lambda cells: Notation().given(clues_of([*{*cells}], "number")).decimal == ",",
+    "date": lambda cells: bool(Notation().given(clues_of([*{*cells}], "date")).days_first),
     "category": _common_categories,
 }
-"""By kind, what is learnt about each side's column."""
+"""By kind, what is learnt about each side's column. Only `--no-typed` leaves notations open."""
 
 
 def _by_field(record: Mapping[str, Strings]) -> dict[str, tuple[str, dict[Side, Strings]]]:
@@ -144,8 +148,10 @@ def _measures(kind: str, values: Values, state: State, name: str) -> Measured:
         return {**text_measures(values, state), **figures_in_texts(values)}
     if kind == "name":
         return {**text_measures(values, state), **name_measures(values)}
-    if kind == "code":
-        return code_measures(values)
+    if by_value := {"code": code_measures, "phone": phone_measures, "email": email_measures}.get(
+        kind
+    ):
+        return by_value(values)
     by_habit = {"number": number_measures, "date": date_measures, "category": category_measures}
     return by_habit[kind](values, state["habits"][name])  # type: ignore[operator,no-any-return]
 

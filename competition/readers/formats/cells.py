@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from functools import cached_property
 
@@ -10,46 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.arrays import Floats, Strings
+from ...text.gaps import PLACEHOLDERS, is_gap
+from ...text.values import number
 
-PLACEHOLDERS = frozenset({"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>", "hidden"})
-"""What stands for no label or no number, in lower case. In a text column these are texts."""
-
-_SPREADSHEET_ERROR = re.compile(
-    r"#[^\s#]{2,15}[!?]|#(\w[/.]\w|nv|nb|saknas|puuttuu|hiányzik|yok|getting_data)|#{3,}|err:\d{3}",
-    re.IGNORECASE,
-)
-_NO_NUMBER = re.compile(
-    r"n\.? ?[ad]\.?|k\.a\.|tb[acd]|todo|missing|[+-]?inf|[-–—?.…]+", re.IGNORECASE
-)
 _TOKEN_IDS = re.compile(r"[A-Za-z]{0,4}_?\d+( +[A-Za-z]{0,4}_?\d+)*", re.ASCII)
 _CODE = re.compile(r"(?=.*\d)[!-~]+")
 _LIST_MARKS = str.maketrans("[],'\"", "     ")
 _SAMPLE = 2000
 
 
-def number(cell: str) -> float:
-    """The value of '1', '1.0' or '1,0', and NaN for whatever is not a finite number."""
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
-    try:
-        value = float(cell.replace(",", "."))
-    except ValueError:
-        return math.nan
-    return value if math.isfinite(value) and "_" not in cell else math.nan
-
-
 def is_number(cell: str) -> bool:
     return not math.isnan(number(cell))
-
-
-def is_spreadsheet_error(cell: str) -> bool:
-    """Such as '#DIV/0!', '#WERT!' or '#Н/Д'."""
-    return _SPREADSHEET_ERROR.fullmatch(cell) is not None
-
-
-def is_gap(cell: str) -> bool:
-    """Whether `cell` says that a number is missing, as 'n.a.' and 'TBD' do."""
-    return is_spreadsheet_error(cell) or _NO_NUMBER.fullmatch(cell) is not None
 
 
 def is_code(cell: str) -> bool:

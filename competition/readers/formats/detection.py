@@ -29,8 +29,13 @@ _REFUSED = {
 }
 
 
-def read_table(path: Path, settings: DataSettings, expected: Collection[str] = ()) -> Table:
-    """`expected` holds the column names of a sister file, which help to recognise a header."""
+def read_table(
+    path: Path, settings: DataSettings, expected: Collection[str] = (), *, records: bool = False
+) -> Table:
+    """`expected` holds the column names of a sister file, which help to recognise a header.
+
+    In a table of `records`, each of JSON's objects is one row.
+    """
     name, content = str(path), read_bytes(path)
     if content.startswith(b"PAR1"):
         return read_parquet(name, content)
@@ -42,7 +47,7 @@ def read_table(path: Path, settings: DataSettings, expected: Collection[str] = (
     if read := _official_reader(text, settings):
         table = read(name, text)
     elif looks_like_json(text):
-        table = read_json(name, text, settings, expected)
+        table = read_json(name, text, settings, expected, whole=records)
     else:
         lines = text.split("\n")
         del text

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from ...runtime.progress import log
+from ...text.gaps import PLACEHOLDERS
 from . import limits, names
-from .cells import PLACEHOLDERS, is_code, is_number
+from .cells import is_code, is_number
 from .table import Table, make_table
 
 Row = tuple[int, list[str]]

@@ -9,9 +9,11 @@ from typing import Any
 
 from ...runtime.errors import UserError
 from ...settings.data import DataSettings
+from ...text.values import Exact
 from . import limits, names
 from .grid import tables_from_rows
 from .table import Table, make_table
+from .typed import as_cell
 
 JSON = "JSON"
 JSON_LINES = "JSON Lines"
@@ -23,12 +25,16 @@ class _Number(str):
     __slots__ = ()
 
 
+def _fraction(text: str) -> str:
+    return Exact(text) if text[-4:-3] == "." else _Number(text)
+
+
 _DECODER = json.JSONDecoder(
-    parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None, strict=False
+    parse_int=_Number, parse_float=_fraction, parse_constant=lambda _: None, strict=False
 )
 _REMARK = re.compile(r"^(```|//).*", re.MULTILINE)
 _BEIR = {"_id", "title", "text", "metadata"}
-_STRINGS = frozenset({str, _Number})
+_STRINGS = frozenset({str, _Number, Exact})
 
 
 def looks_like_json(text: str) -> bool:
@@ -46,7 +52,10 @@ def holds_json_lines(head: str) -> bool:
     return len(records) == 2 and all(isinstance(record, dict) for _, record in records)
 
 
-def read_json(name: str, text: str, settings: DataSettings, expected: Collection[str]) -> Table:
+def read_json(
+    name: str, text: str, settings: DataSettings, expected: Collection[str], *, whole: bool = False
+) -> Table:
+    """With `whole`, an object is one row even if it holds a list of objects, such as authors."""
     try:
         records, format, unit = _parse(name, text, expected)
         first = list(islice(records, 1))
@@ -57,6 +66,9 @@ def read_json(name: str, text: str, settings: DataSettings, expected: Collection
             return next(
                 tables_from_rows(name, format, rows, header=header, expected=expected, unit=unit)
             )
+        if whole:
+            joined = ((line, _with_joined_lists(record)) for line, record in rest)
+            return _table_from_objects(name, format, joined, unit)
         return _table_from_objects(name, format, rest, unit)
     except RecursionError:
         raise _too_deep(name) from None
@@ -79,6 +91,12 @@ def spell(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(spell, value))
     return "" if value is None else json.dumps(value)
+
+
+def _with_joined_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_joined_lists(inner) for key, inner in value.items()}
+    return as_cell(value) if _is_list_of_objects(value) else value
 
 
 def _as_list(row: Any) -> list[Any]:
@@ -227,7 +245,7 @@ def _table_from_objects(
                 cells.append(row.get(key, ""))
             lines.append(line)
     table = make_table(name, format, list(columns), list(columns.values()), lines, unit)
-    unquoted = tuple(key for key, cells in columns.items() if isinstance(cells[0], _Number))
+    unquoted = tuple(key for key, cells in columns.items() if type(cells[0]) is not str)
     return replace(table, broken=broken, unquoted=unquoted)
 
 

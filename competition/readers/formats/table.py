@@ -9,6 +9,8 @@ import numpy as np
 from ...dataset.form import SubmissionForm
 from ...runtime.arrays import Bools, Ints, Strings
 from ...runtime.errors import UserError, unknown
+from ...settings.data import DataSettings
+from ...text.notation import Notation
 from . import limits, names
 from .cells import Column
 
@@ -52,6 +54,8 @@ class Table:
     broken: Mapping[int, str] = field(default_factory=dict)
     """For the line of each row that had to be forced into the columns, what was wrong."""
     convention: Convention | None = None
+    notation: Notation | None = field(default_factory=Notation)
+    """How to read a column whose cells do not tell. With None, values stay as they were typed."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -82,6 +86,10 @@ class Table:
     def where(self, rows: Bools) -> str:
         return limits.listed(self.unit, self.lines[rows].tolist())
 
+    def read_as(self, data: DataSettings) -> "Table":
+        notation = Notation(decimal=data.decimal, days_first=data.days_first)
+        return replace(self, notation=None if data.typed is False else notation)
+
     def take(self, rows: Bools) -> "Table":
         if rows.all():
             return self
@@ -108,6 +116,10 @@ def storable(cell: str) -> str:
     return _SURROGATE.sub("\ufffd", cell).strip()
 
 
+def trimmed(cells: Iterable[str]) -> Strings:
+    return strings(cell.strip() if cell.isascii() else storable(cell) for cell in cells)
+
+
 def make_table(
     name: str,
     format: str,
@@ -127,10 +139,10 @@ def make_table(
             row = max(range(len(cells)), key=lambda row: len(cells[row]))
             raise limits.field_too_long(f"{name}, {unit} {lines[row]},")
         spelling = "" if header is None else storable(header[number - 1])
-        trimmed = strings(cell.strip() if cell.isascii() else storable(cell) for cell in cells)
-        if spelling or any(trimmed) or len(columns) == 2:
+        own = trimmed(cells)
+        if spelling or any(own) or len(columns) == 2:
             title = spelling or (str(number) if header is None else f"unnamed {number}")
-            named[f"{title} ({number})" if title in named else title] = Column(trimmed)
+            named[f"{title} ({number})" if title in named else title] = Column(own)
             spellings.append(spelling)
     spelled = None if header is None else tuple(spellings)
     return Table(name, format, named, np.array(lines, dtype=np.int64), unit, spelled)

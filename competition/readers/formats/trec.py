@@ -25,15 +25,18 @@ def split_at_spaces(table: Table, others: Iterable[HeaderFinder] = ()) -> Table:
     if not (header := next(filter(None, (find(rows) for find in (*others, _header))), None)):
         return table
     named = make_table(table.name, table.format, header, [*zip(*rows, strict=True)], [*table.lines])
-    return replace(named, columns={n: named.columns[n] for n in header if n not in _UNREAD})
+    columns = {name: named.columns[name] for name in header if name not in _UNREAD}
+    return replace(named, columns=columns, notation=table.notation)
 
 
-def trec_run(queries: Sequence[str], lists: Sequence[str]) -> bytes:
+def trec_run(queries: Sequence[str], lists: Sequence[Sequence[str]]) -> bytes:
     """trec_eval orders by score and not by rank, so the scores are the ranks in reverse."""
     lines = []
-    for query, documents in zip(queries, map(str.split, lists), strict=True):
-        if len(query.split()) != 1:
-            raise UserError(f"A TREC run cannot hold the id {query!r}. Name a .csv file instead.")
+    for query, documents in zip(queries, lists, strict=True):
+        if (
+            unfit := next((n for n in (query, *documents) if len(n.split()) != 1), None)
+        ) is not None:
+            raise UserError(f"A TREC run cannot hold the id {unfit!r}. Name a .csv file instead.")
         lines += [
             f"{query} Q0 {document} {at + 1} {len(documents) - at} pairstack\n"
             for at, document in enumerate(documents)

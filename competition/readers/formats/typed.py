@@ -1,9 +1,10 @@
 """Tables whose cells have types: DataFrames and Parquet files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.errors import UserError
+from ...text.values import AMBIGUOUS, Exact
 from . import limits
 from .table import Table, make_table
 
@@ -64,11 +66,20 @@ def _parquet(name: str, source: Path | BytesIO, packed: int | None) -> Iterator[
 def as_cell(value: Any) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, float):
+        # One missing value turns a column of whole numbers into floats.
+        return "" if value != value else str(int(value)) if value.is_integer() else exact(value)
     if isinstance(value, list | tuple | np.ndarray):
         return " ".join(map(as_cell, value))
+    if isinstance(value, Mapping):
+        return " ".join(filter(None, map(as_cell, value.values())))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if pd.isna(value):
         return ""
-    # One missing value turns a column of whole numbers into floats.
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    return exact(value) if isinstance(value, Number) else str(value)
+
+
+def exact(value: object) -> str:
+    text = str(value)
+    return Exact(text) if text[-4:-3] == "." and AMBIGUOUS.search(text) else text

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
 from typing import Any
+from zipfile import ZipFile
 
 from ...runtime.errors import UserError, unknown
 from ...runtime.progress import log
@@ -19,6 +20,7 @@ from .typed import as_cell
 
 # Not openpyxl's `unescape`: it would also change a text that really holds '_x0041_'.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+_MERGED = re.compile(rb"mergeCell ref=.([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)")
 
 
 @dataclass
@@ -49,6 +51,9 @@ def read_workbook(
             if sheet.formulas:  # openpyxl gives either the formulas or their stored values
                 book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True)
                 _fill_in_values(name, sheet, book[sheet.title])
+            # In this quick mode openpyxl does not read which cells are merged.
+            xml = ZipFile(BytesIO(content)).read(book[sheet.title]._worksheet_path)
+            _fill_merged(sheet, [*map(bytes.decode, _MERGED.findall(xml))])
     except UserError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
@@ -93,6 +98,8 @@ def _read(page: Any) -> _Sheet:
 
 def _text(value: Any) -> str:
     text = as_cell(getattr(value, "text", value))  # an array formula is an object
+    if "_x0" not in text:
+        return text
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text.replace("_x000D_\n", "\n"))
 
 
@@ -121,6 +128,22 @@ def _choose(name: str, sheets: list[_Sheet], expected: Collection[str]) -> _Shee
     else:
         log.warning("%s has several sheets. Reading %r; --sheet names another.", name, chosen.title)
     return chosen
+
+
+def _fill_merged(sheet: _Sheet, ranges: list[str]) -> None:
+    """A merged cell fills its range, unless it is in the header, above it, or a row's banner."""
+    from openpyxl.utils import range_boundaries
+
+    width, last = max(map(len, sheet.rows.values()), default=0), max(sheet.rows, default=0)
+    header = next((n for n, row in sheet.rows.items() if 2 * sum(map(bool, row)) > width), 0)
+    for left, top, right, bottom in map(range_boundaries, ranges):
+        first, right = sheet.rows.get(top, []), min(right, width)
+        if top <= header or len(first) < left or right - left + 1 == width:
+            continue
+        for line in range(top, min(bottom, last) + 1):
+            if row := sheet.rows.get(line):
+                row += [""] * (right - len(row))
+                row[left - 1 : right] = [first[left - 1]] * (right - left + 1)
 
 
 def _fill_in_values(name: str, sheet: _Sheet, page: Any) -> None:

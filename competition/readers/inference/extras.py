@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...runtime.progress import log
+from ...text.gaps import PLACEHOLDERS
 from ..formats import limits, names
-from ..formats.cells import PLACEHOLDERS, Column, numbers, spread
+from ..formats.cells import Column, numbers, spread
 from ..formats.table import Table
 from .label_columns import MANY_TARGETS, SHARES_READ, on_scale_of, one_hot, shares_of
 

@@ -9,7 +9,8 @@ from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.tasks.regression import MOST_GRADES
 from ...scoring.tasks.task import Task
-from ..formats.cells import is_gap, is_number
+from ...text.gaps import is_gap
+from ..formats.cells import is_number
 from ..formats.table import Table
 from .labels import Spelling, meaning
 

@@ -12,8 +12,10 @@ import pandas as pd
 
 from ...runtime.arrays import Bools, Strings
 from ...scoring.tasks.regression import MOST_GRADES
+from ...text.gaps import PLACEHOLDERS, is_gap, is_spreadsheet_error
 from ...text.respelling import TRUTH
-from ..formats.cells import PLACEHOLDERS, is_gap, is_number, is_spreadsheet_error, number
+from ...text.values import number
+from ..formats.cells import is_number
 from ..formats.table import strings
 
 MOST_CLASSES = 1000

@@ -1,6 +1,6 @@
 """Which column is which: by the user's word, by names, by values and by what the test lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +10,7 @@ from ...dataset.reading import Outline
 from ...runtime.errors import UserError
 from ...scoring.tasks.catalogue import TASKS
 from ...settings.data import NONE, DataSettings, flag
+from ...text.notation import Notation
 from ..formats import names
 from ..formats.cells import Column
 from ..formats.table import Table
@@ -35,6 +36,8 @@ class Roles:
     """The columns of the records' fields."""
     taken: Sequence[str] = ()
     """Those, and the columns that they were made of."""
+    notations: Mapping[str, Notation] = field(default_factory=dict)
+    """How the training file writes its columns of numbers."""
 
 
 def find_roles(
@@ -203,7 +206,7 @@ def _find_label(
             "several targets."
         )
     raise UserError(
-        f"{train.name} has no column of labels among: {', '.join(train.columns)}. "
+        f"{train.name} has no column of labels among: {', '.join(train.header or train.columns)}. "
         "Name it with --label. A file without labels can only be predicted, as --test."
     )
 

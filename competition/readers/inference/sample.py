@@ -13,8 +13,9 @@ from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.tasks.task import Submitted, Task
 from ...settings.data import DataSettings
+from ...text.values import number
 from ..formats import limits, names
-from ..formats.cells import is_number, number
+from ..formats.cells import is_number
 from ..formats.records import JSON, JSON_LINES
 from ..formats.table import Table, row_numbers
 from .ids import group_column, in_order, match_rows

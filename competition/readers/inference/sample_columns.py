@@ -7,8 +7,9 @@ import numpy as np
 from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.tasks.task import Task
+from ...text.values import number
 from ..formats import names
-from ..formats.cells import Column, number
+from ..formats.cells import Column
 from ..formats.table import Table
 from .labels import meaning
 

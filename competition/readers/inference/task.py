@@ -12,8 +12,9 @@ from ...scoring.tasks.catalogue import TASKS
 from ...scoring.tasks.multiclass import Multiclass
 from ...scoring.tasks.regression import MOST_GRADES, Regression
 from ...scoring.tasks.task import Task
+from ...text.values import number
 from ..formats import names
-from ..formats.cells import is_number, number
+from ..formats.cells import is_number
 from .grades import order_of
 from .labels import MOST_CLASSES, meaning
 

@@ -1,26 +1,63 @@
 """Which column of the rows holds the ids of which table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import PurePath
 
 import numpy as np
 
+from ...dataset.records import ROW_KEY
 from ...dataset.schema import SIDES, Side
 from ...runtime.errors import UserError
+from ...settings.data import NONE, DataSettings, flag
 from ...text.respelling import IdIndex
 from ..formats import names
-from ..formats.cells import spread
-from ..formats.table import Table, strings
+from ..formats.cells import Column, spread
+from ..formats.table import Table, row_numbers, strings
 from ..inference.references import side_of
 
 _SAMPLE = 500
+_OF_THE_WORLD = names.Names(
+    r"(.*_)?(tax|vat|national|passport|soc|social|ssn|licen[cs]e|e?mail)_.*"
+)
+
+
+def find_keys(
+    sources: Mapping[Side, Table], rows: Mapping[Side, Table], data: DataSettings
+) -> tuple[dict[Side, Table], dict[Side, str]]:
+    """Each table with its column of ids, and that column. Any `rows` point into the tables."""
+    keys = {}
+    for side, source in sources.items():
+        if (asked := getattr(data, f"{side}_key")) is None:
+            keys[side] = find_key(source, rows[side]) if side in rows else _own_key(source)
+        else:
+            keys[side] = ROW_KEY if asked == NONE else source.require(asked, flag(f"{side}_key"))
+    return {side: with_key(source, keys[side]) for side, source in sources.items()}, keys
+
+
+def with_key(source: Table, key: str | None) -> Table:
+    """With the rows' numbers, if those are the key. A row that was left out keeps its number."""
+    if key != ROW_KEY:
+        return source
+    left_out = np.setdiff1d(list(source.broken), source.lines)
+    numbers = np.arange(len(source)) + np.searchsorted(left_out, source.lines)
+    return replace(source, columns=source.columns | {ROW_KEY: Column(strings(map(str, numbers)))})
+
+
+def _own_key(source: Table) -> str:
+    """By the columns' names. A number that a record has in the world, as a tax id, is a field."""
+    ids = [name for name in source.columns if name in names.ANY_ID and name not in _OF_THE_WORLD]
+    whole = [name for name in ids if source.columns[name].is_unique and all(source[name])]
+    counters = [n for n, own in source.columns.items() if n in names.ROW_NUMBER and own.is_serial]
+    return [*(name for name in ids if name in names.ROW_ID), *whole, *counters, ROW_KEY][0]
 
 
 def find_key(source: Table, rows: Table) -> str:
     """A table's column of ids: by its name, unless the rows point to another one instead."""
     named, free = _named_key(source, [*rows.columns]), _may_hold_ids(rows)
-    if max(_shares_found(rows, free, source[named]).values(), default=0) > 0.5:
+    may_be_key = named in names.ANY_ID or source.columns[named].distinct > 0.9 * len(source)
+    if may_be_key and max(_shares_found(rows, free, source[named]).values(), default=0) > 0.5:
         return named
     # Row numbers and flags fit any numbered column by chance.
     free = [n for n in free if n not in names.ROW_NUMBER and rows.columns[n].distinct > 2]
@@ -28,6 +65,13 @@ def find_key(source: Table, rows: Table) -> str:
     for name, column in source.columns.items():
         is_key = name not in names.ROW_NUMBER and column.distinct > 0.9 * len(source)
         if is_key and max(_shares_found(rows, free, column.cells).values(), default=0) > 0.9:
+            return name
+    if named in names.ROW_ID:
+        return named
+    counters = [n for n, own in source.columns.items() if n in names.ROW_NUMBER and own.is_serial]
+    for name in [*counters, ROW_KEY]:
+        ids = with_key(source, name)[name]
+        if max(_shares_found(rows, free, ids).values(), default=0) > 0.9:
             return name
     return named
 
@@ -72,10 +116,12 @@ def find_id_columns(
             raise UserError(
                 f"No column of {rows.name} holds the ids of {source.name} (its column "
                 f"{keys[side]}). Check that --{side}-table names the right file, and that both "
-                "spell the ids alike."
+                f"spell the ids alike. --{side}-key names another column of ids."
             )
     if len(chosen) == 2 and sources["left"].name != sources["right"].name:
         _check_not_swapped(rows, sources, keys, chosen, fits)
+    if len(chosen) == 2 and ROW_KEY in keys.values():
+        _check_counted_from_0(rows, sources, keys, [chosen[side] for side in SIDES])
     return chosen
 
 
@@ -138,6 +184,28 @@ def _check_not_swapped(
             f"{sources['right'].name}, and {second} fits {sources['left'].name}. Exchange "
             "--left-table and --right-table."
         )
+
+
+def _check_counted_from_0(
+    rows: Table, sources: Mapping[Side, Table], keys: Mapping[Side, str], columns: Sequence[str]
+) -> None:
+    """Numbers from 1, or a spreadsheet's from 2, find rows as well, but the wrong ones."""
+
+    def overlap(start: int) -> float:
+        shifted = {
+            side: replace(t, columns=t.columns | {ROW_KEY: Column(row_numbers(start, len(t)))})
+            for side, t in sources.items()
+            if keys[side] == ROW_KEY
+        }
+        return _overlap(rows, {**sources, **shifted}, keys, columns)
+
+    for start in (1, 2):
+        if overlap(start) > 1.5 * overlap(0) + 0.02:
+            source = next(sources[side] for side in SIDES if keys[side] == ROW_KEY)
+            raise UserError(
+                f"{source.name} has no ids, so its rows are numbered from 0, but {rows.name} seems "
+                f"to count them from {start}. Add those numbers to the table, as a column id."
+            )
 
 
 def _overlap(

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ...dataset.records import Lookup, Lookups, RecordLayout
 from ...dataset.schema import SIDES, Side
 from ...runtime.arrays import Ints, Strings
 from ...runtime.errors import UserError
-from ...text.respelling import composed
-from ..formats import limits
+from ..formats import limits, names
 from ..formats.cells import Column
-from ..formats.table import Table, strings
+from ..formats.table import Table
+from ..values import field_cells
+from .id_columns import with_key
+from .kinds import field_kind
 from .twins import twins_among
 
 TEXT: dict[Side, str] = {"left": "left record", "right": "right record"}
@@ -20,6 +21,7 @@ TEXT: dict[Side, str] = {"left": "left record", "right": "right record"}
 
 
 def make_lookup(source: Table, layout: RecordLayout, side: Side) -> Lookup:
+    source = with_key(source, layout.side(side).key)
     key = source.find(layout.side(side).key or "")
     if key is None:
         raise UserError(f"{source.name} lacks the column of ids, {layout.side(side).key}. Add it.")
@@ -28,7 +30,8 @@ def make_lookup(source: Table, layout: RecordLayout, side: Side) -> Lookup:
     if repeats.any():
         raise UserError(
             f"{source.name} repeats {limits.counted(int(repeats.sum()), 'id')} in its column {key} "
-            f"({source.where(repeats)}; the first: {ids[repeats][0]!r}). Give each record one id."
+            f"({source.where(repeats)}; the first: {ids[repeats][0]!r}). Give each record one id, "
+            f"or name another column with --{side}-key."
         )
     return Lookup(source.name, ids, own_cells(source, layout, side))
 
@@ -63,14 +66,10 @@ def own_cells(
     table: Table, layout: RecordLayout, side: Side, *, twins: bool = False
 ) -> dict[str, Strings]:
     """With `twins`, the rows were expected to hold ids, and a field's bare name tells no side."""
-    own, at = layout.side(side), SIDES.index(side)
-    marked = {stem: pair[at] for stem, pair in twins_among(list(table.columns)).items()}
+    own, columns = layout.side(side), field_columns(table, layout, side, twins=twins)
     values: dict[str, Strings] = {}
-    for field in own.fields:
-        spellings = [f"{side}_{field.source}", f"{side}_{field.name}", marked.get(field.name, "")]
-        shared = any(field.source == other.source for other in layout.side(SIDES[1 - at]).fields)
-        spellings = [*([] if twins and shared else [field.source]), *spellings]
-        if (column := next(filter(None, map(table.find, spellings)), None)) is None:
+    for field, column in zip(own.fields, columns, strict=True):
+        if column is None:
             lacking = (
                 f"{own.reference}, the {side} record's id, and" if twins else f"{field.source},"
             )
@@ -78,8 +77,43 @@ def own_cells(
                 f"{table.name} lacks the column {lacking} "
                 + (f"{side}_{field.source}, " if twins else "")
                 + f"a field of the {side} record in training. It has: "
-                f"{', '.join(list(table.columns)[:20])}. Add it, empty where it is unknown."
+                f"{', '.join(list(table.columns)[:20])}. Rename or add it, empty where unknown."
             )
-        codes, distinct = pd.factorize(table[column])
-        values[field.source] = strings(map(composed, distinct))[np.asarray(codes)]
+        values[field.source] = field_cells(
+            table, column, field.kind, field.notation, layout.missing
+        )
     return layout.cells(side, values)
+
+
+def field_columns(
+    table: Table, layout: RecordLayout, side: Side, *, twins: bool
+) -> list[str | None]:
+    """For each of the side's fields, the column that holds it."""
+    at, found = SIDES.index(side), []
+    marked = {stem: pair[at] for stem, pair in twins_among(list(table.columns)).items()}
+    for field in layout.side(side).fields:
+        spellings = [f"{side}_{field.source}", f"{side}_{field.name}", marked.get(field.name, "")]
+        shared = any(field.source == other.source for other in layout.side(SIDES[1 - at]).fields)
+        spellings = [*([] if twins and shared else [field.source]), *spellings]
+        found.append(next(filter(None, map(table.find, spellings)), None))
+    return found
+
+
+def refuse_renamed(table: Table, layout: RecordLayout, side: Side) -> None:
+    """A record may leave out a field, but one that only has another name must not be lost."""
+    own, columns = layout.side(side), field_columns(table, layout, side, twins=False)
+    lacking = [field for field, column in zip(own.fields, columns, strict=True) if column is None]
+    if len(lacking) == len(own.fields):  # then its one column of texts is the main field
+        lacking = lacking[1:]
+        columns = [next((name for name, c in table.columns.items() if c.is_wordy), None)]
+    for name in table.columns if lacking else ():
+        if name in columns or name == own.key or name in names.ROW_ID or name in names.ROW_NUMBER:
+            continue
+        kind = field_kind(name, table.columns[name].sample)
+        for field in lacking if table.columns[name].sample else ():
+            if field.kind == kind or {field.kind, kind} <= {"text", "name", "category"}:
+                raise UserError(
+                    f"{table.name} lacks {field.source}, a field of the {side} record in training, "
+                    f"and has {name}, which the model does not know. If they are one, call it "
+                    f"{field.source}. If not, add {field.source}, empty where it is unknown."
+                )

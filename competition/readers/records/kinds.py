@@ -1,9 +1,13 @@
 """What kind of value a field holds."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
 from ...dataset.schema import FieldKind
+from ...text.contacts import is_email, is_phone
+from ...text.gaps import means_no_value
+from ...text.notation import is_rounded, untyped
 from ...text.values import is_date, quantity
 from ..formats import names
 from ..formats.cells import is_code
@@ -17,8 +21,45 @@ _NAME = names.Names(
     r"|vendor|organi[sz]ation|person|姓名|名称)(_.*)?"
 )
 _DATE = names.Names(r"(.*_)?(date|dob|birth\w*|born|released?)(_.*)?")
+_DAY = names.Names(r"(.*_)?(\w*date|dob|birthday|born|released?)(_(of|on|at)(_.*)?)?|date_.*")
+_PHONE = names.Names(
+    r"(.*_)?(\w*phone|tel|fax|mobile|cell|telefon|电话|手机号?)(_(no|num|number|\d+))?"
+)
+_DAY_COUNT = re.compile(r"[1-5]\d{4}([.,]\d+)?|-?\d{4,8}00000")
+"""As spreadsheets and pandas' JSON write the days of our time."""
 _MOST_CATEGORIES = 50
 _MOST_WORDS_OF_A_NAME = 4
+
+
+def field_kind(name: str, cells: Sequence[str]) -> FieldKind:
+    """As `infer_kind`, by what the cells mean: gaps, days as numbers, phones and addresses."""
+    values = [untyped(cell) for cell in cells if not means_no_value(cell, "text")]
+    figures = [cell for cell in values if not means_no_value(cell, "number")]
+    is_named = {kind: any(one in kind for one in name.split("~")) for kind in (_DAY, _PHONE)}
+
+    def share(test: Callable[[str], object], cells: Sequence[str] = figures) -> float:
+        return sum(1 for cell in cells if test(cell)) / max(len(cells), 1)
+
+    if share(is_email) > 0.8:
+        return "email"
+    if share(_DAY_COUNT.fullmatch) + share(is_date) > 0.7 and (
+        is_named[_DAY] or share(lambda cell: is_date(cell) and not cell.isdecimal()) > 0.1
+    ):
+        return "date"
+    if share(is_phone) > 0.4 or (is_named[_PHONE] and share(_has_six_digits) > 0.7):
+        return "phone"
+    if share(lambda cell: is_rounded(cell) or _is_long_number(cell)) > 0.8:
+        return "code"
+    kind = infer_kind(name, figures)
+    return kind if kind in ("number", "date", "code") else infer_kind(name, values)
+
+
+def is_named_for_digits(name: str) -> bool:
+    return name in _CODE or name in _PHONE
+
+
+def _has_six_digits(value: str) -> bool:
+    return sum(map(str.isdecimal, value)) >= 6
 
 
 def infer_kind(name: str, values: Sequence[str]) -> FieldKind:

@@ -7,22 +7,19 @@ from ...dataset.records import RecordField, RecordLayout, RecordSide
 from ...dataset.schema import SIDES, FieldKind, Side
 from ...runtime.errors import UserError, unknown
 from ...settings.data import DataSettings, flag
+from ...text.gaps import PLACEHOLDERS
 from ..formats import limits, names
-from ..formats.cells import PLACEHOLDERS, spread
+from ..formats.cells import spread
 from ..formats.table import Table
-from .id_columns import find_id_columns, find_key
-from .kinds import infer_kind
-from .twins import record_twins, twins_among
+from ..values import notation_of
+from .id_columns import find_id_columns, find_keys
+from .kinds import field_kind, infer_kind
+from .pairing import TITLE, paired
+from .twins import record_twins
 
 _SAMPLE = 1000
 _MOST_FIELDS = 100
 _OF_ONE_TEXT = ("body", "right_body", "left_chars", "right_chars", "texts")
-_SAME_THING = (
-    names.Names(r"(\w+_)?(title|name)"),
-    names.Names(r"(\w+_)?(description|desc|details?)"),
-    names.Names(r"brand|manufacturer|maker"),
-    names.Names(r"(\w+_)?(price|cost)"),
-)
 
 Sources = Mapping[Side, Table]
 
@@ -49,22 +46,29 @@ def find_layout(
             f"{flag(of_one_text[0])} is for pairs of plain texts. Name a record's fields with "
             "--left and --right."
         )
-    keys, given = {side: find_key(sources[side], rows) for side in sources}, {}
-    for side, source in sources.items():  # a column of the rows can only be the ids
-        for name in [
-            n for n in named[side] if rows.find(n) and source.find(n) in (None, keys[side])
-        ]:
-            given[side] = rows.require(name, flag(side))
-            named[side].remove(name)
+    sources, keys = find_keys(sources, dict.fromkeys(sources, rows), data)
+    named, given = fields_and_ids(rows, sources, keys, named)
     references = find_id_columns(rows, sources, keys, given) if sources else {}
     tables = {side: sources.get(side, rows) for side in SIDES}
-    columns = {side: _fields_of(side, tables[side], keys.get(side), named[side]) for side in SIDES}
+    columns = {side: fields_of(side, tables[side], keys.get(side), named[side]) for side in SIDES}
     if not sources and (both := set(columns["left"]) & set(columns["right"])):
         raise UserError(
             f"--left and --right both name {min(both)}. If it is of the pair, make it --context."
         )
-    in_order = all(named.values()) and len(named["left"]) == len(named["right"])
-    return layout_of(tables, columns, data, in_order=in_order, references=references, keys=keys)
+    return layout_of(tables, columns, data, named=named, references=references, keys=keys)
+
+
+def fields_and_ids(
+    rows: Table, sources: Sources, keys: Mapping[Side, str], named: Mapping[Side, list[str]]
+) -> tuple[dict[Side, list[str]], dict[Side, str]]:
+    """What `--left` and `--right` have `named`. Beside a table, a column of the rows is its ids."""
+    fields, ids = dict(named), {}
+    for side, source in sources.items():
+        own = [n for n in named[side] if rows.find(n) and source.find(n) in (None, keys[side])]
+        fields[side] = [name for name in named[side] if name not in own]
+        if own:
+            ids[side] = rows.require(own[-1], flag(side))
+    return fields, ids
 
 
 def layout_of(
@@ -72,13 +76,16 @@ def layout_of(
     columns: Mapping[Side, list[str]],
     data: DataSettings,
     *,
-    in_order: bool,
+    named: Mapping[Side, Sequence[str]],
     references: Mapping[Side, str],
     keys: Mapping[Side, str],
 ) -> RecordLayout:
-    """With `in_order`, the fields that no name pairs are paired by their order."""
+    """Where the user has `named` as many fields on each side, their order pairs them."""
+    in_order = len(named["left"]) == len(named["right"]) > 0
     missing = tuple(sorted({cell.strip().casefold() for cell in data.missing} - {""}))
-    absent = {*missing, *PLACEHOLDERS}
+    tables = {side: table.read_as(data) for side, table in tables.items()}
+    typed = data.typed is not False
+    absent = {*missing, *([""] if typed else PLACEHOLDERS)}
     samples = {
         side: {
             name: [
@@ -88,18 +95,24 @@ def layout_of(
         }
         for side, table in tables.items()
     }
-    groups = _paired(samples["left"], samples["right"], in_order=in_order)
+    groups = paired(samples["left"], samples["right"], in_order=in_order, by_values=typed)
+    if typed and not (data.columns_of("left")[1:] or data.columns_of("right")[1:]):
+        groups = _by_name(groups)
     asked = _kinds_asked(data.field_kind, groups)
     values = {n: [v for s, c in own.items() for v in samples[s][c]] for n, own in groups.items()}
-    kinds = {name: asked.get(name) or infer_kind(name, values[name]) for name in groups}
+    infer = field_kind if typed else infer_kind
+    kinds = {name: asked.get(name) or infer(name, values[name]) for name in groups}
+
+    def field(side: Side, name: str) -> RecordField:
+        source, kind = groups[name][side], kinds[name]
+        if notation := notation_of(tables[side], source, kind):
+            notation = notation.of_field(kind, samples[side][source], values[name])
+        return RecordField(source=source, name=name, kind=kind, notation=notation)
+
     order = _reading_order(groups, kinds, values)
     left, right = (
         RecordSide(
-            fields=tuple(
-                RecordField(source=groups[name][side], name=name, kind=kinds[name])
-                for name in order
-                if side in groups[name]
-            ),
+            fields=tuple(field(side, name) for name in order if side in groups[name]),
             reference=references.get(side),
             key=keys.get(side),
         )
@@ -108,13 +121,23 @@ def layout_of(
     return RecordLayout(left=left, right=right, missing=missing)
 
 
-def has_partner(name: str, others: Sequence[str]) -> bool:
-    """Whether one of the other side's columns is called the same, or as `cost` is to `price`."""
-    things = [thing for thing in _SAME_THING if name in thing]
-    return any(names.key(o) == names.key(name) or any(o in t for t in things) for o in others)
+def unused_columns(sources: Sources, layout: RecordLayout) -> dict[str, str]:
+    """The tables' columns that are neither the key nor a field, each with the reason."""
+    unused = {}
+    for side, table in sources.items():
+        own = layout.side(side)
+        used = {own.key, *(field.source for field in own.fields)}
+        for name in [name for name in table.columns if name not in used]:
+            if not any(table[name]):
+                unused[name] = "empty"
+            elif name in names.ROW_NUMBER or name in names.ANY_ID:
+                unused[name] = "an id"
+            else:
+                unused[name] = f"not among the fields; --{side} names them"
+    return unused
 
 
-def _fields_of(side: Side, table: Table, key: str | None, named: Sequence[str]) -> list[str]:
+def fields_of(side: Side, table: Table, key: str | None, named: Sequence[str]) -> list[str]:
     if not named and key is None:
         raise UserError(
             f"Name the {side} side too: a table with --{side}-table, or columns with --{side}."
@@ -132,35 +155,6 @@ def _fields_of(side: Side, table: Table, key: str | None, named: Sequence[str]) 
             f"{_MOST_FIELDS}. Name those to compare with --{side}."
         )
     return fields
-
-
-def _paired(
-    left: Mapping[str, list[str]], right: Mapping[str, list[str]], *, in_order: bool
-) -> dict[str, dict[Side, str]]:
-    """For each field's name, its column on one side or both. The arguments hold samples."""
-    twins = {pair: stem for stem, pair in twins_among([*left, *right]).items()}
-    pairs = {a: (b, a) for a in left for b in right if names.key(a) == names.key(b)}
-    pairs = {a: (b, stem) for (a, b), stem in twins.items() if a in left and b in right} | pairs
-
-    def unpaired() -> tuple[list[str], list[str]]:
-        taken = {other for other, _ in pairs.values()}
-        return [a for a in left if a not in pairs], [b for b in right if b not in taken]
-
-    for thing in () if in_order else _SAME_THING:
-        ours, theirs = ([name for name in side if name in thing] for side in unpaired())
-        if ours and theirs:
-            pairs[ours[0]] = theirs[0], f"{ours[0]}~{theirs[0]}"
-    ours, theirs = unpaired()
-    if len(ours) == len(theirs):
-        for a, b in zip(ours, theirs, strict=True):
-            if in_order or infer_kind(a, left[a]) == infer_kind(b, right[b]):
-                pairs[a] = b, f"{a}~{b}"
-    groups: dict[str, dict[Side, str]] = {}
-    for a in left:
-        name = pairs[a][1] if a in pairs else a
-        own: dict[Side, str] = {"left": a, "right": pairs[a][0]} if a in pairs else {"left": a}
-        groups[a if name in groups else name] = own
-    return groups | {f"right {b}" if b in groups else b: {"right": b} for b in unpaired()[1]}
 
 
 def _kinds_asked(
@@ -182,14 +176,24 @@ def _kinds_asked(
     return kinds
 
 
+def _by_name(groups: dict[str, dict[Side, str]]) -> dict[str, dict[Side, str]]:
+    """In an order that the files' own does not change, with titles first and bodies last."""
+
+    def place(name: str) -> tuple[bool, bool, bool, str]:
+        sources = groups[name].values()
+        is_bare = any(names.key(source) in ("name", "title") for source in sources)
+        is_title = any(source in TITLE or source in names.TEXT for source in sources)
+        return not is_bare, not is_title, name in names.BODY, names.key(name)
+
+    return {name: groups[name] for name in sorted(groups, key=place)}
+
+
 def _reading_order(
     groups: Mapping[str, Mapping[Side, str]],
     kinds: Mapping[str, FieldKind],
     values: Mapping[str, list[str]],
 ) -> list[str]:
     """The main field first, and then the short ones, since a model reads only a text's start."""
-    main = max(
-        groups, key=lambda n: (kinds[n] in ("text", "name"), len(groups[n]), n in _SAME_THING[0])
-    )
+    main = max(groups, key=lambda n: (kinds[n] in ("text", "name"), len(groups[n]), n in TITLE))
     is_long = {name: sum(map(len, own)) > 60 * len(own) for name, own in values.items()}
     return sorted(groups, key=lambda name: (name != main, is_long[name]))

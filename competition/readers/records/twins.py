@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..formats import names
 from ..formats.table import Table
+from .kinds import is_named_for_digits
 
 _MARKS = (
     *(("left", "right"), ("ltable", "rtable"), ("l", "r")),
@@ -44,7 +45,13 @@ def record_twins(table: Table, test: Table | None) -> Twins:
         and (table[pair[0]] != table[pair[1]]).any()
     }
     columns = [table.columns[name] for pair in twins.values() for name in pair]
-    if any(stem in _PLAIN_TEXT for stem in twins) or any(c.is_token_ids for c in columns):
+    tokens = [
+        stem for stem, pair in twins.items() if any(table.columns[n].is_token_ids for n in pair)
+    ]
+    if table.notation:  # a phone's groups of digits look the same, but stand beside plain words
+        has_words = any(c.is_text and not c.is_token_ids for c in columns)
+        tokens = [s for s in tokens if s in names.TEXT or not (has_words or is_named_for_digits(s))]
+    if tokens or any(stem in _PLAIN_TEXT for stem in twins):
         return {}
     if test is not None and not any(test.find(name) for pair in twins.values() for name in pair):
         return {}

@@ -1,7 +1,7 @@
 """Which columns of a retrieval task's files hold ids, grades and fields."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from ...settings.data import NONE, DataSettings, flag
 from ...text.respelling import IdIndex
 from ..formats import names
 from ..formats.cells import Column
-from ..formats.table import Table, strings
-from ..records.id_columns import find_id_columns, find_key
-from ..records.layout import has_partner, layout_of
+from ..formats.table import Table
+from ..records.id_columns import find_id_columns, find_keys
+from ..records.layout import fields_and_ids, layout_of, unused_columns
+from ..records.pairing import has_partner
+from .lists import with_first_ids, without_lists
 from .verdicts import names_matches, says_yes_and_no
 from .wide import QUERY
 
@@ -31,19 +33,18 @@ class MatchColumns:
     grade: str | None
     unit: str | None
     """Of the matches or of the left table. The queries that agree in it stay in one fold."""
+    unused: Mapping[str, str]
+    """All other columns, each with the reason."""
 
 
 def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettings) -> MatchColumns:
-    firsts = _first_of_lists(matches)
-    keys = {s: find_key(table, firsts if s == "right" else matches) for s, table in sources.items()}
-    named, given = {side: data.columns_of(side) for side in SIDES}, {}
-    for side, table in sources.items():
-        for name in [
-            n for n in named[side] if matches.find(n) and table.find(n) in (None, keys[side])
-        ]:
-            given[side] = matches.require(name, flag(side))
-            named[side].remove(name)
-    single = _without_lists(matches, firsts, IdIndex(sources["right"][keys["right"]]))
+    pointing: dict[Side, Table] = {
+        "left": matches,
+        "right": with_first_ids(matches, sources["right"]),
+    }
+    sources, keys = find_keys(sources, pointing, data)
+    named, given = fields_and_ids(matches, sources, keys, {s: data.columns_of(s) for s in SIDES})
+    single = without_lists(matches, IdIndex(sources["right"][keys["right"]]))
     references = find_id_columns(single, sources, keys, given)
     free = [name for name in matches.columns if name not in references.values()]
     grade = None if data.label in (None, NONE) else matches.require(str(data.label), "--label")
@@ -53,38 +54,26 @@ def find_columns(matches: Table, sources: Mapping[Side, Table], data: DataSettin
     query = references.get("left") or _own_id(matches, free, data)
     tables = {side: sources.get(side, matches) for side in SIDES}
     unit = _unit(matches, tables["left"], (query, keys.get("left")), data)
-    spare = {
-        "left": [n for n in tables["left"].columns if n != unit] if "left" in sources else free
+    spare: dict[Side, list[str]] = {
+        side: [name for name in own if name not in (keys.get(side), query, unit)]
+        for side in SIDES
+        for own in [tables[side].columns if side in sources else free]
     }
-    spare["right"] = list(sources["right"].columns)
     fields = {
         side: [tables[side].require(name, flag(side)) for name in named[side]]
-        or _fields(tables, side, [n for n in spare[side] if n not in (keys.get(side), query, unit)])
+        or _fields(tables, side, spare)
         for side in SIDES
     }
-    in_order = all(named.values()) and len(named["left"]) == len(named["right"])
-    layout = layout_of(tables, fields, data, in_order=in_order, references=references, keys=keys)
-    return MatchColumns(layout, query, references["right"], grade, unit)
-
-
-def _first_of_lists(matches: Table) -> Table:
-    """A cell may list several ids, as a submission does."""
-    firsts = {
-        name: Column(strings(cell.partition(" ")[0] for cell in column.cells))
-        for name, column in matches.columns.items()
-    }
-    return replace(matches, columns=firsts)
-
-
-def _without_lists(matches: Table, firsts: Table, corpus: IdIndex) -> Table:
-    """`firsts` for the columns that list documents. Texts and queries' ids keep their spaces."""
-
-    def is_list(name: str) -> bool:
-        words = strings(word for cell in matches.columns[name].sample for word in cell.split())
-        return bool(2 * (corpus.rows(words) >= 0).sum() > len(words))
-
-    lists = {name: column for name, column in firsts.columns.items() if is_list(name)}
-    return replace(matches, columns=matches.columns | lists)
+    layout = layout_of(tables, fields, data, named=named, references=references, keys=keys)
+    used = {query, references["right"], grade, unit, *(() if "left" in sources else fields["left"])}
+    why = (
+        "the tables hold the fields"
+        if "left" in sources
+        else "not among the fields; --left names them"
+    )
+    unused = dict.fromkeys((name for name in matches.columns if name not in used), why)
+    unused |= {name: why for name, why in unused_columns(sources, layout).items() if name != unit}
+    return MatchColumns(layout, query, references["right"], grade, unit, unused)
 
 
 def find_grade(matches: Table, free: Sequence[str], *, has_queries: bool) -> str | None:
@@ -124,13 +113,16 @@ def _unit(matches: Table, left: Table, ids: Sequence[str | None], data: DataSett
     return next((name for name in columns if name in _QUESTION), None)
 
 
-def _fields(tables: Mapping[Side, Table], side: Side, free: Sequence[str]) -> list[str]:
-    """Those with words in them, and those that the other side has too."""
-    table, other = tables[side], tables[SIDES[1 - SIDES.index(side)]]
+def _fields(tables: Mapping[Side, Table], side: Side, spare: Mapping[Side, list[str]]) -> list[str]:
+    """Those with words in them, and those that the other side has too, as it may a tax id."""
+    opposite = SIDES[1 - SIDES.index(side)]
+    table, other = tables[side], tables[opposite]
+    shared = {names.key(name) for name in spare[opposite] if table.notation}
     fields = [
         name
-        for name in free
-        if not (name in names.ANY_ID or name in names.ROW_NUMBER)
+        for name in spare[side]
+        if name not in names.ROW_NUMBER
+        and (name not in names.ANY_ID or (names.key(name) in shared and name not in names.ROW_ID))
         and np.any(table[name] != "")
         and (has_partner(name, list(other.columns)) or _has_words(table.columns[name]))
     ]

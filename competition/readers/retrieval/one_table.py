@@ -18,19 +18,24 @@ _MOST_PAIRS = 20_000_000
 """That the clusters of known matches may hold."""
 
 
-def is_one_table(left: Lookup, corpus: Lookup, queries: Queries) -> bool:
+def is_one_table(left: Lookup, corpus: Lookup, queries: Queries, *, by_text: bool) -> bool:
     """Whether rows with one id are one row, whatever the order and however many each side has.
 
-    Two tables may agree in ids and texts too, but then those rows are the known matches.
+    Without ids, `by_text` asks whether nearly all left rows are in the corpus. Two tables may agree
+    in ids and texts too, but then those rows are the known matches.
     """
-    places = corpus.index.rows(left.ids)
-    if not len(shared := np.flatnonzero(places >= 0)):
+    places = left.rows_in(corpus, by_text=by_text)
+    shared = np.flatnonzero(places >= 0)
+    if not len(shared) or (by_text and len(shared) < 0.9 * len(places)):
         return False
     shared = shared[spread(len(shared), _SAMPLE)]
     if np.mean(_overlaps(left.texts[shared], corpus.texts[places[shared]]) == 1) < 0.9:
         return False
-    own, matches = corpus.index.rows(queries.table.ids), queries.matches
-    return matches is None or bool((own[matches.queries] != matches.documents).any())
+    own, matches = queries.table.rows_in(corpus, by_text=by_text), queries.matches
+    if matches is None:
+        return True
+    others = own[matches.queries] != matches.documents
+    return bool(others.mean() > 0.5 if by_text else others.any())
 
 
 def both_ways(queries: Queries, size: int) -> Queries:
@@ -45,14 +50,16 @@ def both_ways(queries: Queries, size: int) -> Queries:
     return replace(queries, matches=matches, rejected=rejected, units=units)
 
 
-def with_partners(queries: Queries, left: Lookup, corpus: Lookup, elsewhere: Strings) -> Queries:
+def with_partners(
+    queries: Queries, left: Lookup, corpus: Lookup, elsewhere: Strings, *, by_text: bool
+) -> Queries:
     """The rows that are named only as matches become queries, unless their id is `elsewhere`."""
     matches = queries.matches
     assert matches is not None and queries.complete is not None
     partners, first = np.unique(matches.documents, return_index=True)
-    rows = left.index.rows(corpus.ids[partners])
+    rows = corpus.take(partners).rows_in(left, by_text=by_text)
     new = (rows >= 0) & ~np.isin(partners, queries.itself)
-    new &= ~pd.Index(corpus.ids[partners]).isin(elsewhere)
+    new &= ~pd.Index(left.ids[rows]).isin(elsewhere)
     units = queries.units
     return replace(
         queries,

@@ -10,10 +10,11 @@ from ...dataset.records import Lookup, RecordLayout
 from ...dataset.retrieval import Matches, Queries
 from ...runtime.arrays import Bools, Floats, Ints
 from ...runtime.errors import UserError
+from ...text.id_lists import listed_ids
 from ...text.respelling import unify_ids
 from ..formats import names
 from ..formats.cells import Column
-from ..formats.table import Table, row_numbers, strings
+from ..formats.table import Table, row_numbers
 from ..records.joining import own_cells, rows_of_ids
 from .verdicts import grades_of
 
@@ -48,15 +49,23 @@ def read_queries(
                 f"({table.where(clash)}). Give each query one id, or name their column with --id."
             )
         found = Lookup(table.name, ids, cells).take(first)
-    return Queries.of(found, corpus if reading.one_table and column else None), places
+    by_text = lacks_ids(layout, reading)
+    home = corpus if reading.one_table and (column or by_text) else None
+    return Queries.of(found, home, by_text=by_text), places
+
+
+def lacks_ids(layout: RecordLayout, reading: QueryReading) -> bool:
+    """Whether no id can tell which row of the corpus a query is."""
+    return layout.is_numbered or reading.id is None
 
 
 def with_judgments(
     queries: Queries, table: Table, places: Ints, corpus: Lookup, document: str, grade: str | None
 ) -> Queries:
     """`places` holds each row's query. A pair that is judged both ways matches."""
-    grades = _grades(table, grade, table[document] != "")
-    rows, ids = listed_ids(table[document])
+    rows, ids = listed_ids(table[document], corpus.index)
+    has_match = np.isin(np.arange(len(table)), rows)
+    grades = _grades(table, grade, has_match)
     flat = replace(table, columns={document: Column(ids)}, lines=table.lines[rows])
     listed = Matches(places[rows], rows_of_ids(flat, document, corpus), grades[rows])
     judged = listed.take(~np.isnan(listed.grades)).distinct()
@@ -65,15 +74,8 @@ def with_judgments(
         queries,
         matches=judged.take(judged.grades > 0),
         rejected=judged.take(judged.grades <= 0),
-        complete=has_lists | np.isin(np.arange(len(queries)), places[table[document] == ""]),
+        complete=has_lists | np.isin(np.arange(len(queries)), places[~has_match]),
     )
-
-
-def listed_ids(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
-    """Every id of cells that hold any number of them, and the row of each."""
-    lists = [cell.split() for cell in cells]
-    rows = np.repeat(np.arange(len(lists)), [len(own) for own in lists])
-    return rows, strings(one for own in lists for one in own)
 
 
 def _grades(table: Table, column: str | None, needed: Bools) -> Floats:

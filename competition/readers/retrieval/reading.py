@@ -23,15 +23,16 @@ from ..formats.cells import Column, spread
 from ..formats.detection import read_table
 from ..formats.table import Table, end_to_end
 from ..formats.trec import split_at_spaces
-from ..formats.typed import read_frame
 from ..inference.language import name_language
 from ..inference.matching import renamed
 from ..inference.sample import sample_form, stated_header
 from ..records.joining import TEXT, make_lookup
 from ..rows import without_damage
+from ..tables import read_setting
 from .columns import MatchColumns, find_columns, find_grade
+from .lists import find_series, with_one_list
 from .one_table import both_ways, closed, is_one_table, with_partners
-from .queries import read_queries, with_judgments
+from .queries import lacks_ids, read_queries, with_judgments
 from .wide import in_long_form, is_wide
 
 _NOT_FOR_RETRIEVAL = (
@@ -53,15 +54,21 @@ def read_retrieval(
     files = _read_files(data, frames)
     if wide := "left_table" not in files and is_wide(files["train"]):
         files |= {s: in_long_form(files[s]) for s in ("train", "valid", "test") if s in files}
+    has_queries = "left_table" in files
+    if series := find_series(files["train"], files["right_table"], has_queries=has_queries):
+        files |= {
+            s: with_one_list(files[s], series) for s in ("train", "valid", "test") if s in files
+        }
     sources: dict[Side, Table] = {s: files[f"{s}_table"] for s in SIDES if f"{s}_table" in files}
     columns = find_columns(files["train"], sources, data)
     layout = columns.layout
     tables = {side: make_lookup(table, layout, side) for side, table in sources.items()}
     left, corpus = tables.get("left"), tables["right"]
-    _check_corpus(corpus, sources["right"])
+    _check_corpus(corpus, sources["right"], files.get("sample_submission"))
     reading = QueryReading(id=columns.query, wide=wide)
 
     queries: dict[str, Queries] = {}
+    split: str
     for split in (split for split in ("train", "valid") if split in files):
         table = _as_in_training(files[split], files["train"], columns)
         table = table.take(table[columns.document] != "") if wide else table  # not labelled
@@ -76,13 +83,19 @@ def read_retrieval(
         queries[split] = _with_units(found, table, places, columns.unit, sources.get("left"), left)
     named = np.concatenate([one.table.ids for one in queries.values()])
     train = queries["train"]
-    if one_table := bool(columns.query) and is_one_table(left or train.table, corpus, train):
+    by_text = lacks_ids(layout, reading)
+    may_be_one = columns.query is not None or (not wide and data.typed is not False)
+    if one_table := may_be_one and is_one_table(
+        left or train.table, corpus, train, by_text=by_text
+    ):
         reading = reading.model_copy(update={"one_table": True})
     for split, found in queries.items():
-        assert found.complete is not None
         if one_table:
-            found = _within_the_corpus(found, left, corpus, named, files[split].name)
-        elif found.complete.any():  # who says that a row has no match has looked for all
+            found = _within_the_corpus(
+                found, left, corpus, named, files[split].name, by_text=by_text
+            )
+        elif found.complete is not None and found.complete.any():
+            # Who says that a row has no match has looked for all.
             found = replace(found, complete=np.ones(len(found), bool))
         if not (found.matches and len(found.matches.grades)):
             raise UserError(
@@ -98,14 +111,19 @@ def read_retrieval(
             log.info("%s has matches. They are dropped, and nothing is fitted on them.", asked.name)
         queries["test"] = read_queries(asked, layout, reading, left, corpus)[0]
     elif left is not None and len((rest := left.without(named)).ids):
-        queries["test"] = Queries.of(rest, corpus if one_table else None)
+        queries["test"] = Queries.of(rest, corpus if one_table else None, by_text=by_text)
     if sample and "test" in queries:
         queries["test"] = _in_order_of(sample, queries["test"])
 
     form, guess = _form(sample, columns, files["train"], data, metric)
     labelled = np.concatenate([one.table.ids for one in queries.values() if one.matches])
     retrieval = Retrieval(
-        queries, corpus, data.fold_column is not None, left and left.without(labelled), one_table
+        queries,
+        corpus,
+        data.fold_column is not None,
+        left and left.without(labelled),
+        one_table,
+        by_text,
     )
     examples = [*queries["train"].table.texts[spread(len(queries["train"]), 250)]]
     examples += [*corpus.texts[spread(len(corpus.ids), 250)]]
@@ -125,6 +143,7 @@ def read_retrieval(
         anonymised=anonymised,
         columns={side: layout.named(side) for side in SIDES}
         | {r: n for r, n in shown.items() if n},
+        why_unused=dict(columns.unused),
         language="anonymised token ids" if anonymised else name_language(examples),
         file_format=files["train"].format,
         form=form,
@@ -149,14 +168,20 @@ def later_queries(path: Path, data: DataSettings, reading: Reading, tables: Look
 
 
 def _within_the_corpus(
-    queries: Queries, left: Lookup | None, corpus: Lookup, named: Strings, file: str
+    queries: Queries,
+    left: Lookup | None,
+    corpus: Lookup,
+    named: Strings,
+    file: str,
+    *,
+    by_text: bool,
 ) -> Queries:
     """`named` are the ids of all labelled queries."""
-    queries = replace(queries, itself=corpus.index.rows(queries.table.ids))
+    queries = replace(queries, itself=queries.table.rows_in(corpus, by_text=by_text))
     assert queries.complete is not None
     if queries.complete.all():
         return both_ways(queries, len(corpus.ids))
-    queries = with_partners(queries, left, corpus, named) if left else queries
+    queries = with_partners(queries, left, corpus, named, by_text=by_text) if left else queries
     return closed(both_ways(queries, len(corpus.ids)), corpus, file)
 
 
@@ -168,13 +193,10 @@ def _read_files(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> dict[
             data.train if name == "train" else [*filter(None, [getattr(data, name)])]
         )
         known = [column for table in files.values() for column in table.columns] if own else []
-        if name in frames:
-            files[name] = read_frame(f"the {name} DataFrame", frames[name])
-        elif name == "left_table" and paths == [data.right_table]:
+        if name == "left_table" and name not in frames and paths == [data.right_table]:
             files[name] = files["right_table"]
-        elif paths:
-            settings = data if own else DataSettings(encoding=data.encoding)
-            parts = [without_damage(split_at_spaces(read_table(p, settings, known))) for p in paths]
+        elif parts := read_setting(name, paths, data, frames, known):
+            parts = [without_damage(split_at_spaces(part)) for part in parts]
             if differing := [
                 part for part in parts if part.columns.keys() != parts[0].columns.keys()
             ]:
@@ -189,15 +211,19 @@ def _read_files(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> dict[
     return files
 
 
-def _check_corpus(corpus: Lookup, table: Table) -> None:
+def _check_corpus(corpus: Lookup, table: Table, sample: Table | None) -> None:
     if len(corpus.ids) < 2 or not any(corpus.texts):
         raise UserError(
             f"{table.name} has nothing to choose among. A corpus needs two texts or more."
         )
-    if (unfit := np.array([len(one.split()) != 1 for one in corpus.ids])).any():
+    if (blank := corpus.ids == "").any():
         raise UserError(
-            f"{table.name} has the id {corpus.ids[unfit][0]!r} ({table.where(unfit)}), which "
-            "cannot go in a list split by spaces. Give each document an id without any."
+            f"{table.name} has a row without an id ({table.where(blank)}). Give it one."
+        )
+    if sample and (spaced := np.array([len(one.split()) > 1 for one in corpus.ids])).any():
+        raise UserError(
+            f"{table.name} has the id {corpus.ids[spaced][0]!r} ({table.where(spaced)}), which "
+            f"cannot go in the lists of {sample.name}: spaces separate them. Use ids without any."
         )
 
 

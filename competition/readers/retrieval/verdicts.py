@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from ...runtime.arrays import Floats, Strings
-from ..formats.cells import PLACEHOLDERS, numbers
+from ...text.gaps import PLACEHOLDERS
+from ..formats.cells import numbers
 from ..formats.table import strings
 from ..inference.labels import meaning
 

@@ -1,7 +1,7 @@
 """Which columns hold a question's options, and how its label names one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from ...dataset.reading import Options
 from ...runtime.arrays import Ints
 from ...runtime.errors import UserError
 from ...settings.data import NONE, DataSettings
+from ...text.gaps import PLACEHOLDERS
 from ..formats import limits, names
-from ..formats.cells import PLACEHOLDERS
 from ..formats.table import Table
 from ..inference.extras import lacks
 from ..inference.labels import meaning
@@ -52,6 +52,8 @@ def find_option_columns(table: Table, data: DataSettings) -> list[str]:
             are_twins = len(series) == 2 and others and all(map(names.side, others))
             if offered and not are_twins and (others or len(series) > 2):
                 return series
+        if stem in _RESPONSE and others and len(series) > 1 and _is_answered(table, marked):
+            return series
         if sum(name in texts for name in series) < 2:
             continue
         prompts = [name for name in others if name in names.QUESTION or name in PROMPT]
@@ -67,6 +69,13 @@ def find_option_columns(table: Table, data: DataSettings) -> list[str]:
             )
     _refuse_listed_options(table, [n for n, c in table.columns.items() if n in texts or c.is_text])
     return []
+
+
+def _is_answered(table: Table, marked: Mapping[str, str]) -> bool:
+    """Whether a column names one of them in each row, as it does where options are numbers."""
+    letters = {name.casefold() for pair in marked.items() for name in pair if not name.isdecimal()}
+    answers = ({cell.casefold() for cell in column.sample} for column in table.columns.values())
+    return any(len(own) > 1 and own <= letters for own in answers)
 
 
 def _refuse_listed_options(table: Table, texts: Sequence[str]) -> None:

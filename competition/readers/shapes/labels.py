@@ -8,13 +8,15 @@ import numpy as np
 
 from ...runtime.arrays import Floats
 from ...runtime.errors import UserError
+from ...text.gaps import PLACEHOLDERS
 from ...text.respelling import unify_ids
 from ..formats import limits, names
-from ..formats.cells import PLACEHOLDERS, Column, numbers
+from ..formats.cells import Column, numbers
 from ..formats.table import Table, strings
 from ..inference.label_columns import ROUNDING, one_hot
 from ..inference.labels import meaning
 from ..inference.roles import find_id
+from ..values import plain_numbers
 
 LABEL = "label"
 _MERGED = "all labels"
@@ -87,7 +89,7 @@ def values_of(table: Table, columns: Sequence[str]) -> Floats:
     """(rows, columns), NaN where a cell is blank."""
     values = np.empty((len(table), len(columns)))
     for column, name in zip(values.T, columns, strict=True):
-        cells = table[name]
+        cells = plain_numbers(table, name)
         column[:] = numbers(cells)
         unread = np.isnan(column)
         column[unread] = numbers(strings(map(meaning, cells[unread])))

@@ -13,8 +13,9 @@ from ...scoring.tasks.choice import LOST, TIED, WON, Choice, Preference
 from ...scoring.tasks.multiclass import Multiclass
 from ...scoring.tasks.task import Task
 from ...settings.data import DataSettings
+from ...text.gaps import PLACEHOLDERS
 from ..formats import limits
-from ..formats.cells import PLACEHOLDERS, Column
+from ..formats.cells import Column
 from ..formats.table import Table, row_numbers, strings
 from ..inference.labels import Spelling, meaning
 from ..inference.roles import find_id

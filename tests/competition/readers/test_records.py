@@ -30,8 +30,8 @@ def twins(left="{}_1", right="{}_2"):
 def test_two_tables_need_no_flag():
     dataset = read({"missing": ["n/a"]})
     assert dataset.reading.records.describe() == (
-        "Fields: name~title (text), brand (name), description (category, left only), "
-        "price (number)."
+        "Fields: name~title (text), brand (name), price (number), "
+        "description (category, left only)."
     )
     row, (left, right, _) = dataset.train.iloc[0], PAIRS.iloc[0]
     assert row["left:text:name~title"] == LEFT.set_index("id")["name"][left]

@@ -3,7 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from pairstack.competition.text.values import dates, has_days_first, has_decimal_commas, quantity
+from pairstack.competition.text.notation import Notation, clues_of
+from pairstack.competition.text.values import dates, quantity
 
 
 @pytest.mark.parametrize(
@@ -37,11 +38,14 @@ def test_what_is_no_quantity(cell):
 
 
 def test_a_column_tells_what_its_separators_mean():
-    assert has_decimal_commas(["1,500", "2,5"])
-    assert not has_decimal_commas(["1,500", "2.5"])
+    def told(kind, *cells):
+        return Notation().given(clues_of(cells, kind))
+
+    assert told("number", "1,500", "2,5").decimal == ","
+    assert told("number", "1,500", "2.5").decimal == "."
     assert quantity("1,500", decimal_commas=True).number == 1.5
-    assert has_days_first(["01/02/2003", "25/02/2003"])
-    assert not has_days_first(["01/02/2003", "02/25/2003"])
+    assert told("date", "01/02/2003", "25/02/2003").days_first
+    assert told("date", "01/02/2003", "02/25/2003").days_first is False
 
 
 def test_one_day_in_many_spellings():

@@ -11,7 +11,9 @@ def frame(values):
 
 
 def fitted(values):
-    return PairFeatures(extra=["kind"], families=["columns"]).fit(frame(values))
+    return PairFeatures(extra=["kind"], families=["columns"]).fit(
+        frame(values).astype({"kind": "category"})
+    )
 
 
 @pytest.mark.parametrize("format_1", [False, True])

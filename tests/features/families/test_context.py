@@ -108,5 +108,5 @@ def test_user_columns():
         "votes": [2, 4, approx(1e30)],
         "votes:missing": [1, 0, 0],
     }
-    with pytest.raises(UserError, match="'votes' must hold numbers"):
+    with pytest.raises(UserError, match="no number in the column votes"):
         model.transform(rows.assign(votes="many"))
