@@ -60,6 +60,12 @@ def half_removed(data, seed):
     return some_matches(replace(data, right=data.right.sample(frac=0.5, random_state=seed)), seed)
 
 
+def matched_rows_half_removed(data, seed):
+    """For a truth that omits matches: only of these rows is it certain which have none."""
+    left = data.left[data.left["id"].isin(data.matches()["left_id"])]
+    return half_removed(replace(data, left=left), seed)
+
+
 def as_two_tables(data, seed):
     """Each person's first record, against the second record of a fifth of them."""
     place = data.left.groupby(data.left["id"].map(data.entity)).cumcount()
@@ -137,7 +143,7 @@ def of_entities(name, degrade):
 CASES = {
     "febrl3-two-tables": of_entities("febrl3", as_two_tables),
     "abt-buy-half": of_entities("abt-buy", half_removed),
-    "imdb-tmdb-matches": of_entities("imdb-tmdb", some_matches),
+    "imdb-tmdb-half": of_entities("imdb-tmdb", matched_rows_half_removed),
     "amazon-google-matches": of_entities("amazon-google", some_matches),
     "amazon-google-complete": of_entities(
         "amazon-google", partial(some_matches, count=400, complete_labels=True)

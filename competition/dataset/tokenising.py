@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.arrays import Ints, Strings
-from ..runtime.files import read_json, write_json
-from ..runtime.mapped import map_arrays, write_mappable
+from ..runtime.files import read_json, write_arrays, write_json
+from ..runtime.mapped import map_arrays
 from ..runtime.packed import pack, unpack
 from ..text.tokenizer import Tokenizer
 from .pairs import LEVELS, Level, Pairs, Texts, Tokens
@@ -108,7 +108,7 @@ def save_texts(texts: Texts, folder: Path) -> None:
         tokens = texts.at(level)
         arrays |= {f"{level}.ids": tokens.ids, f"{level}.offsets": tokens.offsets}
         about[level] = {"vocabulary": tokens.vocabulary, "known": tokens.known}
-    write_mappable(folder / "tokens.safetensors", arrays)
+    write_arrays(folder / "tokens.safetensors", arrays)
     write_json(folder / "texts.json", about)
 
 

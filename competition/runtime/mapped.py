@@ -10,15 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .files import write_arrays
-
 Array = NDArray[Any]
 Place = tuple[Path, int, tuple[int, ...], str]
 """An array's file, offset, shape and type."""
 
 _TYPES = {"U8": "|u1", "I32": "<i4", "I64": "<i8", "F32": "<f4"}
-
-write_mappable = write_arrays
 
 
 def map_arrays(path: Path) -> dict[str, Array]:

@@ -37,6 +37,11 @@ _UNKNOWN_SHARE = (
     f"{_FEWEST_UNLABELLED} rows or more to predict with --test or --left-table, or list rows "
     "without a match, with an empty right id."
 )
+_CONTESTED = (
+    "many unlabelled rows resemble a right row that is known to match another, and a list of "
+    "matches does not tell whether they match it too. For a score, list some rows without a match, "
+    "with an empty right id."
+)
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,8 @@ def complete_labels(
     no_score = _INCOMPLETE.format(listed) if incomplete else None
     share, notes, rest = None, list[str](), None
     if hides := decides and retrieval.lacks_rows_without_match:
-        rest = _look_alikes(retrieval, splits["train"], fold, search)
+        rest, contested = _look_alikes(retrieval, splits["train"], fold, search)
+        no_score = no_score or (_CONTESTED if contested else None)
         for name, one in splits.items():
             one = one.with_copies(
                 partial(search, name, one.queries), guesser if incomplete else None
@@ -143,19 +149,22 @@ def _non_matches(queries: Queries, corpus: Lookup) -> Floats:
 
 def _look_alikes(
     retrieval: Retrieval, train: LabelledCandidates, fold: Ints, search: Search
-) -> _Sample | None:
-    """The unlabelled left rows, if a document seems to match one left row at most."""
+) -> tuple[_Sample | None, bool]:
+    """The unlabelled left rows, if a document seems to match one left row at most.
+
+    And whether the labels suggest so, while those rows do not.
+    """
     queries, corpus, rest = train.queries, retrieval.corpus, retrieval.unlabelled
     matches = queries.matches
     assert matches is not None
     if retrieval.one_table or rest is None or not len(rest.ids):
-        return None
+        return None, False
     if len(np.unique(matches.documents)) < 0.98 * len(matches.documents):
-        return None
+        return None, False
     sample = _Sample.of(rest, retrieval, search)
     best, owners = train.claims(sample.found)
     if not len(best):
-        return None
+        return None, False
     theirs = agreement(
         sample.table, corpus, sample.found.queries[best], sample.found.documents[best]
     )
@@ -169,7 +178,9 @@ def _look_alikes(
     )
     share = examples.share_listed()
     is_alone = share / (share + (1 - share) * sample.scale) >= _COMPLETE
-    return sample if is_alone and examples.are_copies() else None
+    if not examples.are_copies():
+        return None, False
+    return (sample, False) if is_alone else (None, True)
 
 
 def _look_alike_count(split: LabelledCandidates, rest: _Sample, share: float) -> float:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.mapped import map_arrays, write_mappable
+from ...competition.runtime.files import write_arrays
+from ...competition.runtime.mapped import map_arrays
 from ...competition.runtime.progress import progress
 from .embedding import Embedder
 from .sources import Bm25, Characters, Encoding, SentenceVectors, Source
@@ -47,7 +48,7 @@ class CorpusIndex:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, source in self.sources.items():
-            write_mappable(folder / f"{name}.safetensors", source.arrays)
+            write_arrays(folder / f"{name}.safetensors", source.arrays)
 
     @classmethod
     def load(cls, folder: Path, size: int, embedder: Embedder | None) -> "CorpusIndex":

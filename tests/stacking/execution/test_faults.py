@@ -86,6 +86,8 @@ def test_damage_to_every_file_is_mended(harm):
     first = run(**settings).blend().submission
     files = [path for path in Path("w").rglob("*") if path.is_file() and path.stat().st_size]
     for path in files:
+        if path.name in ("preset.json", "uses.json"):  # only the user can tell what these held
+            continue
         content = bytearray(path.read_bytes())
         if harm == "cut":
             path.write_bytes(content[: len(content) // 2])
