@@ -37,7 +37,7 @@ class ResimNet(Net):
 
 class QcnNet(Net):
     options: QcnOptions
-    has_attention = True
+    has_attention = reads_spellings = True
 
     def build(self, shape: "Shape") -> "Network":
         from .architectures.qcn import Qcn

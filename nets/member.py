@@ -27,6 +27,7 @@ from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
 from .architectures.net_options import NetOptions, TrainingOptions
 from .batches.batching import Rows
+from .batches.rare_tokens import by_bucket, rare_tokens
 
 if TYPE_CHECKING:
     from .architectures.network import Network, Shape
@@ -180,6 +181,8 @@ class Net(TrainedNet[NetOptions]):
     """A net that starts from token vectors. A subclass builds the architecture."""
 
     has_attention: ClassVar[bool] = False
+    reads_spellings: ClassVar[bool] = False
+    """Whether it tells tokens apart by their letters, and so needs no vector for a rare one."""
 
     @abstractmethod
     def build(self, shape: "Shape") -> "Network":
@@ -200,9 +203,10 @@ class Net(TrainedNet[NetOptions]):
     def create(self, examples: Examples, context: Context) -> Rows:
         options, spec = self.options, self.options.vector_spec()
         vectors = None if spec is None else context.vectors.get(spec)
-        tokens = examples.inputs.pairs.texts.at(options.level).known
+        tokens = examples.inputs.pairs.texts.at(options.level)
         size = options.vector_size if vectors is None else vectors.shape[1]
-        self.network = self.build(self.shape(examples.inputs, tokens, size))
+        self.network = self.build(self.shape(examples.inputs, tokens.known, size))
+        self._buckets: dict[int, int] = {}
         rows = self.read(examples.inputs)
         if (cut := np.mean(rows.texts.spans.lengths >= options.max_tokens)) > _MOST_CUT:
             log.warning(
@@ -211,15 +215,21 @@ class Net(TrainedNet[NetOptions]):
                 options.max_tokens,
             )
         self.network.vectors.initialise(vectors, rows.texts.values)
-        return rows
+        rare, buckets = rare_tokens(examples.inputs.pairs, options.level, options.min_texts)
+        self._buckets = {} if self.reads_spellings else buckets
+        self.network.vectors.forget(np.setdiff1d(rare, np.fromiter(self._buckets.values(), int)))
+        return self.read(examples.inputs) if self._buckets else rows
 
     def read(self, inputs: Inputs) -> Rows:
-        options = self.options
-        return Rows(
-            inputs, options.level, options.max_tokens, join_fields=self.network.joins_fields
-        )
+        options, network = self.options, self.network
+        tokens = by_bucket(inputs.pairs.texts.at(options.level), self._buckets, network.vectors.has)
+        return Rows(inputs, tokens, options.max_tokens, join_fields=network.joins_fields)
+
+    def describe(self) -> dict[str, Any]:
+        return {"buckets": sorted(self._buckets.items())}
 
     def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Network":
+        self._buckets = dict(description.get("buckets", ()))
         return self.build(shape)
 
     def attention(self, inputs: Inputs) -> list[dict[str, AttentionMap]]:

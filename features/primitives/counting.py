@@ -66,6 +66,11 @@ def texts_with(counts: Counts) -> Ints:
     return np.bincount(counts.matrix.indices, minlength=len(counts.keys))
 
 
+def texts_having(tokens: Tokens) -> Ints:
+    """For each known token, the number of texts in which it occurs."""
+    return texts_with(count(tokens))[: tokens.known]
+
+
 def fit_idf(tokens: Tokens, n: int, name: str) -> dict[str, Any]:
     """Smoothed inverse document frequencies, as the entries of a state that `idf` looks up."""
     counts = count(tokens, n, known_only=True)

@@ -59,6 +59,8 @@ class NetOptions(TrainingOptions):
     vectors: Literal["word2vec", "glove", "random"] = "word2vec"
     vectors_file: str | None = None
     vector_size: int = 100
+    min_texts: int = field(default=3, metadata=NEUTRAL)
+    """A token in fewer training texts counts as unknown, so that a bundle need not hold it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

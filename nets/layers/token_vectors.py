@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.arrays import Bools, Floats, Ints
 from ...competition.runtime.devices import send
 
 _SCALE = 0.5
@@ -38,6 +38,16 @@ class TokenVectors(nn.Module):
             ).to(table)
         self.table.copy_(table * _SCALE)
 
+    def forget(self, tokens: Ints) -> None:
+        """Make these like unknown tokens. A row of zeros never learns."""
+        self.table[send(tokens, self.table.device)] = 0
+
+    def has(self, tokens: Ints) -> Bools:
+        """Whether each of these has a vector."""
+        found = tokens < len(self.table)
+        found[found] = self.table[send(tokens[found], self.table.device)].any(dim=1).cpu().numpy()
+        return found
+
     def forward(self, tokens: Ints) -> Tensor:
         """The vectors of distinct tokens in rising order, which puts the unknown ones last."""
         known = send(tokens[tokens < len(self.table)], self.table.device)
@@ -66,4 +76,4 @@ class RowAdam:
         self.square.index_copy_(0, indices, square)
         rate *= (1 - 0.999**number) ** 0.5 / (1 - 0.9**number)
         moved = rows.addcdiv(mean, square.sqrt_().add_(1e-8), value=-rate)
-        self.vectors.table.index_copy_(0, indices, moved)
+        self.vectors.table.index_copy_(0, indices, moved * rows.any(dim=1, keepdim=True))

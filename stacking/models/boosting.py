@@ -1,5 +1,6 @@
 """LightGBM over the handcrafted features and the sparse shared and unshared tokens."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -243,6 +244,14 @@ class Boosting(Member[BoostingOptions]):
         if not blocks:
             return inputs.features.values
         return sparse.hstack([sparse.csr_matrix(inputs.features.values), *blocks], format="csr")
+
+
+def hide_ranges(models: Path) -> None:
+    """LightGBM notes each column's lowest and highest value, which predicting does not read."""
+    for path in models.rglob("trees.txt"):
+        head, mark, rest = path.read_bytes().partition(b"\nfeature_infos=")
+        ranges, end, rest = rest.partition(b"\n")
+        path.write_bytes(head + mark + re.sub(rb"\[\S+\]", b"[0:1]", ranges) + end + rest)
 
 
 def _library() -> Any:

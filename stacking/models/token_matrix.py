@@ -14,7 +14,9 @@ from scipy import sparse
 from ...competition.dataset.pairs import LEVELS, Level, Pairs, Tokens
 from ...competition.member import Inputs
 from ...competition.runtime.arrays import Ints
+from ...competition.runtime.digest import digest
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ...features.primitives.counting import RARE
 
 _ALPHABET = 200
 """With more characters than this, one character means something (Chinese, Korean)."""
@@ -26,10 +28,12 @@ class TokenMatrix:
 
     grams: dict[tuple[Level, int], Ints]
     authors: list[str]
+    digests: bool = False
+    """Whether `authors` holds digests in place of names."""
 
     @classmethod
     def fit(cls, inputs: Inputs, most: int, *, longest: int) -> "TokenMatrix":
-        """Keep, of each kind, the `most` n-grams that stand in most texts, and in at least two."""
+        """Keep, of each kind, the `most` n-grams that stand in most texts, and are not rare."""
         pairs = inputs.pairs
         if not most:
             return cls({}, [])
@@ -40,11 +44,11 @@ class TokenMatrix:
             distinct, columns = np.unique(codes, return_inverse=True)
             counts = _presence(texts, columns, (len(pairs.texts), len(distinct))).getnnz(axis=0)
             best = np.argsort(-counts, kind="stable")[:most]
-            grams[level, order] = np.sort(distinct[best[counts[best] >= 2]])
+            grams[level, order] = np.sort(distinct[best[counts[best] > RARE]])
         if pairs.author is None or not _may_use_authors(inputs):
             return cls(grams, [])
         posts = Counter(pairs.author.tolist()).most_common(most)
-        return cls(grams, [author for author, count in posts if author and count >= 2])
+        return cls(grams, [author for author, count in posts if author and count > RARE])
 
     def blocks(self, pairs: Pairs, *, symmetric: bool) -> list[sparse.csr_matrix]:
         """Matrices of 0 and 1, a row per pair. For a symmetric task they ignore the order."""
@@ -90,7 +94,8 @@ class TokenMatrix:
             openings = words.ids[words.offsets[pairs.right[rows]]]
             indicators.append(_among(self.grams["word", 1], rows, openings, len(pairs)))
         if pairs.author is not None and self.authors:
-            columns = pd.Index(self.authors).get_indexer(pd.Index(pairs.author))
+            authors = [*map(digest, pairs.author)] if self.digests else pairs.author
+            columns = pd.Index(self.authors).get_indexer(pd.Index(authors))
             rows = np.flatnonzero(columns >= 0)
             indicators.append(_presence(rows, columns[rows], (len(pairs), len(self.authors))))
         return indicators
@@ -98,7 +103,8 @@ class TokenMatrix:
     def save(self, folder: Path) -> None:
         arrays = {f"{level} {order}": codes for (level, order), codes in self.grams.items()}
         write_arrays(folder / "grams.safetensors", arrays)
-        write_json(folder / "columns.json", {"kinds": list(self.grams), "authors": self.authors})
+        names = {"kinds": list(self.grams), "authors": self.authors, "digests": self.digests}
+        write_json(folder / "columns.json", names)
 
     @classmethod
     def load(cls, folder: Path) -> "TokenMatrix":
@@ -107,7 +113,14 @@ class TokenMatrix:
             read_json(folder / "columns.json"),
         )
         grams = {(level, order): arrays[f"{level} {order}"] for level, order in names["kinds"]}
-        return cls(grams, names["authors"])
+        return cls(grams, names["authors"], names.get("digests", False))
+
+
+def hide_authors(models: Path) -> None:
+    """Put digests in place of the names, in every model that is saved below this folder."""
+    for folder in [path.parent for path in models.rglob("grams.safetensors")]:
+        stored = TokenMatrix.load(folder)
+        TokenMatrix(stored.grams, [*map(digest, stored.authors)], digests=True).save(folder)
 
 
 def _compared(shared: Any, left: Any, right: Any, symmetric: bool, grouped: bool) -> list[Any]:

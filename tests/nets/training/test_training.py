@@ -278,5 +278,6 @@ def test_another_seed_is_another_model_and_idle_options_keep_the_key():
     for member in (first, second):
         member.fit(examples, Context())
     assert not np.allclose(*(m.predict(examples.inputs, Context()) for m in (first, second)))
-    without = {k: v for k, v in asdict(first.options).items() if k not in ("seed", "precision")}
+    idle = ("seed", "precision", "min_texts")
+    without = {k: v for k, v in asdict(first.options).items() if k not in idle}
     assert digest(without) == digest(first.options) != digest(second.options)

@@ -1,6 +1,8 @@
 """One conformance suite over every member."""
 
+from collections import Counter
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -117,11 +119,15 @@ def test_token_columns_count_what_sets_would():
     shared, unshared, shared_pairs, _ = TokenMatrix.fit(Inputs(pairs), 10_000, longest=2).blocks(
         pairs, symmetric=True
     )
-    for row in range(50):
-        left, right = (pairs.texts.word.spell(side[row]) for side in (pairs.left, pairs.right))
+    texts = [pairs.texts.word.spell(text) for text in range(len(pairs.texts))]
+    bigrams = Counter(bigram for text in texts for bigram in set(pairwise(text)))
+    assert shared_pairs.sum()
+    for row in range(len(pairs)):
+        left, right = texts[pairs.left[row]], texts[pairs.right[row]]
         assert shared[row].sum() == len(set(left) & set(right))
         assert unshared[row].sum() == len(set(left) ^ set(right))
-        assert shared_pairs[row].sum() == max(len(set(left) & set(right)) - 1, 0)
+        both = set(pairwise(left)) & set(pairwise(right))
+        assert shared_pairs[row].sum() == sum(bigrams[bigram] >= 3 for bigram in both)
 
 
 @pytest.mark.parametrize(("feature", "uses_authors"), [("thread.size", True), ("edit.x", False)])
