@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from ..competition.dataset.form import SubmissionForm
 from ..competition.dataset.reading import FILE_FORMAT, Options
+from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.formats import names
@@ -64,7 +65,7 @@ def load(
     files = [Path(allow)] if isinstance(allow, str | Path) else [Path(file) for file in allow]
     folder, threads = Path(folder).absolute(), Hardware(threads, device).threads
     try:
-        return Bundle(folder, open_bundle(folder, files, device=device, threads=threads))
+        return Bundle(folder, open_bundle(folder, files, device=device, threads=threads), files)
     except LineEndsError:
         return _load_copy(folder, files, device, threads)
 
@@ -85,8 +86,8 @@ def _load_copy(folder: Path, allow: list[Path], device: str, threads: int) -> "B
             raise UserError(str(error).replace(str(copy), str(folder))) from None
         raise
     # A member of the user's own may read its files only when it predicts.
-    weakref.finalize(scorer, shutil.rmtree, copy, ignore_errors=True)
-    return Bundle(folder, scorer)
+    weakref.finalize(scorer.ensemble, shutil.rmtree, copy, ignore_errors=True)
+    return Bundle(folder, scorer, allow)
 
 
 class Bundle:
@@ -97,7 +98,14 @@ class Bundle:
     labels = bundle.decide(scores)
     """
 
-    def __init__(self, folder: Path, scorer: Scorer) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        scorer: Scorer,
+        inputs: Sequence[Path] = (),
+        known_queries: Sequence[Path | pd.DataFrame] = (),
+    ) -> None:
+        self._inputs, self._known_queries = [path.absolute() for path in inputs], known_queries
         self._folder, self._scorer, self._task = folder, scorer, scorer.about.task
         self._warn_once = cache(log.warning)
         self._options, task = scorer.about.reading.options, self._task
@@ -123,6 +131,7 @@ class Bundle:
                 "This bundle finds its own candidates, and scores a pair only among them. Use "
                 "bundle.index().search_all(queries), or predict_file for a submission."
             )
+        self._complete(self._scorer)
         if not isinstance(pairs, pd.DataFrame | str | Path):
             pairs = list(pairs)
             if pairs and all(isinstance(pair, Mapping) for pair in pairs):
@@ -147,16 +156,38 @@ class Bundle:
         scores = np.concatenate(parts_scores)
         return scores if self._task.width > 1 else scores[:, 0]
 
-    def with_tables(self, left: Rows | None = None, right: Rows | None = None) -> "Bundle":
-        """The same model for other tables of records: ids, and rivals, are looked up in those."""
-        layout, tables = self._scorer.about.reading.records, {}
+    def with_tables(
+        self,
+        left: Rows | None = None,
+        right: Rows | None = None,
+        *,
+        known_queries: Rows | Sequence[Rows] = (),
+        encoding: str | None = None,
+    ) -> "Bundle":
+        """The same model with these tables of records: ids, and rivals, are looked up in them.
+
+        `known_queries` holds the training queries, for a retrieval model that compares new queries
+        with them, where the left table does not.
+        """
+        about, tables = self._scorer.about, {}
+        if not about.with_data:
+            encoding = encoding or about.reading.settings.get("encoding")
+        if about.one_table and right is None and self._scorer.lacking_tables:
+            right = left
         for side, given in zip(SIDES, (left, right), strict=True):
             if given is None:
                 continue
-            if layout is None or side not in self._scorer.tables:
+            if (layout := about.reading.records) is None or side not in about.table_sides:
                 raise UserError(f"This model was trained without a {side} table. Leave that out.")
-            tables[side] = make_lookup(read_beside(given, f"The {side} table"), layout, side)
-        return Bundle(self._folder, self._scorer.with_tables(tables)) if tables else self
+            table = read_beside(given, f"The {side} table", encoding)
+            tables[side] = make_lookup(table, layout, side)
+        many = [known_queries] if isinstance(known_queries, Rows) else known_queries
+        queries = [one if isinstance(one, pd.DataFrame) else Path(one).absolute() for one in many]
+        files = [Path(one) for one in (left, right, *queries) if isinstance(one, str | Path)]
+        scorer = self._scorer.with_tables(tables) if tables else self._scorer
+        return Bundle(
+            self._folder, scorer, [*self._inputs, *files], [*self._known_queries, *queries]
+        )
 
     def decide(self, scores: ArrayLike) -> list[str]:
         """The labels for what `predict` gave, by the threshold or the cuts that the run chose."""
@@ -179,7 +210,8 @@ class Bundle:
         file, such as `left`, `id`, `encoding` or `texts`.
         """
         file, named, rows = Path(file), Path(out), self._later_rows(data)
-        out = output_file(named, self._folder, [file, *rows.data.texts])
+        out = output_file(named, self._folder, [file, *rows.data.texts, *self._inputs])
+        self._scorer = self._complete(self._scorer)
         given = self._scorer.about.reading.settings.items()
         if kept := [f"{key} = {v}" for key, v in given if key in FILE_FORMAT and key not in data]:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
@@ -226,16 +258,48 @@ class Bundle:
         if corpus is None:
             if "right" not in scorer.tables:
                 raise UserError("This bundle holds no corpus. Name one to search.")
-            return Index(scorer, scorer.tables["right"], positive, scorer.index)
-        if isinstance(corpus, str | Path) and Path(corpus).is_dir():
+            table = scorer.tables["right"]
+        elif isinstance(corpus, str | Path) and Path(corpus).is_dir():
             table, stored = open_index(Path(corpus), scorer)
         else:
             table = records_of(corpus, scorer.about.reading.records, "right", column, encoding)
-        if "right" in scorer.tables and table.digest != scorer.tables["right"].digest:
-            scorer = scorer.with_tables({"right": table})
-        elif "right" in scorer.tables:
+        if "right" in scorer.tables and table.digest == scorer.tables["right"].digest:
             stored = stored or scorer.index
-        return Index(scorer, table, positive, stored)
+        elif "right" in scorer.about.table_sides:
+            scorer = scorer.with_tables({"right": table})
+        return Index(self._complete(scorer), table, positive, stored)
+
+    def _complete(self, scorer: Scorer) -> Scorer:
+        """With all that it needs of the user's data, without which it would score worse."""
+        about, finder, tables = scorer.about, scorer.finder, scorer.tables
+        if flags := about.table_flags(scorer.lacking_tables):
+            raise UserError(
+                f"The bundle {self._folder} holds no tables of records, and its model needs them. "
+                f"Name them with {' and '.join(flags)} (in Python, with_tables), or export the "
+                "bundle with --with-data."
+            )
+        if finder is None or not finder.lacks_queries:
+            return scorer
+        known = [self._read_queries(rows, tables) for rows in self._known_queries]
+        known += [tables["left"]] if "left" in tables else []
+        finder = finder.with_queries(text for table in known for text in table.texts)
+        if finder.lacks_queries:
+            raise UserError(
+                f"The model in {self._folder} compares a query with its training queries, which "
+                "the bundle does not hold, and which are not all among those given. Name the file "
+                "that held their texts in training with --known-queries (in Python, "
+                "with_tables(known_queries=...)), or export the bundle with --with-data."
+            )
+        return replace(scorer, finder=finder)
+
+    def _read_queries(self, rows: Path | pd.DataFrame, tables: Lookups) -> Lookup:
+        """As in training, where the left table held their texts if there was one."""
+        about, data = self._scorer.about, self._later_rows({}).data
+        if (layout := about.reading.records) and "left" in about.table_sides:
+            return make_lookup(
+                read_beside(rows, "The known queries", data.encoding), layout, "left"
+            )
+        return later_queries(rows, data, about.reading, tables).table
 
     def _candidates_of(self, file: Path, data: DataSettings) -> Iterator[Part]:
         """For a file of queries. Their `total` counts candidates as if each query had all."""

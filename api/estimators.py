@@ -23,12 +23,13 @@ from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import show_messages, silenced
 from ..competition.settings.data import DataSettings
 from ..competition.settings.sections import Settings
-from ..stacking.bundle.folder import check_destination
+from ..stacking.bundle.folder import MANIFEST, writing
 from .bundle import Bundle, load
 from .estimator_inputs import GROUP, as_frame, label_roles, with_roles
 from .run import Run
 
 _KEYWORDS = {*Settings.model_fields, *DataSettings.model_fields, "jobs", "device", "ray", "work"}
+_KEYWORDS |= {"with_data"}
 _KEYWORDS -= {"train", "valid", "test", "sample_submission", "label", "train_labels", "choice"}
 
 
@@ -58,14 +59,15 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
             if name not in self.get_params():
                 _check_name(name)
             setattr(self, name, _replaced(getattr(self, name, None), inner, value))
+        self.__dict__.pop("_bundle", None)
         return self
 
     def export(self, out: str | Path) -> Path:
         """Write the fitted model as a bundle. A classifier's labels are places in `classes_`."""
         check_is_fitted(self)
-        check_destination(Path(out))
-        shutil.rmtree(out, ignore_errors=True)
-        self._unpack(Path(out))
+        with writing(Path(out)) as folder:
+            self._unpack(folder)
+            (folder / MANIFEST).unlink()
         return Path(out)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,6 +83,7 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
         verbose, frame = settings.pop("verbose"), as_frame(X)
         for name in settings:
             _check_name(name)
+        with_data = settings.pop("with_data", False)
         check_consistent_length(frame, *labels.values(), groups)
         self.n_features_in_ = frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)
@@ -100,7 +103,7 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
                     "at least once, and nothing else. `Run` reads other labels, and ties."
                 )
             self.scores_ = run.blend().scores
-            run.export(bundle)
+            self._needs_tables = bool(run.export(bundle, with_data=with_data).needs)
             files = [path for path in bundle.rglob("*") if path.is_file()]
             self._files = {path.relative_to(bundle).as_posix(): path.read_bytes() for path in files}
         self.__dict__.pop("_bundle", None)
@@ -117,11 +120,16 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
             self._unpack(folder)
             own, settings = [*folder.glob("code/*/*.py")], self.get_params()
             hardware = {key: settings[key] for key in ("device", "threads") if settings.get(key)}
-            self._bundle = load(folder, allow=own, **hardware)
+            bundle = load(folder, allow=own, **hardware)
             # A member of the user's own may read its files only when it predicts.
-            remove = weakref.finalize(self._bundle, shutil.rmtree, folder, ignore_errors=True)
+            remove = weakref.finalize(
+                bundle._scorer.ensemble, shutil.rmtree, folder, ignore_errors=True
+            )
             if not own:
                 remove()
+            if vars(self).get("_needs_tables"):
+                bundle = bundle.with_tables(settings.get("left_table"), settings.get("right_table"))
+            self._bundle = bundle
         return self._bundle
 
     def _unpack(self, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Exporting a run as a bundle."""
 
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,10 +31,19 @@ class Exported:
     """How far the blend's members, reloaded on the CPU, were from the run's on a sample of rows."""
     loss: Loss | None
     """What distilling cost."""
+    needs: list[str]
+    """The flags with which predicting must be given the data that the bundle does not hold."""
+    pretrained: dict[str, str | None]
+    """The pretrained models whose weights it holds, with the licences that their cards state."""
 
 
 def check_export(
-    competition: Competition, out: Path, *, distill: bool, distill_pairs: int | None
+    competition: Competition,
+    out: Path,
+    inputs: Sequence[Path],
+    *,
+    distill: bool,
+    distill_pairs: int | None,
 ) -> None:
     if distill and (competition.schema.record or competition.settings.collective):
         raise UserError(
@@ -50,6 +60,9 @@ def check_export(
     if distill_pairs is not None and not (distill and distill_pairs > 0):
         raise UserError("--distill-pairs takes a number above 0, and goes with --distill.")
     check_destination(out)
+    for path in inputs:
+        if path.is_file() and path.resolve().is_relative_to(out.resolve()):
+            raise UserError(f"Replacing {out} would delete the input {path}. Name a new folder.")
 
 
 def export(
@@ -69,8 +82,10 @@ def export(
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
         if candidates:
-            candidates.export(folder / FINDER, folder / INDEX)
-        scorer = write_blend(competition, features, trained, ensemble.pruned(), hardware, whole)
+            candidates.export(folder / FINDER, folder / INDEX, with_data=with_data)
+        scorer = write_blend(
+            competition, features, trained, ensemble.pruned(), hardware, whole, with_data=with_data
+        )
         difference = check_reproduced(competition, features, trained.predictions, scorer)
         if distill:
             student = write_student(competition, features, scorer, hardware, folder, distill_pairs)
@@ -81,4 +96,8 @@ def export(
             shutil.rmtree(whole)
         save_known_pairs(folder, sample_known_pairs(competition, blend))
     members = {name: len(models) for name, models in scorer.members.items()}
-    return Exported(out, members, size_of(out), difference, loss)
+    about = scorer.about
+    needs = [] if with_data else about.table_flags(about.table_sides)
+    needs += ["--known-queries"] if scorer.finder and scorer.finder.lacks_queries else []
+    licences = {model.name: model.licence for model in about.pretrained}
+    return Exported(out, members, size_of(out), difference, loss, needs, licences)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import chdir
 from dataclasses import replace
 from functools import wraps
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -19,7 +20,7 @@ from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
 from ..competition.readers.tables import Rows
 from ..competition.runtime.cores import limited_to
-from ..competition.runtime.destination import check_folder
+from ..competition.runtime.destination import check_file, check_folder
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import read_json, write_json
 from ..competition.runtime.progress import log, muted, show_messages
@@ -38,7 +39,8 @@ from ..stacking.stages.blending import Blend, apply_blend, fit_blend
 from ..stacking.stages.candidates import CandidateStore
 from ..stacking.stages.comparing import keep_outputs
 from ..stacking.stages.delivery import check_destination, deliver
-from ..stacking.stages.exchange import export_predictions, import_predictions
+from ..stacking.stages.exchange import export_predictions, import_predictions, prediction_file
+from ..stacking.stages.input_files import input_files
 from ..stacking.stages.lone_pairs import with_lone_model
 from ..stacking.stages.oof import Trained, collect, train_members
 from ..stacking.stages.planning import PlannedMember, plan_members
@@ -225,7 +227,7 @@ class Run:
         competition.work.require_writable()
         folder = self._home if out is None else Path.cwd()
         with chdir(folder):
-            check_destination(competition, out)
+            check_destination(competition, out, self._input_files())
         trained, limit = self._train(renew=renew)
         competition, features, members = self._competition, self._features, trained.predictions
         inputs = competition, features, members, self._plan, self._hardware.threads
@@ -287,7 +289,13 @@ class Run:
         """
         from .exporting import check_export, export
 
-        check_export(self._competition, Path(out), distill=distill, distill_pairs=distill_pairs)
+        check_export(
+            self._competition,
+            Path(out),
+            self._input_files(),
+            distill=distill,
+            distill_pairs=distill_pairs,
+        )
         trained, blend, _ = self._blend()
         blend = self._with_lone_model(blend, trained, always=True)
         inputs = self._competition, self._features, trained, blend, self._hardware
@@ -304,6 +312,9 @@ class Run:
     def export_predictions(self, folder: str | Path) -> list[Path]:
         """Write each member's out-of-fold, valid and test predictions as CSV files."""
         check_folder(Path(folder))
+        inputs = self._input_files()
+        for name, split in product(self._names, self._competition.splits):
+            check_file(prediction_file(Path(folder), name, split.name), inputs)
         trained, _ = self._train(renew=False)
         trained.raise_failures()
         members = trained.predictions
@@ -315,7 +326,7 @@ class Run:
         from ..report.report_data import ReportData
         from ..report.writing import report_path, write_report
 
-        path = report_path(self.work, out)
+        path = report_path(self.work, out, self._input_files())
         trained, blend, notes = self._blend()
         inputs = self._competition, self._features, trained, blend
         data = ReportData(*inputs, self._specs, notes, self._hardware.threads)
@@ -395,6 +406,9 @@ class Run:
         if not only_stored:
             for line in (store.plan.describe(), *completed.notes):
                 log.info("%s", line)
+
+    def _input_files(self) -> list[Path]:
+        return input_files(self._competition.settings, self._usage.record.competition)
 
     def _from_home(self, path: Path) -> Path:
         return path if Path.cwd() == self._home else self._home / path

@@ -32,6 +32,10 @@ Allow = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE.py", help="Run this file, for a family or member of your own."),
 ]
+KnownQueries = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="The training queries, if a retrieval model asks for them."),
+]
 Device = Annotated[str, typer.Option(help="For the nets: auto, cpu, mps, cuda or cuda:N.")]
 Threads = Annotated[int | None, typer.Option(help="By default OMP_NUM_THREADS, else one per core.")]
 
@@ -63,6 +67,11 @@ def export(
         print(f"On a sample of rows they are within {done.difference:.1g} of the run's.")
     else:
         _print_loss(done.loss)
+    for name, licence in done.pretrained.items():
+        terms = f"under the licence {licence}" if licence else "whose licence you must look up"
+        print(printable(f"It holds the pretrained model {name}, {terms}."))
+    if done.needs:
+        print(f"It holds none of your records. Predict with {' and '.join(done.needs)}.")
     print(printable(f"Bundle: {done.path} ({done.size / 1e6:.1f} MB)"))
 
 
@@ -83,6 +92,7 @@ def predict(
     texts: Annotated[list[Path] | None, _about_file("texts")] = None,
     left_table: Annotated[Path | None, _about_file("left_table")] = None,
     right_table: Annotated[Path | None, _about_file("right_table")] = None,
+    known_queries: KnownQueries = None,
     encoding: Annotated[str | None, _about_file("encoding")] = None,
     delimiter: Annotated[str | None, _about_file("delimiter")] = None,
     header: Annotated[bool | None, _about_file("header")] = None,
@@ -91,14 +101,13 @@ def predict(
 ) -> None:
     """Score a file of any size with a bundle, and write it in the submission's form."""
     from ..api.bundle import load
-    from ..stacking.bundle.folder import output_file
 
     columns = {"left": left, "right": right, "body": body, "group": group, "id": id_}
     layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
     data = _given(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
-    output_file(out, bundle, [*filter(None, (left_table, right_table))])
-    rows = model.with_tables(left_table, right_table).predict_file(file, out, scores=scores, **data)
+    model = model.with_tables(left_table, right_table, known_queries=known_queries or ())
+    rows = model.predict_file(file, out, scores=scores, **data)
     print(printable(f"Predictions: {out} (rows: {rows:,})"))
 
 
@@ -126,6 +135,10 @@ def search(
     candidates: Annotated[
         int | None, typer.Option(min=1, help="How many to score for each query or text.")
     ] = None,
+    left_table: Annotated[
+        Path | None, typer.Option(help="The left records, for a model that was trained with them.")
+    ] = None,
+    known_queries: KnownQueries = None,
     column: Annotated[str | None, typer.Option(help="The table's column of texts.")] = None,
     positive: Annotated[str | None, typer.Option(help="The label of a match.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The corpus's, such as gb18030.")] = None,
@@ -141,7 +154,7 @@ def search(
     from ..api.bundle import load
     from ..competition.submission.output_formats import check_ending
     from ..stacking.bundle.folder import output_file
-    from ..stacking.bundle.saved_index import check_new_folder
+    from ..stacking.bundle.saved_index import check_new_folder, index_files
 
     asked = (query is not None) + (queries is not None) + duplicates
     if asked > 1 or not (asked or save_index):
@@ -150,10 +163,15 @@ def search(
         check_new_folder(save_index)
     if threshold is not None and not duplicates:
         raise UserError("--threshold goes with --duplicates.")
-    destination = out and output_file(out, bundle, [corpus, *filter(None, [queries])])
+    inputs = [corpus, *filter(None, [queries, left_table]), *(known_queries or ()), *(allow or ())]
+    inputs += index_files(corpus)
+    destination = out and output_file(out, bundle, inputs)
+    if destination and save_index and destination.is_relative_to(save_index.resolve()):
+        raise UserError(f"--out {out} lies inside the index. Name a file outside it.")
     if out:
         check_ending(out)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
+    model = model.with_tables(left_table, known_queries=known_queries or ())
     index = model.index(corpus, column=column, encoding=encoding, positive=positive)
     if save_index:
         index.save(save_index)

@@ -162,6 +162,10 @@ class Family(ABC, Generic[OptionsT]):
     def fit(self, training: Training) -> State:
         return {}
 
+    def without_data(self, state: State) -> State:
+        """The state for a bundle: it gives the same values, but holds none of the user's data."""
+        return state
+
     @abstractmethod
     def transform(self, batch: Batch, state: State) -> Columns:
         """The same columns for every batch, each with a finite number per row."""

@@ -142,7 +142,7 @@ class FeatureStore:
             return {}
         if not artifact.exists():
             vectors = {spec: self.vectors(spec) for spec in self._vector_specs(name)}
-            corpus = self._corpus if "corpus" in family.reads else None
+            corpus = self.corpus if "corpus" in family.reads else None
             training = Training(
                 self._train.pairs,
                 vectors.__getitem__,
@@ -173,7 +173,7 @@ class FeatureStore:
         artifact = self.vectors_artifact(spec)
         if not artifact.exists():
             tokens = self._train.pairs.texts.at(spec.level)
-            corpus = None if spec.method == "file" else self._corpus
+            corpus = None if spec.method == "file" else self.corpus
             more = None if corpus is None else corpus.at(spec.level)
             with artifact.writing() as folder:
                 made = word_vectors.train_vectors(
@@ -240,7 +240,7 @@ class FeatureStore:
         return [self._work.artifact("corpus", "tokens", version=1, depends=hashes, parents=parents)]
 
     @cached_property
-    def _corpus(self) -> Texts | None:
+    def corpus(self) -> Texts | None:
         if not self._corpus_artifacts:
             return None
         (artifact,), train = self._corpus_artifacts, self._train

@@ -46,11 +46,11 @@ _WITHOUT_SCORES = ("features", "data")
 """The sections that hold where the labels give no score."""
 
 
-def report_path(work: Path, out: str | Path | None) -> Path:
-    """Checked before anything trains. The ending keeps the report from replacing an input."""
+def report_path(work: Path, out: str | Path | None, inputs: Iterable[Path]) -> Path:
+    """Checked before anything trains."""
     path = work / "report.html" if out is None else Path(out)
     if out is not None:
-        check_file(path, what="The report")
+        check_file(path, inputs, "The report")
     if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
         example = path / "report.html" if path.is_dir() else path.parent / f"{path.stem}.html"
         raise UserError(f"The report cannot be written to {path}. Name a file such as {example}.")

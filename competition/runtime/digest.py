@@ -30,6 +30,12 @@ def digest_strings(strings: Sequence[str]) -> str:
     return hasher.hexdigest()[:_LENGTH]
 
 
+def digest_number(*texts: str) -> int:
+    """A hash that fits a 64-bit integer, and is quick enough for each token of a text."""
+    content = "\0".join(texts).encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
+
+
 def digest_file(path: Path) -> str:
     return sha256(path)[:_LENGTH]
 

@@ -86,20 +86,32 @@ def unify_ids(columns: list[Strings]) -> list[Strings]:
 
 def respell(cells: Strings, known: Iterable[str]) -> Strings:
     """Each cell as the one `known` category that it spells. If there is none or several, as is."""
-    codes, distinct = pd.factorize(cells)
     categories = set(known)
-    if categories.issuperset(distinct):
+    if categories.issuperset(cells):
         return cells
-    spelled = {category: category for category in categories}
-    keys: tuple[Callable[[str], str], ...] = (_folded, _number, _number_or_truth)
-    for key in keys:
-        meant: dict[str, list[str]] = {}
-        for category in categories:
-            meant.setdefault(key(category), []).append(category)
-        for cell in distinct:
-            if len(found := meant.get(key(cell), [])) == 1:
-                spelled.setdefault(cell, found[0])
-    return np.array([spelled.get(cell, cell) for cell in distinct], dtype=object)[codes]
+    return respell_by(cells, [*map(spellings, categories)], spellings)
+
+
+def spellings(cell: str) -> list[str]:
+    """The cell itself, then ever looser forms of it."""
+    return [cell, _folded(cell), _number(cell), _number_or_truth(cell)]
+
+
+def respell_by(
+    cells: Strings, known: list[list[str]], forms: Callable[[str], list[str]]
+) -> Strings:
+    """As `respell`, for categories that are known only by what `forms` makes of them."""
+    meant: dict[tuple[int, str], list[str]] = {}
+    for own in known:
+        for key in enumerate(own):
+            meant.setdefault(key, []).append(own[0])
+
+    def spelled(cell: str) -> str:
+        found = (meant.get(key, []) for key in enumerate(forms(cell)))
+        return next((categories[0] for categories in found if len(categories) == 1), cell)
+
+    codes, distinct = pd.factorize(cells)
+    return np.array([*map(spelled, distinct)], dtype=object)[codes]
 
 
 def _places(ids: list[str]) -> dict[str, int]:

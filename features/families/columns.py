@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from ...competition.runtime.arrays import Strings
+from ...competition.runtime.arrays import Floats, Strings
+from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import log
-from ...competition.text.respelling import respell
+from ...competition.text.respelling import respell, respell_by, spellings
 from ..batch import Batch, Columns
 from ..family import Family, Layout, State, Training
+from ..primitives.counting import RARE
 
 _LARGEST = 1e30
+_MANY_CATEGORIES = 12
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class UserColumns(Family[ColumnOptions]):
             "NAME": "A numeric column; the training median where it is empty or not finite",
             "NAME:missing": "Whether it was, if that happens in the training rows",
             "NAME=CATEGORY": "Whether a categorical column holds that frequent category",
-            "NAME:frequency": "The category's training rows; 1 for an unseen category too",
+            "NAME:frequency": "The category's training rows; 1 for a rare or unseen category",
         }
 
     def fit(self, training: Training) -> State:
@@ -52,14 +55,19 @@ class UserColumns(Family[ColumnOptions]):
         for name, values in sorted(training.pairs.extra.items()):
             if values.dtype == object:
                 counts = sorted(Counter(values.tolist()).items(), key=lambda c: (-c[1], c[0]))
-                recurring = {category: n for category, n in counts if n > 1}
-                once = [category for category, n in counts if n == 1]
+                # Among many values, that of two rows may be one person's name or number.
+                rare = RARE if len(counts) > _MANY_CATEGORIES else 1
+                recurring = {category: n for category, n in counts if n > rare}
+                once = [category for category, n in counts if n <= rare]
                 columns.append({"name": name, "counts": recurring, "once": once})
             else:
                 finite = values[np.isfinite(values)]
-                median = float(np.median(finite)) if len(finite) else 0.0
+                median = _rounded_median(finite.astype(float)) if len(finite) else 0.0
                 columns.append({"name": name, "median": median, "gaps": len(finite) < len(values)})
         return {"columns": columns}
+
+    def without_data(self, state: State) -> State:
+        return {"columns": [_as_digests(c) if "counts" in c else c for c in state["columns"]]}
 
     def transform(self, batch: Batch, state: State) -> Columns:
         found: dict[str, Any] = {}
@@ -82,12 +90,39 @@ class UserColumns(Family[ColumnOptions]):
         return found
 
 
+def _rounded_median(values: Floats) -> float:
+    """To a hundredth of the spread or finer, so that it is not one row's long number."""
+    low, median, high = np.percentile(values, [25, 50, 75]).tolist()
+    return float(round(median, 2 - int(np.floor(np.log10(high - low)))) if high > low else median)
+
+
+def _digests(category: str) -> list[str]:
+    return [*map(digest, spellings(category))]
+
+
+def _as_digests(column: Mapping[str, Any]) -> dict[str, Any]:
+    """A rare category is left out, unless it would pass for a frequent one's spelling."""
+    counts = column["counts"]
+    taken = {form for category in counts for form in spellings(category)}
+    alike = [category for category in column.get("once", ()) if taken & {*spellings(category)}]
+    return {
+        "name": column["name"],
+        "counts": {digest(category): count for category, count in counts.items()},
+        "digests": [*map(_digests, [*counts, *alike])],
+    }
+
+
 def _as_in_training(values: Strings, column: Mapping[str, Any]) -> Strings:
     """In the training rows' spelling. A state of format 1 lacks the categories seen only once."""
-    known = {*column["counts"], *column.get("once", ())}
-    values = respell(values, known)
+    given = values
+    if "digests" in column:
+        known = {forms[0] for forms in column["digests"]}
+        values = respell_by(values, column["digests"], _digests)
+    else:
+        known = {*column["counts"], *column.get("once", ())}
+        values = respell(values, known)
     unseen = Counter(value for value in values.tolist() if value not in known)
-    if unseen and any(values):  # bare pairs of texts have no columns, and a warning of their own
+    if unseen and any(given):  # bare pairs of texts have no columns, and a warning of their own
         log.warning(
             "In %s of %s rows, the column %s has a value %s in training (%s). Each counts as a "
             "rare category. If it means a known one, spell it as the training rows do.",

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...competition.dataset.schema import SIDES, Side, record_field
-from ...competition.runtime.arrays import Strings
+from ...competition.runtime.arrays import Ints, Strings
+from ...competition.runtime.digest import digest
 from ...competition.text.notation import Notation, clues_of
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
-from ..primitives.counting import ratio, row_sums, with_values
+from ..primitives.counting import RARE, ratio, row_sums, with_values
 from ..primitives.terms import COUNTERS, fit_weights, weighted, words
 from ..records.contacts import email_measures, phone_measures
 from ..records.figures import code_measures, date_measures, figures_in_texts, number_measures
@@ -81,7 +82,19 @@ class Fields(Family[NoOptions]):
         for name, (kind, sides) in _by_field(pairs.record).items():
             learn = _HABITS.get(kind)
             state["habits"][name] = learn and [learn(sides.get(side, ())) for side in SIDES]
+            if kind == "category":
+                usual = _usual_categories(sides, {"left": pairs.left, "right": pairs.right})
+                state["habits"][name] = [
+                    [c for c in o if c in usual] for o in state["habits"][name]
+                ]
         return state
+
+    def without_data(self, state: State) -> State:
+        habits = {
+            name: own and [[*map(digest, one)] if isinstance(one, list) else one for one in own]
+            for name, own in state["habits"].items()
+        }
+        return {**state, "habits": habits, "digests": True}
 
     def transform(self, batch: Batch, state: State) -> Columns:
         pairs, raw = batch.pairs, np.array(list(batch.texts.raw), object)
@@ -122,6 +135,13 @@ def field_of(column: str) -> str:
     return column.removeprefix("fields.").rpartition(":")[0] if column.startswith("fields.") else ""
 
 
+def _usual_categories(cells: Mapping[Side, Strings], records: Mapping[Side, Ints]) -> set[str]:
+    """Those of more than a few records, however many rows each record stands in."""
+    held = {pair for side, own in cells.items() for pair in zip(records[side], own, strict=True)}
+    counts = Counter(" ".join(words(cell)) for _, cell in held)
+    return {category for category, count in counts.items() if count > RARE}
+
+
 def _common_categories(cells: Any) -> list[str]:
     counts = Counter(" ".join(words(cell)) for cell in cells)
     return sorted(filter(None, counts), key=lambda one: (-counts[one], one))[:_COMMON_CATEGORIES]
@@ -152,8 +172,9 @@ def _measures(kind: str, values: Values, state: State, name: str) -> Measured:
         kind
     ):
         return by_value(values)
-    by_habit = {"number": number_measures, "date": date_measures, "category": category_measures}
-    return by_habit[kind](values, state["habits"][name])  # type: ignore[operator,no-any-return]
+    if kind == "category":
+        return category_measures(values, state["habits"][name], digests="digests" in state)
+    return {"number": number_measures, "date": date_measures}[kind](values, state["habits"][name])
 
 
 def _where_both(values: Values, measured: Measured) -> dict[str, Any]:

@@ -73,6 +73,10 @@ class Rivals(Family[NoOptions]):
     def fit(self, training: Training) -> State:
         return state_of(training.tables)
 
+    def without_data(self, state: State) -> State:
+        """All of it is made again from the tables that are given when predicting."""
+        return {}
+
     def release(self) -> None:
         self._loaded = None
 
@@ -88,7 +92,7 @@ class Rivals(Family[NoOptions]):
         ]
         if len(batch) and all((own < 0).all() for own in places):
             batch.warn(
-                "None of these records is in the tables that the model holds, so their rivals "
+                "None of these records is in the tables that the model has, so their rivals "
                 "come from those. For other tables, name them with --left-table and --right-table."
             )
         found: dict[str, Any] = {}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...competition.runtime.digest import digest
 from ..primitives.counting import ratio, row_sums, with_values
 from ..primitives.terms import count_grams, count_terms, dots, unit_vectors, weighted
 from .values import Measured, Values
@@ -72,7 +73,9 @@ def name_measures(values: Values) -> Measured:
     return {"jaro_winkler": values.score(JaroWinkler.similarity), **found}
 
 
-def category_measures(values: Values, common: list[list[str]]) -> Measured:
+def category_measures(
+    values: Values, common: list[list[str]], *, digests: bool = False
+) -> Measured:
     """`common` holds each side's commonest categories, for trees to learn which go together."""
     from rapidfuzz import fuzz
 
@@ -81,6 +84,7 @@ def category_measures(values: Values, common: list[list[str]]) -> Measured:
     meant = values.squashed + np.array(signs, object)
     found = {"equal": meant[values.left] == meant[values.right]}
     found["token_set_ratio"] = values.score(fuzz.token_set_ratio) / 100
+    names = np.array([*map(digest, values.spaced)], object) if digests else values.spaced
     for side, rows, own in zip(("left", "right"), (values.left, values.right), common, strict=True):
-        found |= {f"{side}={one}": (values.spaced == one)[rows] for one in own}
+        found |= {f"{side}={one}": (names == one)[rows] for one in own}
     return found

@@ -4,6 +4,7 @@ A field may be added here only with a default that keeps older bundles as they w
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, mode
 
 from ...competition.dataset.form import SubmissionForm
 from ...competition.dataset.reading import Reading
+from ...competition.dataset.schema import SIDES, Side
 from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json, write_json
@@ -20,7 +22,7 @@ from ...competition.settings.sections import StrictModel, TextSettings
 from ...features.family import Layout
 from .folder import damaged
 
-VOCABULARY, DICTIONARY, BLEND = "vocabulary.json", "dictionary.txt", "blend"
+DICTIONARY, MODELS, BLEND = "dictionary.txt", "members", "blend"
 FINDER, INDEX = "candidates", "index"
 
 _FILE = "model.json"
@@ -65,6 +67,16 @@ class Probes(StrictModel):
 
     pairs: list[tuple[str, str]] = Field(default_factory=list)
     scores: list[list[float]] = Field(default_factory=list)
+    own_tables: bool = False
+    """Whether their own texts stand in for the tables of records."""
+
+
+class Pretrained(StrictModel):
+    """A model of someone else's, whose weights the bundle holds."""
+
+    name: str
+    licence: str | None
+    """As its model card states it."""
 
 
 class Description(StrictModel):
@@ -85,6 +97,20 @@ class Description(StrictModel):
     reading: Reading
     form: SubmissionForm
     probes: Probes = Probes()
+    with_data: bool = True
+    one_table: bool = False
+    """Whether both sides' records came from the same table."""
+    pretrained: list[Pretrained] = Field(default_factory=list)
+
+    @property
+    def table_sides(self) -> list[Side]:
+        """The sides whose records came from a table."""
+        layout = self.reading.records
+        return [side for side in SIDES if layout and layout.side(side).key]
+
+    def table_flags(self, sides: Sequence[Side]) -> list[str]:
+        """What names these sides' tables. One table that serves both is named once."""
+        return [f"--{side}-table" for side in (sides[-1:] if self.one_table else sides)]
 
     def save(self, bundle: Path) -> None:
         write_json(bundle / _FILE, self.model_dump(), indent=1)
@@ -112,7 +138,7 @@ def table_file(bundle: Path, side: str) -> Path:
 
 
 def model_folder(bundle: Path, number: int, member: Component, fold: int) -> Path:
-    return bundle / "members" / _folder_name(number, member) / f"fold-{fold + 1}"
+    return bundle / MODELS / _folder_name(number, member) / f"fold-{fold + 1}"
 
 
 def _folder_name(number: int, piece: Component) -> str:

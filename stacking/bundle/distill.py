@@ -11,7 +11,6 @@ import pandas as pd
 from ...competition.competition import Competition
 from ...competition.dataset.pairs import Level
 from ...competition.dataset.schema import Schema
-from ...competition.dataset.tokenising import encode_rows
 from ...competition.member import Context, Examples, Inputs
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.progress import log, progress
@@ -23,10 +22,11 @@ from ..execution.hardware import Hardware
 from ..stages.blending import prediction_table
 from ..stages.oof import Predictions
 from .description import model_folder
-from .export import component, finish
+from .export import component, describe, finish
 from .scorer import Scorer
 from .student import NAME, Student, StudentOptions
 from .variations import Variations
+from .vocabulary import Vocabulary
 
 _TOKENS, _TOKENS_WITH_FROZEN_MODELS = 14_000_000, 2_000_000
 """How much text the teacher labels by default: some minutes for `quick` and for `standard`."""
@@ -75,9 +75,9 @@ def write_student(
     texts, soft = soft_labels(teacher, rows, pairs, fold, competition.settings.seed)
 
     wanted = ("char",) if by_character else ("word", "char")
-    vocabularies = {name: own for name, own in teacher.vocabularies.items() if name in wanted}
+    vocabulary = Vocabulary({n: own for n, own in teacher.vocabulary.tokens.items() if n in wanted})
     student = Student(StudentOptions(level=level, max_tokens=300 if by_character else 150), task)
-    inputs = Inputs(encode_rows(texts, teacher.tokenizer, vocabularies))
+    inputs = Inputs(vocabulary.encode(texts, teacher.tokenizer))
     vectors = {spec: features.vectors(spec) for spec in student.needs().vectors}
     log.info("The student learns from %s pairs.", f"{len(soft):,}")
     with progress("Training the student", 1) as show:
@@ -95,8 +95,9 @@ def write_student(
         average=Average((1.0,)),
         stackers={},
     )
-    parts = [entry], alone, vocabularies
-    return finish(folder, competition, features.layout, [], *parts, [], hardware.threads)
+    about = describe(competition, features.layout, [], [entry], alone)
+    about = about.model_copy(update={"with_data": teacher.about.with_data})
+    return finish(folder, competition, about, alone, vocabulary, [], hardware.threads)
 
 
 def soft_labels(

@@ -4,9 +4,10 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,43 +15,47 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ...competition.competition import Competition
+from ...competition.dataset.pairs import LEVELS
 from ...competition.dataset.reading import Reading
-from ...competition.dataset.tokenising import vocabularies_of
 from ...competition.member import FeatureTable
-from ...competition.runtime.arrays import Ints
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.files import write_json
 from ...competition.runtime.plugins import plugin_files, split_reference
 from ...competition.runtime.progress import log, muted
 from ...competition.settings.sections import TextSettings
 from ...features.family import Layout
+from ...features.pretrained.licence import licence_of
+from ...features.primitives.counting import RARE, count, texts_having
 from ...features.storage import save_state
 from ...features.store import FeatureStore
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
 from ..execution.hardware import Hardware
+from ..models.boosting import hide_ranges
+from ..models.token_matrix import hide_authors
 from ..stages.delivery import without_folders
 from ..stages.oof import Predictions, Trained, restore_models
 from .description import (
     BLEND,
     DICTIONARY,
-    VOCABULARY,
+    MODELS,
     Code,
     Component,
     Description,
-    Probes,
+    Pretrained,
     family_folder,
     model_folder,
     table_file,
 )
 from .loading import load_scorer
+from .probes import make_probes
 from .scorer import Scorer
+from .vocabulary import Vocabulary
 
 EXACT, TOLERANCE = 1e-5, 1e-2
 """How far a member's predictions may be from the run's: without a warning, and at all."""
 
 _CHECKED_ROWS = 64
-_PROBES, _PROBE_TOKENS, _COMMON_TOKENS = 8, 9, 60
 
 
 def write_blend(
@@ -60,8 +65,10 @@ def write_blend(
     ensemble: Ensemble,
     hardware: Hardware,
     folder: Path,
+    *,
+    with_data: bool,
 ) -> Scorer:
-    """Fill an empty folder, and return it as loaded."""
+    """Fill an empty folder, and return it as loaded, with the run's tables."""
     names = [member.name for member in trained.predictions if member.name in ensemble.candidates]
     _refuse_members(trained, names)
     used = [trained.members[name] for name in names]
@@ -75,7 +82,9 @@ def write_blend(
     own = competition.settings.features.custom
     families = [component(name, own.get(name, name), kind, folder) for name, kind in chosen.items()]
     for number, family in enumerate(families):
-        save_state(features.state(family.name), family_folder(folder, number, family))
+        state = features.state(family.name)
+        state = state if with_data else chosen[family.name].without_data(state)
+        save_state(state, family_folder(folder, number, family))
     members = []
     for number, one in enumerate(used):
         members.append(
@@ -87,11 +96,49 @@ def write_blend(
             for name in job.model.manifest()["files"]:
                 (place / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(job.model.path / name, place / name)
-    vocabularies = vocabularies_of(competition.train.pairs.texts)
     references = [*(one.spec.base for one in used if one.spec.is_own), *own.values()]
     allow = [split_reference(reference)[0] for reference in references]
-    parts = families, members, ensemble, vocabularies
-    return finish(folder, competition, features.layout, *parts, allow, hardware.threads)
+    models = [model for family in chosen.values() for model in family.downloads()]
+    models += [model for one in used for model in one.spec.traits.downloads]
+    pretrained = [
+        Pretrained(name=Path(m).name if Path(m).is_dir() else m, licence=licence_of(m))
+        for m in dict.fromkeys(models)
+    ]
+    about = describe(competition, features.layout, families, members, ensemble)
+    about = about.model_copy(update={"with_data": with_data, "pretrained": pretrained})
+    texts, tables = competition.train.pairs.texts, competition.dataset.tables
+    if with_data:
+        whole = Vocabulary.whole(texts)
+        return finish(folder, competition, about, ensemble, whole, allow, hardware.threads)
+
+    if ensemble.lone and ensemble.lone.columns:
+        table = features.inputs(competition.train, features=True).features
+        assert table is not None
+        ensemble = replace(ensemble, lone=ensemble.lone.without_names(table.names))
+    hide = partial(
+        Vocabulary.without_data, texts, features.corpus, tables, records=about.layout.records
+    )
+    scorer = finish(folder, competition, about, ensemble, hide(rare=False), allow, hardware.threads)
+    scorer = scorer.with_tables(tables) if tables else scorer
+    gap = _gap_without_rare_tokens(competition, features, scorer)
+    if gap > EXACT and tables:
+        (vocabulary := hide(rare=True)).save(folder)
+        scorer = replace(scorer, vocabulary=vocabulary.with_tables(tables, scorer.tokenizer))
+        gap = _gap_without_rare_tokens(competition, features, scorer)
+    if gap > TOLERANCE:
+        raise UserError(
+            "These models read tokens that only one or two training texts have, which a bundle "
+            f"leaves out. Scores would move by up to {gap:.2g}, so nothing was written. Export "
+            "with --with-data (in Python, with_data=True). Or, if an earlier version or a "
+            "min_texts below 3 trained them, train without that in a new work folder."
+        )
+    if gap > EXACT:
+        log.warning(
+            "A bundle leaves out the tokens that only one or two training texts have, which moves "
+            "scores by up to %.1g. With --with-data they stay as they are.",
+            gap,
+        )
+    return scorer
 
 
 def component(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Component:
@@ -111,32 +158,49 @@ def component(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> 
 def finish(
     folder: Path,
     competition: Competition,
-    layout: Layout,
-    families: list[Component],
-    members: list[Component],
+    about: Description,
     ensemble: Ensemble,
-    vocabularies: Mapping[Any, Sequence[str]],
+    vocabulary: Vocabulary,
     allow: Sequence[Path],
     threads: int,
 ) -> Scorer:
     """Write all but the families' states and the members' models, and load the whole."""
+    vocabulary.save(folder)
+    if dictionary := competition.train.tokenizer.dictionary:
+        (folder / DICTIONARY).write_bytes(dictionary.encode())
+    (folder / BLEND).mkdir()
+    ensemble.save(folder / BLEND)
+    if about.with_data:
+        for side, table in competition.dataset.tables.items():
+            table.save(table_file(folder, side))
+    else:
+        for models in (folder / MODELS, folder / BLEND):
+            hide_authors(models)
+            hide_ranges(models)
+    about.save(folder)
+    scorer = load_scorer(folder, allow, device="cpu", threads=threads)
+    about.model_copy(update={"probes": make_probes(scorer)}).save(folder)
+    return scorer
+
+
+def describe(
+    competition: Competition,
+    layout: Layout,
+    families: list[Component],
+    members: list[Component],
+    ensemble: Ensemble,
+) -> Description:
     tokenizer, metric, dataset = (
         competition.train.tokenizer,
         competition.metric,
         competition.dataset,
     )
-    write_json(folder / VOCABULARY, {level: list(tokens) for level, tokens in vocabularies.items()})
-    if tokenizer.dictionary:
-        (folder / DICTIONARY).write_bytes(tokenizer.dictionary.encode())
-    for side, table in dataset.tables.items():
-        table.save(table_file(folder, side))
-    (folder / BLEND).mkdir()
-    ensemble.save(folder / BLEND)
+    tables = [(one.ids.tolist(), one.texts.tolist()) for one in dataset.tables.values()]
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
     reading = dataset.reading
     if not (families or has_code or ensemble.stackers):
         reading = _of_texts_alone(reading, keep_group=dataset.form.kind == "top-k")
-    about = Description(
+    return Description(
         pairstack=version("pairstack"),
         name=competition.settings.name,
         task=competition.task,
@@ -151,11 +215,8 @@ def finish(
         stackers={name: model.version for name, model in ensemble.stackers.items()},
         reading=reading,
         form=dataset.form,
+        one_table=len(tables) == 2 and tables[0] == tables[1],
     )
-    about.save(folder)
-    scorer = load_scorer(folder, allow, device="cpu", threads=threads)
-    about.model_copy(update={"probes": _probes(scorer)}).save(folder)
-    return scorer
 
 
 def _refuse_members(trained: Trained, names: Sequence[str]) -> None:
@@ -192,21 +253,34 @@ def _of_texts_alone(reading: Reading, *, keep_group: bool) -> Reading:
     return reading.model_copy(update={"columns": columns, "extra": {}})
 
 
-def _probes(scorer: Scorer) -> Probes:
-    """Pairs of common tokens in random order, so that no training text is given away."""
-    words, random = scorer.vocabularies.get("word"), np.random.default_rng(0)
-    common = (words or scorer.vocabularies["char"] or [""])[:_COMMON_TOKENS]
-    texts = [
-        (" " if words else "").join(common[at] for at in chosen)
-        for chosen in random.integers(len(common), size=(2 * _PROBES, _PROBE_TOKENS))
-    ]
-    pairs = list(zip(texts[:_PROBES], [texts[0], *texts[_PROBES + 1 :]], strict=True))
-    with (
-        muted(),
-        suppress(UserError),
-    ):  # the user's own family may insist on columns that these lack
-        return Probes(pairs=pairs, scores=scorer.blended(scorer.rows_of(pairs)).tolist())
-    return Probes()
+def _gap_without_rare_tokens(
+    competition: Competition, features: FeatureStore, scorer: Scorer
+) -> float:
+    """How far the scores of the training rows with most of them move for want of them.
+
+    Models of earlier versions read them, and so may the user's own.
+    """
+    train, rows = competition.train, []
+    for level, times in product(LEVELS, range(1, RARE + 1)):
+        tokens = train.pairs.texts.at(level)
+        per_text = count(tokens).matrix @ (texts_having(tokens) == times)
+        per_row = np.sum([per_text[field] for field in train.pairs.fields], axis=0)
+        most = np.argsort(-per_row, kind="stable")[: _CHECKED_ROWS // 2]
+        rows += most[per_row[most] > 0].tolist()
+    if not len(chosen := np.unique(rows)):
+        return 0.0
+    pretrained = [name for name, (family, _) in scorer.families.items() if family.downloads()]
+    known = {name: features.table_of(name, train).take(chosen) for name in pretrained}
+
+    def scores(vocabulary: Vocabulary) -> Floats:
+        pairs = vocabulary.encode(train.rows.iloc[chosen], scorer.tokenizer)
+        table, ensemble = scorer.table(pairs, known=known), scorer.ensemble
+        alone = [ensemble.lone.predict(table)] if ensemble.lone else []
+        return np.stack([*table.values, ensemble.predict(table), *alone])
+
+    with muted():
+        whole, without = scores(Vocabulary.whole(train.pairs.texts)), scores(scorer.vocabulary)
+    return float(np.abs(whole - without).max() / max(np.abs(whole).max(), 1))
 
 
 def check_reproduced(

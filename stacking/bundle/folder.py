@@ -15,7 +15,7 @@ from ...competition.runtime.digest import sha256
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_model, write_json
 
-FORMAT = 2
+FORMAT = 3
 """The version of the folder's layout and of its files' formats."""
 
 MANIFEST = "manifest.json"
@@ -148,6 +148,12 @@ def output_file(out: Path, bundle: Path, inputs: Sequence[Path]) -> Path:
         raise UserError(f"--out {out} lies inside the bundle. Name a file outside it.")
     check_file(out.resolve())
     return out.resolve()
+
+
+def is_bundle(folder: Path) -> bool:
+    with suppress(OSError):
+        return (folder / MANIFEST).is_file() and read_model(folder / MANIFEST, _Header) is not None
+    return False
 
 
 def size_of(folder: Path) -> int:

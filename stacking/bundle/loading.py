@@ -2,20 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ...competition.dataset.records import Lookup
-from ...competition.dataset.schema import SIDES
 from ...competition.member import Entry, Member
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.files import read_json
 from ...competition.runtime.overrides import override
 from ...competition.runtime.plugins import own_line
-from ...competition.runtime.progress import log, muted
 from ...competition.settings.sections import TextSettings
 from ...competition.text import tokenizer as text
 from ...features.failures import naming_failures
@@ -33,7 +27,6 @@ from .description import (
     DICTIONARY,
     FINDER,
     INDEX,
-    VOCABULARY,
     Code,
     Component,
     Description,
@@ -43,18 +36,18 @@ from .description import (
     too_new,
 )
 from .folder import damaged, verify
+from .probes import check_probes
 from .scorer import Scorer
 from .student import STUDENT
+from .vocabulary import Vocabulary
 
 T = TypeVar("T")
-
-_DRIFT = 1e-4
 
 
 def open_bundle(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
     verify(folder)
     scorer = load_scorer(folder, allow, device=device, threads=threads)
-    _check_probes(folder, scorer)
+    check_probes(folder, scorer)
     return scorer
 
 
@@ -71,21 +64,20 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         tokenizer = text.Tokenizer(settings, about.text_version)
         if (folder / DICTIONARY).exists():
             tokenizer.dictionary = (folder / DICTIONARY).read_bytes().decode()
-        vocabularies = read_json(folder / VOCABULARY)
+        vocabulary = Vocabulary.load(folder)
         ensemble = Ensemble.load(folder / BLEND, about.task)
     families = {p.name: _family(folder, about, n, allow) for n, p in enumerate(about.families)}
     members = {p.name: _models(folder, about, n, allow) for n, p in enumerate(about.members)}
     with _reading(folder, "a table of records"):
-        layout, files = about.reading.records, {side: table_file(folder, side) for side in SIDES}
-        tables = {
-            s: Lookup.load(f, layout, s) for s, f in files.items() if layout and layout.side(s).key
-        }
+        layout, sides = about.reading.records, about.table_sides if about.with_data else []
+        tables = {side: Lookup.load(table_file(folder, side), layout, side) for side in sides}
     with _reading(folder, "what finds its candidates"):
         finder = Finder.load(folder / FINDER) if about.reading.queries else None
     with _reading(folder, "its calibration"):
         known_pairs = load_known_pairs(folder)
-    parts = about, tokenizer, vocabularies, families, members, ensemble, known_pairs
-    return Scorer(*parts, device, threads, tables, finder, folder / INDEX if finder else None)
+    parts = about, tokenizer, vocabulary, families, members, ensemble, known_pairs
+    index = folder / INDEX if finder and about.with_data else None
+    return Scorer(*parts, device, threads, tables, finder, index)
 
 
 def _family(
@@ -150,22 +142,3 @@ def _reading(folder: Path, what: str) -> Iterator[None]:
                 f"In the bundle {folder}, {what} failed at {line}: {error!r}."
             ) from error
         raise damaged(folder, f"{what} cannot be read ({str(error)[:200]})") from error
-
-
-def _check_probes(folder: Path, scorer: Scorer) -> None:
-    """Under any other version than its maker's, a bundle shows that it still scores alike."""
-    about = scorer.about
-    stored = [piece.version for piece in (*about.families, *about.members)]
-    current = [family.version for family, _ in scorer.families.values()]
-    current += [models[0].version for models in scorer.members.values()]
-    if not about.probes.pairs or (about.pairstack == version("pairstack") and stored == current):
-        return
-    expected = np.array(about.probes.scores)
-    with muted():
-        moved = np.abs(scorer.blended(scorer.rows_of(about.probes.pairs)) - expected).max()
-    if moved > _DRIFT * max(np.abs(expected).max(), 1):
-        log.warning(
-            "The bundle %s was written by pairstack %s, and the scores of its test pairs have "
-            "moved by up to %.2g since. Export it again, or use that version.",
-            *(folder, about.pairstack, moved),
-        )

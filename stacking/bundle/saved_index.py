@@ -11,6 +11,7 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_model, write_json
 from ..search.corpus_index import CorpusIndex
 from .description import INDEX
+from .folder import is_bundle
 from .scorer import Scorer
 
 FORMAT = 1
@@ -30,6 +31,8 @@ def check_new_folder(folder: Path) -> None:
         raise UserError(
             f"{folder} is not empty. Name a new folder for the index, or delete that one."
         )
+    if bundle := next(filter(is_bundle, folder.resolve().parents), None):
+        raise UserError(f"{folder} lies inside the bundle {bundle}. Name a folder outside it.")
 
 
 def save_index(folder: Path, scorer: Scorer, corpus: Lookup, index: CorpusIndex) -> None:
@@ -38,6 +41,11 @@ def save_index(folder: Path, scorer: Scorer, corpus: Lookup, index: CorpusIndex)
     corpus.save(folder / _CORPUS)
     about = _About(format=FORMAT, model=_model(scorer), files=_hashes(folder))
     write_json(folder / _ABOUT, about.model_dump(), indent=1)  # last, so that it vouches for all
+
+
+def index_files(folder: Path) -> list[Path]:
+    """Nothing, if `folder` is no saved index."""
+    return [folder / _ABOUT, *folder.rglob("*.safetensors")] if (folder / _ABOUT).is_file() else []
 
 
 def open_index(folder: Path, scorer: Scorer) -> tuple[Lookup, Path]:

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...competition.dataset.pairs import Level, Pairs
-from ...competition.dataset.records import Lookups
+from ...competition.dataset.pairs import Pairs
+from ...competition.dataset.records import Lookup, Lookups
 from ...competition.dataset.rows import build_rows
-from ...competition.dataset.schema import SIDES
-from ...competition.dataset.tokenising import encode_rows
+from ...competition.dataset.schema import SIDES, Side
 from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.readers.formats.cells import token_text
 from ...competition.readers.formats.table import storable
@@ -36,6 +35,7 @@ from ..search.embedding import Embedder
 from ..search.finder import Finder
 from .description import Description
 from .threads import mean_prediction
+from .vocabulary import Vocabulary
 
 _ONE_AT_A_TIME = threading.RLock()
 """Torch's and OpenMP's numbers of threads belong to the process, and each call sets its own."""
@@ -45,8 +45,7 @@ _ONE_AT_A_TIME = threading.RLock()
 class Scorer:
     about: Description
     tokenizer: Tokenizer
-    vocabularies: Mapping[Level, list[str]]
-    """Without "word" if nothing reads words."""
+    vocabulary: Vocabulary
     families: Mapping[str, tuple[Family[Any], State]]
     members: Mapping[str, Sequence[Member[Any]]]
     ensemble: Ensemble
@@ -70,14 +69,28 @@ class Scorer:
         """What a submission's numbers are, of the shape (rows, task.width)."""
         return self.ensemble.test_decoder.calibrate(self.about.task, self.blended(rows))
 
+    @property
+    def lacking_tables(self) -> list[Side]:
+        return [side for side in self.about.table_sides if side not in self.tables]
+
     def with_tables(self, tables: Lookups) -> "Scorer":
-        """For other tables of records, in which a record has other rivals."""
+        """For these tables of records, which decide a record's rivals."""
         index, tables = None if "right" in tables else self.index, {**self.tables, **tables}
+        layout = self.about.reading.records
+        if layout and self.about.one_table and tables.keys() == {"right"}:
+            right = tables["right"]
+            tables["left"] = Lookup(right.name, right.ids, layout.on_the_left(right.cells))
+        scorer = replace(self, tables=tables, index=index)
+        if self.finder and "left" in tables:
+            scorer = replace(scorer, finder=self.finder.with_queries(tables["left"].texts))
+        if scorer.lacking_tables:
+            return scorer
         families = {
             name: (family, state_of(tables) if isinstance(family, Rivals) else state)
             for name, (family, state) in self.families.items()
         }
-        return replace(self, tables=tables, families=families, index=index)
+        vocabulary = self.vocabulary.with_tables(tables, self.tokenizer)
+        return replace(scorer, families=families, vocabulary=vocabulary)
 
     def decisions(self, scores: Floats) -> Floats:
         uncalibrating = replace(self.ensemble.test_decoder, slope=1.0, shift=(0.0,))
@@ -88,7 +101,7 @@ class Scorer:
             return self.ensemble.predict(self.table(self.pairs_of(rows), fold))
 
     def pairs_of(self, rows: pd.DataFrame) -> Pairs:
-        return encode_rows(rows, self.tokenizer, self.vocabularies)
+        return self.vocabulary.encode(rows, self.tokenizer)
 
     def table(
         self, pairs: Pairs, fold: int | None = None, known: Mapping[str, FeatureTable] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,8 @@ def lone_rows(pairs: Pairs) -> Ints:
 class LoneModel:
     """Without `models`, no member needs the group, and their mean stands in for the stackers."""
 
-    columns: Sequence[str] = ()
-    """The features that need no other row."""
+    columns: Sequence[str] | Sequence[int] = ()
+    """The features that need no other row, by their names or their places."""
     models: Sequence[Member[Any]] = ()
 
     @classmethod
@@ -50,6 +51,10 @@ class LoneModel:
             return np.asarray(np.nanmean(table.values, axis=0))
         inputs = self._alone(table.inputs)
         return np.asarray(np.mean([m.predict(inputs, Context()) for m in self.models], axis=0))
+
+    def without_names(self, features: Sequence[str]) -> "LoneModel":
+        """A feature's name may hold a category."""
+        return replace(self, columns=np.flatnonzero(np.isin(features, self.columns)).tolist())
 
     def save(self, folder: Path) -> None:
         write_json(folder / _FILE, list(self.columns))
@@ -68,8 +73,10 @@ class LoneModel:
 
     def _alone(self, inputs: Inputs) -> Inputs:
         assert inputs.features is not None
-        kept = np.isin(inputs.features.names, self.columns)
-        features = FeatureTable(list(self.columns), inputs.features.values.compress(kept, axis=1))
+        names, wanted = inputs.features.names, set(self.columns)
+        kept = [name in wanted or place in wanted for place, name in enumerate(names)]
+        values = inputs.features.values.compress(kept, axis=1)
+        features = FeatureTable([*compress(names, kept)], values)
         pairs = replace(inputs.pairs, group=None, position=None, author=None, asker=None)
         return Inputs(pairs, features, inputs.states)
 

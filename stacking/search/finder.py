@@ -1,7 +1,7 @@
 """All that finds candidates for new queries in any corpus, as a bundle holds it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ import pandas as pd
 
 from ...competition.dataset.retrieval import Candidates, Matches
 from ...competition.runtime.arrays import Ints
+from ...competition.runtime.digest import digest_number
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from ...competition.runtime.packed import pack, unpack
 from .corpus_index import CorpusIndex
-from .learnt import Neighbours
+from .learnt import VIEWS, Neighbours
 from .pool import UNTRAINED, Searcher
 from .sources import Encoding
 
@@ -32,6 +33,33 @@ class Finder:
     learnt: Mapping[str, Any] = field(default_factory=dict)
     """The map; and for `neighbours`, the training queries and hashes of their matches' texts."""
 
+    @property
+    def lacks_queries(self) -> bool:
+        return "neighbours" in self.sources and "queries.bytes" not in self.learnt
+
+    def without_data(self) -> "Finder":
+        """With digests in place of the training queries and their vectors."""
+        if "neighbours" not in self.sources:
+            return self
+        learnt = {name: own for name, own in self.learnt.items() if name != "vectors"}
+        queries = unpack(learnt.pop("queries.bytes"), learnt.pop("queries.offsets"))
+        return replace(self, learnt=learnt | {"digests": np.array([*map(digest_number, queries)])})
+
+    def with_queries(self, texts: Iterable[str]) -> "Finder":
+        """It still `lacks_queries`, unless all of them are among `texts`."""
+        if not self.lacks_queries:
+            return self
+        given, wanted = (
+            {digest_number(text): text for text in texts},
+            self.learnt["digests"].tolist(),
+        )
+        if not given.keys() >= set(wanted):
+            return self
+        packed = zip(
+            ("queries.bytes", "queries.offsets"), pack([given[n] for n in wanted]), strict=True
+        )
+        return replace(self, learnt={**self.learnt, **dict(packed)})
+
     def in_corpus(self, index: CorpusIndex, texts: Sequence[str]) -> Searcher:
         """A known match counts wherever a corpus has its very text."""
         learnt, neighbours = self.learnt, None
@@ -40,8 +68,9 @@ class Finder:
             known: dict[str, Encoding] = (
                 {"vectors": learnt["vectors"]} if "vectors" in learnt else {}
             )
-            if "characters" in index.sources:
-                known["characters"] = index.sources["characters"].encode(queries)
+            for view in VIEWS:
+                if view in index.sources and view not in known:
+                    known[view] = index.sources[view].encode(queries)
             ours = pd.DataFrame({"query": learnt["asking"], "text": learnt["matches"]})
             both = ours.merge(
                 pd.DataFrame({"text": _hashes(texts)}).reset_index()

@@ -86,8 +86,8 @@ class CandidateStore:
                 write_json(folder / "plan.json", self._new_plan().model_dump())
         return FusionPlan.model_validate(read_json(self._plan.path / "plan.json"))
 
-    def export(self, folder: Path, index: Path) -> None:
-        """What finds the candidates of new queries, and the corpus's index."""
+    def export(self, folder: Path, index: Path, *, with_data: bool) -> None:
+        """What finds the candidates of new queries and, `with_data`, the corpus's index."""
         plan, corpus, learnt = self.plan, self._retrieval.corpus.texts, dict[str, Any]()
         if "map" in plan.sources:
             learnt["map"] = self._searcher(["map"], None).map
@@ -97,10 +97,11 @@ class CandidateStore:
             learnt |= known_matches(
                 self._train.table.texts.tolist(), self._encoded, self._matches, corpus
             )
-        Finder(
-            plan.sources, plan.weights, plan.count, self._competition.dataset.is_english, learnt
-        ).save(folder)
-        self._index.save(index)
+        english = self._competition.dataset.is_english
+        finder = Finder(plan.sources, plan.weights, plan.count, english, learnt)
+        (finder if with_data else finder.without_data()).save(folder)
+        if with_data:
+            self._index.save(index)
 
     def release(self) -> None:
         for name in ("_index", "_encoded"):

@@ -1,7 +1,7 @@
 """From the blend's test predictions to a submission and the files beside it."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from ..ensemble.ensemble import Ensemble
 _REHEARSED_ROWS = 100
 
 
-def check_destination(competition: Competition, out: Path | None) -> None:
+def check_destination(competition: Competition, out: Path | None, inputs: Sequence[Path]) -> None:
     """Refuse, before anything trains, a submission that cannot or must not be written.
 
     Without `out`, it goes to a new file in `submissions/`.
@@ -38,17 +38,13 @@ def check_destination(competition: Competition, out: Path | None) -> None:
         return
     if out is None:
         check_folder(SUBMISSIONS, "The submission")
-    settings, path = competition.settings, out or _new_path(competition, b"")
-    data = settings.data
-    inputs = [*data.train, *data.texts, data.valid, data.test, data.sample_submission]
-    inputs += [
-        p for files in settings.imported.values() for p in (files.oof, files.valid, files.test)
-    ]
-    inputs += [data.left_table, data.right_table, data.train_labels, data.valid_labels]
-    inputs += [settings.text.dictionary, *settings.text.corpus]
+    path = out or _new_path(competition, b"")
     check_file(path, inputs, "The submission")
     numbers = _rehearse(competition, path)
     description, scores = companions(path)
+    in_work = path.resolve().is_relative_to(competition.work.root.resolve())
+    if out and in_work and path.exists() and not is_description(description):
+        raise UserError(f"{path} is a file of the work folder. Name another place with --out.")
     is_ours: dict[Path, Callable[[Path], bool]] = {description: is_description}
     if numbers is not None:
         # A command may have been killed before it wrote the description.

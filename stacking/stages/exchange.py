@@ -24,10 +24,14 @@ _NOT_PREDICTIONS = ("fold", "label", "target", "text_hash")
 _FILE_NAMES = {"train": "oof", "valid": "valid", "test": "test"}
 
 
+def prediction_file(folder: Path, member: str, split: str) -> Path:
+    stem = re.sub(r"[^\w.-]", lambda unfit: f"%{ord(unfit[0]):02X}", member)
+    return folder / f"{stem}.{_FILE_NAMES[split]}.csv"
+
+
 def export_predictions(competition: Competition, member: Predictions, folder: Path) -> list[Path]:
     """`NAME.oof.csv`, `NAME.valid.csv` and `NAME.test.csv`."""
     written = []
-    stem = re.sub(r"[^\w.-]", lambda unfit: f"%{ord(unfit[0]):02X}", member.name)
     for split in competition.splits:
         if split.name not in member.values:
             continue
@@ -37,7 +41,7 @@ def export_predictions(competition: Competition, member: Predictions, folder: Pa
         if split is competition.train:
             table["fold"] = competition.folds.fold + 1
         table[_columns(competition.task)] = values
-        path = folder / f"{stem}.{_FILE_NAMES[split.name]}.csv"
+        path = prediction_file(folder, member.name, split.name)
         text = table[~np.isnan(values[:, 0])].to_csv(index=False, lineterminator="\n")
         write_atomically(path, text.encode())
         written.append(path)

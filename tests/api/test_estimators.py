@@ -78,6 +78,20 @@ def test_it_works_in_a_pipeline_a_search_and_cross_validation():
         model.set_params(metrik="f1")
 
 
+def test_exporting_replaces_a_bundle_only_once_the_new_one_is_whole(here, monkeypatch):
+    model = PairClassifier(**CHEAP).fit(PAIRS, SHARED > 0)
+    before = load(model.export("bundle")).predict(PAIRS)
+    with pytest.raises(UserError, match="no part of a bundle"):
+        model.export(".")
+    with monkeypatch.context() as patch:
+        patch.setattr(model, "_files", {"a": b"", "a/b": b""})
+        with pytest.raises(FileExistsError):
+            model.export("bundle")
+    assert (load("bundle").predict(PAIRS) == before).all()
+    monkeypatch.chdir("bundle")
+    assert (load(model.export(".")).predict(PAIRS) == before).all()
+
+
 def test_a_regressor_takes_one_target_or_several_and_columns_of_numbers():
     frame = ROWS[["query", "title"]].assign(price=np.random.default_rng(0).random(120))
     y, model = (

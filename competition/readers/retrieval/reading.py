@@ -23,6 +23,7 @@ from ..formats.cells import Column, spread
 from ..formats.detection import read_table
 from ..formats.table import Table, end_to_end
 from ..formats.trec import split_at_spaces
+from ..formats.typed import read_frame
 from ..inference.language import name_language
 from ..inference.matching import renamed
 from ..inference.sample import sample_form, stated_header
@@ -155,12 +156,17 @@ def read_retrieval(
     return dataset.with_stand_ins()
 
 
-def later_queries(path: Path, data: DataSettings, reading: Reading, tables: Lookups) -> Queries:
+def later_queries(
+    rows: Path | pd.DataFrame, data: DataSettings, reading: Reading, tables: Lookups
+) -> Queries:
     """Those of a file that comes after training, read as the test file was."""
     layout, about = reading.records, reading.queries
     assert layout is not None and about is not None
     known = [*filter(None, [about.id]), *layout.sources]
-    table = without_damage(split_at_spaces(read_table(path, data, known)))
+    if isinstance(rows, Path):
+        table = without_damage(split_at_spaces(read_table(rows, data, known)))
+    else:
+        table = read_frame("The DataFrame", rows)
     table = in_long_form(table) if about.wide else table
     if data.id not in (None, reading.settings.get("id")):
         about = about.model_copy(update={"id": table.require(str(data.id), "--id")})

@@ -137,7 +137,8 @@ def test_a_cluster_id_reaches_neither_the_score_nor_the_bundle_nor_the_settings(
     clean = Run(**files, left_table="clean.csv", right_table="clean.csv", **settings, work="clean")
     assert run.blend().scores["blend"]["cv"] == clean.blend().scores["blend"]["cv"] < 0.7
     run.export("bundle")
-    assert load("bundle").predict([({"name": "a router"}, {"name": "a camera"})]).shape == (1,)
+    bundle = load("bundle").with_tables("clean.csv")
+    assert bundle.predict([({"name": "a router"}, {"name": "a camera"})]).shape == (1,)
     pairstack(f"init --train {files['train']} --left-table {table} --right-table {table} -o a.toml")
     assert not [
         line

@@ -112,6 +112,15 @@ def test_an_older_member_opens_and_warns_only_if_its_scores_moved(bundle, monkey
     assert "have moved by up to" in caplog.text
 
 
+def test_moved_scores_are_noticed_though_no_version_has_changed(bundle, monkeypatch, caplog):
+    load(bundle)
+    assert not caplog.text
+    predict = Linear.predict
+    monkeypatch.setattr(Linear, "predict", lambda *given: 0.99 * predict(*given))
+    load(bundle)
+    assert "have moved by up to" in caplog.text
+
+
 def test_what_is_no_bundle_and_where_output_must_not_go(bundle, pairstack):
     assert "does not exist" in refusal("nowhere")
     assert "is no bundle" in refusal(".")

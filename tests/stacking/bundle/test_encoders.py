@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def test_a_bundle_needs_its_pretrained_encoder_no_more(here):
     encoder = {"model": save_encoder(here / "encoder"), "max_tokens": 12}
+    Path("encoder/README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n")
     tuned = encoder | {"epochs": 0.1, "folds": 2}
     run = small_run(
         members=["linear", "cross-encoder", "bi-encoder"],
@@ -20,7 +21,8 @@ def test_a_bundle_needs_its_pretrained_encoder_no_more(here):
         features={"families": ["sentence"], "options": {"sentence": encoder}},
     )
     run.blend("submitted.csv")
-    run.export("bundle")
+    assert run.export("bundle").pretrained == {"encoder": "cc-by-nc-4.0"}
+    assert '"licence": "cc-by-nc-4.0"' in Path("bundle/model.json").read_text()
     shutil.rmtree("encoder")
     shutil.rmtree("work")
     scores = load("bundle", threads=2).predict(pd.read_csv("test.csv"))

@@ -61,7 +61,7 @@ def test_a_row_is_told_no_label_of_its_own_fold(monkeypatch):
 def test_a_bundle_gives_the_runs_scores_for_ids_dicts_and_frames():
     run, (left, right, pairs) = matching_run(), shops(160)
     expected, test = scores_beside(run.blend().submission), pairs[:100].drop(columns="label")
-    bundle = load(run.export("bundle").path)
+    bundle = load(run.export("bundle").path).with_tables(left, right)
     assert bundle.predict(test) == pytest.approx(expected, abs=1e-5)
     assert bundle.predict(test.to_dict("records")[:3]) == pytest.approx(expected[:3], abs=1e-5)
     assert bundle.predict(test.to_numpy().tolist()[:1]) == pytest.approx(expected[:1], abs=1e-5)
@@ -93,7 +93,8 @@ def test_collective_is_announced_and_exported():
     run, test = matching_run(collective=True), shops(160)[2][:100].drop(columns="label")
     result = run.blend()
     assert any("COLLECTIVE" in note for note in result.scores["notes"])
-    bundle, expected = load(run.export("bundle").path), scores_beside(result.submission)
+    bundle = load(run.export("bundle").path).with_tables(*shops(160)[:2])
+    expected = scores_beside(result.submission)
     assert bundle.predict(test) == pytest.approx(expected, abs=1e-5)
     assert bundle.predict(test[:50]) != pytest.approx(expected[:50], abs=1e-5)
 

@@ -29,7 +29,7 @@ def links(path):
 
 
 def best_score(run, query):
-    index = load(run.export("bundle").path).index(CASES / "only-matches" / "b.csv")
+    index = load(run.export("bundle", with_data=True).path).index(CASES / "only-matches" / "b.csv")
     return index.search(query, top=1)["score"][0]
 
 

@@ -38,15 +38,17 @@ def test_linking_from_tables_to_a_bundle(pairstack):
 
     run.export("bundle")
     MATCHES[90:][["left_id"]].to_csv("asked.csv", index=False)
-    pairstack("predict bundle asked.csv -o again.csv")
+    LEFT.to_csv("left.csv", index=False)
+    RIGHT.to_csv("corpus.csv", index=False)
+    pairstack(
+        "predict bundle asked.csv -o again.csv --left-table left.csv --right-table corpus.csv"
+    )
     assert lists("again.csv") == found
 
     LEFT[90:].to_csv("queries.csv", index=False)
-    RIGHT.to_csv("corpus.csv", index=False)
-    pairstack(
-        "search bundle corpus.csv --queries queries.csv --top 1 -o first.csv --save-index index"
-    )
-    pairstack("search bundle index --queries queries.csv --top 1 -o second.csv")
+    asking = "--left-table left.csv --queries queries.csv --top 1"
+    pairstack(f"search bundle corpus.csv {asking} -o first.csv --save-index index")
+    pairstack(f"search bundle index {asking} -o second.csv")
     assert Path("first.csv").read_bytes() == Path("second.csv").read_bytes()
     best = pd.read_csv("first.csv").set_index("query")["id"]
     assert all(best[query] == own[0] for query, own in found.items() if own)
@@ -95,7 +97,7 @@ def test_sentence_vectors_and_their_map_are_exported(bert):
     retrieval = {"sources": ["bm25", "vectors", "map", "neighbours"]}
     run = linking_run(features=features, retrieval=retrieval, metric="ndcg@5")
     run.blend("run.csv")
-    bundle = load(run.export("bundle").path)
+    bundle = load(run.export("bundle").path).with_tables(LEFT, RIGHT)
     found = bundle.index().search_all(LEFT[90:], top=5).groupby("query", sort=False)["id"].agg(list)
     assert found.to_dict() == lists("run.csv")
 
@@ -111,7 +113,7 @@ def test_in_one_table_a_row_never_matches_itself():
     found = lists(run.blend().submission)
     assert len(found) == len(table) - 90
     assert all(len(own) == 3 and query not in own for query, own in found.items())
-    clusters = load(run.export("bundle").path).index().duplicates()
+    clusters = load(run.export("bundle").path).index(table).duplicates()
     assert clusters["id"].is_unique
 
 
@@ -150,6 +152,10 @@ def test_a_beir_folder_gives_a_trec_run_and_resumes(pairstack, capsys):
     shutil.rmtree(next(Path("work/set/candidates").glob("train-*")))
     pairstack(line)
     assert Path("run.trec").read_text() == first
+    pairstack("export -o bundle")
+    tables = "--left-table set/queries.jsonl --right-table set/corpus.jsonl"
+    pairstack(f"predict bundle set/qrels/test.tsv {tables} -o again.trec")
+    assert Path("again.trec").read_text() == first
 
 
 def test_lettered_options_are_queries_that_share_a_fold():
@@ -227,5 +233,6 @@ def test_a_bundle_finds_the_runs_candidates(changes):
     run = linking_run(metric="map@5", members=["fusion"], **changes)
     run.blend("run.csv")
     MATCHES[90:][["left_id"]].to_csv("asked.csv", index=False)
-    load(run.export("bundle").path).predict_file("asked.csv", "again.csv")
+    bundle = load(run.export("bundle").path).with_tables(LEFT, changes.get("right_table", RIGHT))
+    bundle.predict_file("asked.csv", "again.csv")
     assert lists("again.csv") == lists("run.csv")

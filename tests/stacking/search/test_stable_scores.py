@@ -10,6 +10,7 @@ from tests.shops import known_matches, linking_run, shops
 from tests.stacking.bundle.runs import small_run
 
 LEFT, RIGHT, PAIRS = shops()
+TABLE = pd.concat([LEFT, RIGHT.rename(columns={"title": "name"})])[["id", "name", "price"]]
 TEXTS = pair_rows(40, seed=3)[["question1", "question2"]].to_numpy().ravel().tolist()
 
 
@@ -23,10 +24,8 @@ def threads_run(work):
 
 
 def table_run(work):
-    right = RIGHT.rename(columns={"title": "name"})
-    table = pd.concat([one[["id", "name", "price"]] for one in (LEFT, right)])
     train = known_matches(LEFT, PAIRS)[:90]
-    return linking_run(train=train, left_table=table, right_table=table, work=work)
+    return linking_run(train=train, left_table=TABLE, right_table=TABLE, work=work)
 
 
 RUNS = {
@@ -43,6 +42,9 @@ def case(request, tmp_path_factory):
     """A kind of model, its bundle, and a corpus that it has not seen as such."""
     folder, kind = tmp_path_factory.mktemp("stable"), request.param
     bundle = load(RUNS[kind](folder / "work").export(folder / "bundle").path)
+    if "table" in kind:
+        given = {"left": LEFT} if kind == "two tables" else {"known_queries": TABLE}
+        bundle = bundle.with_tables(**given)
     corpus = TEXTS if "table" not in kind else [*LEFT["name"][:50], *RIGHT["title"]]
     return kind, bundle, pd.Series(corpus, [f"d{n}" for n in range(len(corpus))])
 
