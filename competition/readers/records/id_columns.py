@@ -50,7 +50,8 @@ def _own_key(source: Table) -> str:
     ids = [name for name in source.columns if name in names.ANY_ID and name not in _OF_THE_WORLD]
     whole = [name for name in ids if source.columns[name].is_unique and all(source[name])]
     counters = [n for n, own in source.columns.items() if n in names.ROW_NUMBER and own.is_serial]
-    return [*(name for name in ids if name in names.ROW_ID), *whole, *counters, ROW_KEY][0]
+    called = [name for name in ids if name in names.ROW_ID]
+    return [*(name for name in called if name in whole), *whole, *called, *counters, ROW_KEY][0]
 
 
 def find_key(source: Table, rows: Table) -> str:

@@ -31,7 +31,7 @@ def make_lookup(source: Table, layout: RecordLayout, side: Side) -> Lookup:
         raise UserError(
             f"{source.name} repeats {limits.counted(int(repeats.sum()), 'id')} in its column {key} "
             f"({source.where(repeats)}; the first: {ids[repeats][0]!r}). Give each record one id, "
-            f"or name another column with --{side}-key."
+            f"or name another column with --{side}-key. With `none`, the rows are numbered."
         )
     return Lookup(source.name, ids, own_cells(source, layout, side))
 

@@ -68,6 +68,7 @@ def test_what_no_cell_tells_is_named_and_a_setting_decides_it(caplog):
         ({"tax_id": [7, 8]}, {}, ["0", "1"]),
         ({"customer_id": ["c 7", "c 8"]}, {}, ["c 7", "c 8"]),
         ({"id": [7, 8], "ref": ["x", "y"]}, {"left_key": "ref"}, ["x", "y"]),
+        ({"id": [7, 7], "tid": [1, 2]}, {}, ["1", "2"]),
         ({"id": [7, 7]}, {"left_key": "none"}, ["0", "1"]),
     ],
 )
