@@ -54,9 +54,9 @@ def render_submission(
             else decisions == 1
         )
         lists = _top_k(form, task, test_rows, predictions, listed, form.top_k or top_k)
+        columns = _list_columns(form, test_rows, lists)
         if form.file_format == "trec":
             return trec_run(list(lists), list(lists.values()))
-        columns = _list_columns(form, test_rows, lists)
     else:
         columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
         columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
@@ -240,12 +240,14 @@ def _top_k(
 
 
 def _list_columns(form: SubmissionForm, rows: pd.DataFrame, lists: dict[str, list[str]]) -> Columns:
-    """Spaces separate the ids. If an id has one, and no sample forbids it, lists are JSON's."""
+    """Spaces separate the ids. If any candidate's has one, our own lists are JSON's."""
     (key,), (output,) = form.keys, form.outputs
     spaced = next((item for item in key_cells(rows, output) if len(item.split()) != 1), None)
-    if spaced is not None and (form.copied or not spaced.strip()):
+    needs_spaces = form.copied or form.file_format == "trec"
+    if spaced is not None and (needs_spaces or not spaced.strip()):
         raise UserError(
-            f"The id {spaced!r} cannot go in a list split by spaces. Name another --id."
+            f"The id {spaced!r} cannot go in a list split by spaces, as a sample's or a TREC "
+            "run's is. Name another --id, or write a .csv file without a sample."
         )
     cells = [list_cell(ids, as_json=spaced is not None) for ids in lists.values()]
     return {key: list(lists), output: cells}

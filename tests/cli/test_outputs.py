@@ -75,7 +75,7 @@ def test_ids_that_no_list_can_hold_are_refused_before_training():
     test.loc[149, "id"] = "two words"
     run = small_run(train=thread_rows(40), test=test, metric="map", data={"top_k": 2})
     with pytest.raises(UserError, match="'two words' cannot go in a list"):
-        run.blend()
+        run.blend("run.trec")
     assert not Path("work/models").exists()
 
 

@@ -134,7 +134,7 @@ def test_ids_with_spaces_are_listed_and_scored(tmp_path, monkeypatch):
     matches = MATCHES.assign(right_id="item " + MATCHES["right_id"])
     given = {"train": matches[:30], "test": matches[30:][["left_id"]], "metric": "mrr@3"}
     run = linking_run(**given, left_table=LEFT, right_table=right, members=["fusion"])
-    with pytest.raises(UserError, match="TREC run cannot hold the id 'item "):
+    with pytest.raises(UserError, match=r"'item .* cannot go in a list"):
         run.blend("out.trec")
     run.blend("out.csv")
     lists = pd.read_csv("out.csv")["right_id"].map(json.loads)
