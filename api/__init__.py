@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..competition.member import Context, Examples, Inputs, Member, Needs, Traits
     from ..competition.runtime.errors import MemberError, UserError
-    from ..competition.submission.score_files import score_files
+    from ..competition.score_files import score_files
     from ..features.batch import Batch
     from ..features.family import Family, State, Training
     from ..features.transformer import PairFeatures

@@ -20,12 +20,12 @@ from ..competition.dataset.reading import FILE_FORMAT, Options
 from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
 from ..competition.readers.corpus import Corpus, records_of
-from ..competition.readers.formats import names
-from ..competition.readers.formats.typed import as_cell
-from ..competition.readers.later import INPUTS, ROWS_PER_PART, LaterRows, Part
+from ..competition.io import names
+from ..competition.io.typed import as_cell
+from ..competition.new_rows import INPUTS, ROWS_PER_PART, LaterRows, Part
 from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
-from ..competition.readers.tables import Rows, read_beside
+from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
@@ -33,7 +33,7 @@ from ..competition.runtime.overrides import explain
 from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
 from ..competition.submission.file import SubmissionFile
-from ..competition.submission.output_formats import check_length
+from ..competition.io.output_formats import check_length
 from ..competition.submission.rendering import by_question
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle

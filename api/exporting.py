@@ -14,9 +14,9 @@ from ..stacking.bundle.export import check_reproduced, write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
 from ..stacking.bundle.known_pairs import sample_known_pairs
 from ..stacking.execution.hardware import Hardware
-from ..stacking.search.calibration import save_known_pairs
+from ..stacking.candidates.calibration import save_known_pairs
 from ..stacking.stages.blending import Blend
-from ..stacking.stages.candidates import CandidateStore
+from ..stacking.candidates.retrieval_source import CandidateStore
 from ..stacking.stages.oof import Trained
 
 

@@ -6,7 +6,7 @@ from ..stacking.ensemble.crossfit import BlendPlan
 from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.selection.encoder_choice import EncoderChoice
 from ..stacking.selection.time_limit import TimeLimit
-from ..stacking.stages.candidates import CandidateStore
+from ..stacking.candidates.retrieval_source import CandidateStore
 from ..stacking.stages.oof import Trained
 
 _NO_RERANKER = (

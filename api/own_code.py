@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..competition.readers.formats import names
+from ..competition.io import names
 from ..competition.runtime.notebook_code import as_plugin
 from ..competition.settings.loading import merge
 

@@ -18,7 +18,7 @@ from ..competition.competition import Competition
 from ..competition.dataset.dataset import Dataset
 from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
-from ..competition.readers.tables import Rows
+from ..competition.readers.input_tables import Rows
 from ..competition.runtime.cores import limited_to
 from ..competition.runtime.destination import check_file, check_folder
 from ..competition.runtime.errors import UserError, unknown
@@ -36,9 +36,9 @@ from ..stacking.selection.members import select_members
 from ..stacking.selection.memory import check_memory
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, apply_blend, fit_blend
-from ..stacking.stages.candidates import CandidateStore
+from ..stacking.candidates.retrieval_source import CandidateStore
 from ..stacking.stages.comparing import keep_outputs
-from ..stacking.stages.delivery import check_destination, deliver
+from ..stacking.stages.submitting import check_destination, deliver
 from ..stacking.stages.exchange import export_predictions, import_predictions, prediction_file
 from ..stacking.stages.input_files import input_files
 from ..stacking.stages.lone_pairs import with_lone_model
@@ -47,7 +47,7 @@ from ..stacking.stages.planning import PlannedMember, plan_members
 from ..stacking.stages.scoreboard import scoreboard
 from ..stacking.stages.timed import affordable, blend_within, open_time_limit, train_within
 from ..stacking.stages.tuning import tune, with_tuned_options
-from ..stacking.stages.upkeep import UsageLog
+from ..stacking.stages.usage_log import UsageLog
 from .arguments import check_hardware, sort_arguments
 from .frames import prediction_frame
 from .notes import retrieval_notes, score_notes

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run, score_files
-from pairstack.competition.readers.formats.cells import spread
+from pairstack.competition.io.cells import spread
 from pairstack.features.pretrained import hub
 
 sys.path.insert(0, str(Path(__file__).parent.parent))

@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from pairstack.api import Run
-from pairstack.competition.readers.formats.cells import spread
+from pairstack.competition.io.cells import spread
 from pairstack.stacking.selection.encoder_choice import EncoderChoice
 
 sys.path.insert(0, str(Path(__file__).parent.parent))

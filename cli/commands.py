@@ -12,10 +12,10 @@ from ..competition.runtime.errors import MemberError, UserError
 from ..competition.runtime.progress import log, printable
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
-from .memory import resolve, work_folder
+from .last_run import resolve, work_folder
 from .opening import continue_run, open_run, remember, settings_of
 from .reporting import refresh_report
-from .tables import print_history, print_scores
+from .printing import print_history, print_scores
 
 if TYPE_CHECKING:
     from ..api.results import Result

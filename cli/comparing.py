@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .app import AsJson, app, json_line
-from .tables import print_table
+from .printing import print_table
 
 
 @app.command()

@@ -6,7 +6,8 @@ from io import TextIOWrapper
 
 from ..competition.runtime.errors import FamilyError, MemberError, UserError, is_disk_full
 from ..competition.runtime.progress import printable, show_messages
-from . import commands, comparing, offline, scoring, serving, upkeep  # noqa: F401 - they join the app
+from . import folder_commands as upkeep
+from . import commands, comparing, offline, scoring, serving  # noqa: F401 - they join the app
 from .app import app
 
 _INTERRUPTED = 130

@@ -9,7 +9,7 @@ from ..competition.settings.sections import Settings
 from ..competition.work.lock import locked
 from ..competition.work.record import RECORD, new_record, write_record
 from .flags import Invocation
-from .memory import remember_folder, resolve
+from .last_run import remember_folder, resolve
 
 if TYPE_CHECKING:
     from ..api.run import Run

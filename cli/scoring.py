@@ -27,7 +27,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score a file of predictions."""
-    from ..competition.submission.score_files import score_files
+    from ..competition.score_files import score_files
 
     scores = score_files(
         gold,

@@ -10,10 +10,10 @@ import typer
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log, printable
 from ..competition.settings.data import DataSettings
-from ..competition.submission.spreadsheet import as_text
+from ..competition.io.spreadsheet import as_text
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
-from .memory import resolve
+from .last_run import resolve
 from .opening import open_run
 
 if TYPE_CHECKING:
@@ -152,7 +152,7 @@ def search(
 ) -> None:
     """The best matches for a question in a corpus, or the corpus's clusters of duplicates."""
     from ..api.bundle import load
-    from ..competition.submission.output_formats import check_ending
+    from ..competition.io.output_formats import check_ending
     from ..stacking.bundle.folder import output_file
     from ..stacking.bundle.saved_index import check_new_folder, index_files
 
@@ -205,9 +205,9 @@ def search(
 
 def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
     """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
-    from ..competition.readers.formats.trec import RUN_ENDINGS, trec_run
+    from ..competition.io.trec import RUN_ENDINGS, trec_run
     from ..competition.runtime.files import drafting
-    from ..competition.submission.output_formats import TABLES, ending_of, packing, table_bytes
+    from ..competition.io.output_formats import TABLES, ending_of, packing, table_bytes
 
     safe = found.assign(**{n: found[n].map(as_text) for n in ("query", "id", "text") if n in found})
     if (ending := ending_of(out)) in RUN_ENDINGS and "query" in found:

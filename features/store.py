@@ -27,7 +27,7 @@ from .failures import naming_failures
 from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training
 from .pretrained.hub import fingerprint
-from .tables import Report, TableBuilder, as_inputs, check_names, fit_family
+from .table_building import Report, TableBuilder, as_inputs, check_names, fit_family
 
 Share = Callable[[Floats], Floats]
 """Gives an equal array that other processes can read without a copy."""

@@ -17,10 +17,10 @@ from ..competition.dataset.records import RecordLayout
 from ..competition.dataset.schema import METADATA, SIDES, Side
 from ..competition.dataset.tokenising import encode_rows, vocabularies_of
 from ..competition.member import FeatureTable, VectorSpec
-from ..competition.readers.formats.cells import Column
-from ..competition.readers.formats.table import Table, trimmed
-from ..competition.readers.formats.typed import as_cell
-from ..competition.readers.inference.roles import TEXTS, Roles
+from ..competition.io.cells import Column
+from ..competition.io.table import Table, trimmed
+from ..competition.io.typed import as_cell
+from ..competition.inference.roles import TEXTS, Roles
 from ..competition.readers.records.joining import TEXT, with_records
 from ..competition.readers.records.layout import find_layout
 from ..competition.readers.rows import make_rows, with_notations
@@ -36,7 +36,7 @@ from .embeddings.unlabelled_text import read_corpus
 from .embeddings.word_vectors import train_vectors
 from .families.catalogue import choose_families
 from .family import Layout, Training
-from .tables import TableBuilder, check_names, fit_family, side_by_side
+from .table_building import TableBuilder, check_names, fit_family, side_by_side
 
 
 class PairFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..competition.dataset.schema import SIDES
 from ..competition.runtime.files import write_atomically
-from ..competition.submission.spreadsheet import as_text
+from ..competition.io.spreadsheet import as_text
 from .report_data import ReportData
 
 FILE = "suspect-labels.csv"

@@ -5,7 +5,7 @@ from random import Random
 import pandas as pd
 
 from pairstack.api import Run
-from pairstack.competition.demo.records import make_shops
+from pairstack.competition.demo.shops import make_shops
 
 
 def shops(count=120, seed=0):

@@ -10,7 +10,7 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.schema import SIDES
 from ..folds.overlap import TextGraph, repeats_group
-from ..readers.formats.cells import spread
+from ..io.cells import spread
 from ..runtime.arrays import Ints
 from .leaks import GraphRules, RowOrder, graph_rules, row_order, train_against_test
 

@@ -14,8 +14,8 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.records import Lookup, RecordField, RecordLayout
 from ..dataset.schema import SIDES, Side
-from ..readers.formats import names
-from ..readers.formats.cells import spread
+from ..io import names
+from ..io.cells import spread
 from ..runtime.arrays import Bools, Floats, Strings
 from ..settings.data import DataSettings
 from ..text.gaps import PLACEHOLDERS

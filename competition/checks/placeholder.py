@@ -4,7 +4,7 @@ import pandas as pd
 
 from ..dataset.dataset import Dataset
 from ..dataset.schema import SIDES, Schema, Side
-from ..readers.formats.cells import spread
+from ..io.cells import spread
 
 _NEARLY_ALL = 0.95
 _FEW_ROWS = 100

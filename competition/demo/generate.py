@@ -8,7 +8,7 @@ from random import Random
 
 from .forum import make_threads
 from .pairs import make_pairs
-from .records import make_shops
+from .shops import make_shops
 
 _SEED = 2018
 _PRODUCTS = 400

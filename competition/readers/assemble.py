@@ -18,24 +18,24 @@ from ..scoring.tasks.targets import Targets
 from ..scoring.tasks.task import Task
 from ..settings.data import NONE, RETRIEVAL, DataSettings
 from ..text.respelling import respell
-from .formats.cells import Column, spread, token_text
-from .formats.table import Table
-from .inference.guesses import guess_metric, is_symmetric
-from .inference.label_checks import check_valid_labels, warn_of_words
-from .inference.labels import Spelling
-from .inference.language import name_language
-from .inference.positive import warn_if_inverted
-from .inference.roles import TEXTS, Roles, find_roles, with_own_id
-from .inference.sample import default_plan, key_sources, sample_plan
-from .inference.task import find_task, needed_order
+from ..io.cells import Column, spread, token_text
+from ..io.table import Table
+from ..inference.guesses import guess_metric, is_symmetric
+from ..inference.label_checks import check_valid_labels, warn_of_words
+from ..inference.labels import Spelling
+from ..inference.language import name_language
+from ..inference.positive import warn_if_inverted
+from ..inference.roles import TEXTS, Roles, find_roles, with_own_id
+from ..inference.sample import default_plan, key_sources, sample_plan
+from ..inference.task import find_task, needed_order
 from .records.joining import TEXT
 from .reshaping import reshape
 from .retrieval.beir import with_beir_files
 from .retrieval.reading import read_retrieval
 from .rows import column_of, make_rows, with_labels, with_notations
-from .shapes.options import OURS, task_of
-from .tables import Tables, read_tables
-from .values import notation_of, plain_numbers
+from .options.option_rows import OURS, task_of
+from .input_tables import Tables, read_tables
+from .typed_columns import notation_of, plain_numbers
 
 
 def read_dataset(

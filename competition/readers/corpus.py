@@ -12,18 +12,18 @@ from ..dataset.schema import Side
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import DataSettings
-from .formats import names
-from .formats.decoding import decode
-from .formats.detection import read_table
-from .formats.table import Table, storable
-from .formats.typed import as_cell, read_frame
-from .formats.unpacking import read_bytes
-from .inference.roles import find_id
+from ..io import names
+from ..io.decoding import decode
+from ..io.detection import read_table
+from ..io.table import Table, storable
+from ..io.typed import as_cell, read_frame
+from ..io.unpacking import read_bytes
+from ..inference.roles import find_id
 from .records.given import cells_of
 from .records.id_columns import with_key
 from .records.joining import own_cells, refuse_renamed
 from .rows import without_damage
-from .tables import read_beside
+from .input_tables import read_beside
 
 Corpus = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .formats import names
+from ..io import names
 
 _MARK = re.compile(
     r"(?<![A-Z])[A-J](?![a-z])(?![A-Z](?![a-z]))|(?<=[^A-Za-z])[a-j](?![A-Za-z])|\d+"

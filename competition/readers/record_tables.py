@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from ..dataset.records import Lookups, RecordLayout
 from ..dataset.schema import SIDES, Side
 from ..settings.data import DataSettings
-from .formats.table import Table
+from ..io.table import Table
 from .records.id_columns import find_keys
 from .records.joining import make_lookup
 from .records.layout import fields_of, layout_of, unused_columns
 from .rows import keep_damage
-from .tables import Rows, read_source
+from .input_tables import Rows, read_source
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric
 from ..settings.data import NONE, DataSettings, flag
-from .formats import limits
-from .inference.roles import find_label_columns
-from .inference.sample import SubmissionPlan
-from .shapes import options as choosing
-from .shapes.finding import answers_of, find_options
-from .shapes.giveaways import giveaway_texts
-from .shapes.labels import LABEL, LabelColumns
-from .shapes.triplets import PARTNER
-from .tables import Tables
+from ..io import limits
+from ..inference.roles import find_label_columns
+from ..inference.sample import SubmissionPlan
+from .options import option_rows as choosing
+from .options.finding import answers_of, find_options
+from .options.giveaway_texts import giveaway_texts
+from .merged_labels import LABEL, LabelColumns
+from ..shapes.triplets import PARTNER
+from .input_tables import Tables
 
 _NOT_FOR_OPTIONS = (
     *("right", "right_body", "left_chars", "right_chars", "group", "position", "positive"),

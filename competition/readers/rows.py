@@ -17,12 +17,12 @@ from ..settings.data import flag
 from ..text.gaps import means_no_value
 from ..text.notation import untyped
 from ..text.respelling import TRUTH, composed, respell, unify_ids
-from .formats import limits
-from .formats.cells import Column, numbers
-from .formats.table import Table, strings
-from .inference.labels import Spelling
-from .inference.roles import FILE_ORDER, TEXTS, Roles
-from .values import notation_of, plain_numbers
+from ..io import limits
+from ..io.cells import Column, numbers
+from ..io.table import Table, strings
+from ..inference.labels import Spelling
+from ..inference.roles import FILE_ORDER, TEXTS, Roles
+from .typed_columns import notation_of, plain_numbers
 
 _MOST_UNLABELLED = 0.2
 

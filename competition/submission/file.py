@@ -8,9 +8,9 @@ from typing import IO
 import pandas as pd
 
 from ..dataset.form import SubmissionForm
-from ..readers.formats.trec import RUN_ENDINGS
+from ..io.trec import RUN_ENDINGS
 from ..runtime.errors import UserError
-from .output_formats import TABLES, check_ending, ending_of, packing, table_bytes
+from ..io.output_formats import TABLES, check_ending, ending_of, packing, table_bytes
 from .rendering import joined
 
 _NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[+-][0-9]+)?"

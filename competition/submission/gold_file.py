@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..readers.formats.cells import is_number, numbers
-from ..readers.formats.detection import read_table
-from ..readers.formats.table import Table
-from ..readers.formats.trec import split_at_spaces
-from ..readers.inference.ids import without_float_ids
-from ..readers.inference.labels import Spelling, meaning
-from ..readers.inference.roles import find_gold_roles
-from ..readers.inference.task import needed_order, task_for
-from ..readers.values import plain_numbers
+from ..io.cells import is_number, numbers
+from ..io.detection import read_table
+from ..io.table import Table
+from ..io.trec import split_at_spaces
+from ..inference.ids import without_float_ids
+from ..inference.labels import Spelling, meaning
+from ..inference.roles import find_gold_roles
+from ..inference.task import needed_order, task_for
+from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import pandas as pd
 
-from ..readers.formats.table import Convention, Table
+from ..io.table import Convention, Table
 from ..runtime.arrays import Bools, Strings
 from ..scoring.metrics.metric import Truth
 from ..scoring.tasks.task import Task

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..readers.formats import names
-from ..readers.formats.cells import numbers
-from ..readers.formats.table import Table
-from ..readers.inference.ids import repeated
-from ..readers.inference.labels import meaning
-from ..readers.inference.sample import class_column, identifies
+from ..io import names
+from ..io.cells import numbers
+from ..io.table import Table
+from ..inference.ids import repeated
+from ..inference.labels import meaning
+from ..inference.sample import class_column, identifies
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..readers.formats import limits, names
-from ..readers.formats.cells import numbers
-from ..readers.formats.table import Table, strings
-from ..readers.inference.ids import group_column, in_order, match_rows, repeated
-from ..readers.inference.sample import item_column
-from ..readers.inference.task import find_task
-from ..readers.values import plain_numbers
+from ..io import limits, names
+from ..io.cells import numbers
+from ..io.table import Table, strings
+from ..inference.ids import group_column, in_order, match_rows, repeated
+from ..inference.sample import item_column
+from ..inference.task import find_task
+from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
 from ..scoring.tasks.multiclass import Multiclass

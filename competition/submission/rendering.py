@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.form import KEY, OPTION, PLACE, SubmissionForm, key_cells
-from ..readers.formats.trec import trec_run
+from ..io.trec import trec_run
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.task import Task
 from ..text.id_lists import list_cell
 from .catalogue import OFFICIAL_FORMATS
-from .output_formats import LIST_END, LIST_START, json_bytes
+from ..io.output_formats import LIST_END, LIST_START, json_bytes
 
 Columns = dict[str, list[str]]
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.form import key_cells
-from ..readers.formats.cells import is_number
-from ..readers.formats.semeval import SEMEVAL_2015, SEMEVAL_2016
-from ..readers.formats.table import Table
+from ..io.cells import is_number
+from ..io.semeval import SEMEVAL_2015, SEMEVAL_2016
+from ..io.table import Table
 from ..runtime.arrays import Strings
 from ..scoring.metrics.classification import accuracy, f1, precision_recall_f1
 from ..scoring.metrics.metric import Truth

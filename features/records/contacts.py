@@ -4,7 +4,7 @@ import numpy as np
 
 from ...competition.text.contacts import same_phone
 from .figures import code_measures
-from .values import Measured, Values
+from .field_values import Measured, Values
 
 
 def phone_measures(values: Values) -> Measured:

@@ -9,7 +9,7 @@ import numpy as np
 from ...competition.text.values import dates, quantity
 from ..primitives.counting import ratio
 from ..primitives.terms import squashed
-from .values import Measured, Values
+from .field_values import Measured, Values
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _SHORTEST_CODE, _MOST_CODES, _LONGEST_CODE = 4, 20, 40

@@ -9,7 +9,7 @@ import numpy as np
 from ...competition.runtime.digest import digest
 from ..primitives.counting import ratio, row_sums, with_values
 from ..primitives.terms import count_grams, count_terms, dots, unit_vectors, weighted
-from .values import Measured, Values
+from .field_values import Measured, Values
 
 _WORDS_OF_A_NAME = 24
 

@@ -9,8 +9,8 @@ from ...competition.dataset.retrieval import Candidates
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import log, progress
-from ..search.calibration import Similarity, Thresholds, calibrate
-from ..search.duplicates import Pair, find_clusters
+from ..candidates.calibration import Similarity, Thresholds, calibrate
+from ..candidates.duplicates import Pair, find_clusters
 from .reranking import PAIRS_AT_ONCE, Reranker
 
 _UNCALIBRATED_SIMILARITY = 0.4

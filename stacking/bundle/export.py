@@ -33,7 +33,7 @@ from ..ensemble.stackers import STACKERS
 from ..execution.hardware import Hardware
 from ..models.boosting import hide_ranges
 from ..models.token_matrix import hide_authors
-from ..stages.delivery import without_folders
+from ..stages.submitting import without_folders
 from ..stages.oof import Predictions, Trained, restore_models
 from .description import (
     BLEND,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...competition.competition import Competition
-from ..search.calibration import KnownPairs, Similarity
+from ..candidates.calibration import KnownPairs, Similarity
 from ..stages.blending import Blend
 
 _FEWEST, _MOST = 20, 500

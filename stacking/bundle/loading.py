@@ -19,8 +19,8 @@ from ...features.storage import load_state
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
 from ..models.catalogue import MEMBERS, own_entry
-from ..search.calibration import load_known_pairs
-from ..search.finder import Finder
+from ..candidates.calibration import load_known_pairs
+from ..candidates.finder import Finder
 from .allowed_code import allowed_files, require_allowed
 from .description import (
     BLEND,

@@ -13,13 +13,13 @@ from ...competition.dataset.form import SubmissionForm
 from ...competition.dataset.records import Lookup
 from ...competition.dataset.retrieval import Candidates, Queries, candidate_rows
 from ...competition.dataset.rows import build_rows
-from ...competition.readers.formats.cells import spread
-from ...competition.readers.inference.language import name_language
+from ...competition.io.cells import spread
+from ...competition.inference.language import name_language
 from ...competition.runtime.arrays import Floats, Ints
-from ..search.corpus_index import CorpusIndex
-from ..search.finder import Finder
-from ..search.pool import Searcher
-from ..search.strangers import familiarity
+from ..candidates.corpus_index import CorpusIndex
+from ..candidates.finder import Finder
+from ..candidates.pool import Searcher
+from ..candidates.strangers import familiarity
 from .scorer import Scorer
 
 PAIRS_AT_ONCE = 10_000

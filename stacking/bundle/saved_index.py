@@ -9,7 +9,7 @@ from ...competition.runtime.destination import check_folder
 from ...competition.runtime.digest import digest, sha256
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_model, write_json
-from ..search.corpus_index import CorpusIndex
+from ..candidates.corpus_index import CorpusIndex
 from .description import INDEX
 from .folder import is_bundle
 from .scorer import Scorer

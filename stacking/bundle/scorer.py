@@ -15,10 +15,10 @@ from ...competition.dataset.records import Lookup, Lookups
 from ...competition.dataset.rows import build_rows
 from ...competition.dataset.schema import SIDES, Side
 from ...competition.member import FeatureTable, Inputs, Member
-from ...competition.readers.formats.cells import token_text
-from ...competition.readers.formats.table import storable
-from ...competition.readers.inference.roles import FILE_ORDER
-from ...competition.readers.later import Part
+from ...competition.io.cells import token_text
+from ...competition.io.table import storable
+from ...competition.inference.roles import FILE_ORDER
+from ...competition.new_rows import Part
 from ...competition.readers.records.given import cells_of
 from ...competition.runtime.arrays import Floats
 from ...competition.submission.rendering import render_scores, render_submission
@@ -27,12 +27,12 @@ from ...competition.text.tokenizer import Tokenizer
 from ...features.families.rivals import Rivals, state_of
 from ...features.families.sentence import Sentence
 from ...features.family import Family, State
-from ...features.tables import TableBuilder, as_inputs, side_by_side
+from ...features.table_building import TableBuilder, as_inputs, side_by_side
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
-from ..search.calibration import KnownPairs
-from ..search.embedding import Embedder
-from ..search.finder import Finder
+from ..candidates.calibration import KnownPairs
+from ..candidates.embedding import Embedder
+from ..candidates.finder import Finder
 from .description import Description
 from .threads import mean_prediction
 from .vocabulary import Vocabulary

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...competition.dataset.dataset import Dataset
-from ...competition.readers.formats.cells import spread
+from ...competition.io.cells import spread
 from ...competition.runtime.errors import UserError
 from ...competition.settings.sections import FeatureSettings
 from ...features.pretrained.hub import (

@@ -17,7 +17,7 @@ from ...competition.runtime.files import write_atomically
 from ...competition.runtime.progress import log
 from ...competition.scoring.tasks.task import Task
 from ...competition.settings.sections import ImportSettings
-from ...competition.submission.spreadsheet import as_text, as_typed
+from ...competition.io.spreadsheet import as_text, as_typed
 from .oof import Predictions
 
 _NOT_PREDICTIONS = ("fold", "label", "target", "text_hash")

@@ -12,7 +12,7 @@ from ..ensemble.ensemble import Ensemble
 from ..ensemble.lone_model import VERSION, LoneModel, lone_rows
 from ..ensemble.stackers import STACKERS
 from .oof import Trained
-from .upkeep import UsageLog
+from .usage_log import UsageLog
 
 
 def with_lone_model(

@@ -11,7 +11,7 @@ from ...competition.work.folder import WorkFolder, size_of
 from ...competition.work.lock import holder
 from ...competition.work.manifest import MANIFEST, is_whole, seconds_of
 from ...competition.work.stale import Stale, without_version
-from ...competition.work.uses import ArtifactPaths
+from ...competition.work.needed_artifacts import ArtifactPaths
 from ..execution.dispatch import RUNNING
 from .planning import PlannedMember
 

@@ -11,10 +11,10 @@ from ...dataset.records import Lookup, RecordLayout
 from ...dataset.schema import Side
 from ...runtime.arrays import Strings
 from ...runtime.errors import UserError
-from ..formats import names
-from ..formats.cells import Column
-from ..formats.table import Table, strings, trimmed
-from ..formats.typed import as_cell
+from ...io import names
+from ...io.cells import Column
+from ...io.table import Table, strings, trimmed
+from ...io.typed import as_cell
 from .joining import own_cells, refuse_renamed
 
 

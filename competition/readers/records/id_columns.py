@@ -12,10 +12,10 @@ from ...dataset.schema import SIDES, Side
 from ...runtime.errors import UserError
 from ...settings.data import NONE, DataSettings, flag
 from ...text.respelling import IdIndex
-from ..formats import names
-from ..formats.cells import Column, spread
-from ..formats.table import Table, row_numbers, strings
-from ..inference.references import side_of
+from ...io import names
+from ...io.cells import Column, spread
+from ...io.table import Table, row_numbers, strings
+from ...inference.references import side_of
 
 _SAMPLE = 500
 _OF_THE_WORLD = names.Names(

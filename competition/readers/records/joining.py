@@ -8,10 +8,10 @@ from ...dataset.records import Lookup, Lookups, RecordLayout
 from ...dataset.schema import SIDES, Side
 from ...runtime.arrays import Ints, Strings
 from ...runtime.errors import UserError
-from ..formats import limits, names
-from ..formats.cells import Column
-from ..formats.table import Table
-from ..values import field_cells
+from ...io import limits, names
+from ...io.cells import Column
+from ...io.table import Table
+from ..typed_columns import field_cells
 from .id_columns import with_key
 from .kinds import field_kind
 from .twins import twins_among

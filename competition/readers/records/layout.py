@@ -8,10 +8,10 @@ from ...dataset.schema import SIDES, FieldKind, Side
 from ...runtime.errors import UserError, unknown
 from ...settings.data import DataSettings, flag
 from ...text.gaps import PLACEHOLDERS
-from ..formats import limits, names
-from ..formats.cells import spread
-from ..formats.table import Table
-from ..values import notation_of
+from ...io import limits, names
+from ...io.cells import spread
+from ...io.table import Table
+from ..typed_columns import notation_of
 from .id_columns import find_id_columns, find_keys
 from .kinds import field_kind, infer_kind
 from .pairing import TITLE, paired

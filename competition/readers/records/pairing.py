@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ...dataset.schema import Side
-from ..formats import names
+from ...io import names
 from .kinds import field_kind, infer_kind
 from .twins import twins_among
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..formats import names
-from ..formats.table import Table
+from ...io import names
+from ...io.table import Table
 from .kinds import is_named_for_digits
 
 _MARKS = (

@@ -10,9 +10,9 @@ from ...dataset.schema import SIDES, Side
 from ...runtime.errors import UserError
 from ...settings.data import NONE, DataSettings, flag
 from ...text.respelling import IdIndex
-from ..formats import names
-from ..formats.cells import Column
-from ..formats.table import Table
+from ...io import names
+from ...io.cells import Column
+from ...io.table import Table
 from ..records.id_columns import find_id_columns, find_keys
 from ..records.layout import fields_and_ids, layout_of, unused_columns
 from ..records.pairing import has_partner

@@ -10,8 +10,8 @@ from ...dataset.retrieval import Matches, Queries
 from ...folds.overlap import components
 from ...runtime.arrays import Ints, Strings
 from ...runtime.errors import UserError
-from ..formats.cells import spread
-from ..formats.table import strings
+from ...io.cells import spread
+from ...io.table import strings
 
 _SAMPLE = 500
 _MOST_PAIRS = 20_000_000

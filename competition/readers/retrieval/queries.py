@@ -12,9 +12,9 @@ from ...runtime.arrays import Bools, Floats, Ints
 from ...runtime.errors import UserError
 from ...text.id_lists import listed_ids
 from ...text.respelling import unify_ids
-from ..formats import names
-from ..formats.cells import Column
-from ..formats.table import Table, row_numbers
+from ...io import names
+from ...io.cells import Column
+from ...io.table import Table, row_numbers
 from ..records.joining import own_cells, rows_of_ids
 from .verdicts import grades_of
 

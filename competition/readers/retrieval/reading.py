@@ -19,17 +19,17 @@ from ...runtime.progress import log
 from ...scoring.metrics.catalogue import get_metric
 from ...scoring.tasks.binary import Binary
 from ...settings.data import NONE, DataSettings, flag
-from ..formats.cells import Column, spread
-from ..formats.detection import read_table
-from ..formats.table import Table, end_to_end
-from ..formats.trec import split_at_spaces
-from ..formats.typed import read_frame
-from ..inference.language import name_language
-from ..inference.matching import renamed
-from ..inference.sample import sample_form, stated_header
+from ...io.cells import Column, spread
+from ...io.detection import read_table
+from ...io.table import Table, end_to_end
+from ...io.trec import split_at_spaces
+from ...io.typed import read_frame
+from ...inference.language import name_language
+from ...inference.matching import renamed
+from ...inference.sample import sample_form, stated_header
 from ..records.joining import TEXT, make_lookup
 from ..rows import without_damage
-from ..tables import read_setting
+from ..input_tables import read_setting
 from .columns import MatchColumns, find_columns, find_grade
 from .lists import find_series, with_one_list
 from .one_table import both_ways, closed, is_one_table, with_partners

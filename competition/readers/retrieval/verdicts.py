@@ -6,9 +6,9 @@ import numpy as np
 
 from ...runtime.arrays import Floats, Strings
 from ...text.gaps import PLACEHOLDERS
-from ..formats.cells import numbers
-from ..formats.table import strings
-from ..inference.labels import meaning
+from ...io.cells import numbers
+from ...io.table import strings
+from ...inference.labels import meaning
 
 _YES = r"match(ed|es|ing)?|same|dup(licate)?s?|link(ed)?|relevant|correct|accept(ed)?|approved"
 _YES += r"|confirmed|valid|right|good|pos(itive)?|y|t|x|ok"

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..formats import names
-from ..formats.cells import Column
-from ..formats.table import Table, row_numbers, strings
+from ...io import names
+from ...io.cells import Column
+from ...io.table import Table, row_numbers, strings
 from ..lettered import lettered
 
 QUERY = "query id"

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairstack.competition.runtime.errors import UserError
-from pairstack.competition.submission.score_files import score_files
+from pairstack.competition.score_files import score_files
 from tests.competition.readers.samples import (
     HEADER,
     cells,

@@ -3,7 +3,7 @@ import pytest
 
 from pairstack.api import UserError
 from pairstack.competition.readers.assemble import read_dataset
-from pairstack.competition.readers.inference.language import name_language
+from pairstack.competition.inference.language import name_language
 from pairstack.competition.readers.records.kinds import infer_kind
 from pairstack.competition.settings.data import DataSettings
 from tests.shops import shops

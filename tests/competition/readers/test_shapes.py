@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from pairstack.api import Run, UserError, load, score_files
-from pairstack.competition.readers.inference.grades import order_of
+from pairstack.competition.inference.grades import order_of
 from tests.overlapping import overlapping_pairs
 from tests.samples import WORDS
 

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from pairstack.competition.readers.later import LaterRows
+from pairstack.competition.new_rows import LaterRows
 from pairstack.competition.settings.data import DataSettings
 from tests.competition.readers.samples import (
     HEADER,

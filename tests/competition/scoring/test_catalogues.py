@@ -9,7 +9,7 @@ from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Metric, Need
 from pairstack.competition.scoring.tasks.catalogue import TASKS
 from pairstack.competition.scoring.tasks.regression import Regression
-from pairstack.competition.submission.score_files import score_files
+from pairstack.competition.score_files import score_files
 from tests.competition.readers.samples import labels, read, sentences, table, write
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pairstack.competition.submission.score_files import score_files
+from pairstack.competition.score_files import score_files
 from tests.real_data import ROOT
 
 pytestmark = pytest.mark.usefixtures("here")

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from pairstack.competition.runtime.errors import UserError
-from pairstack.competition.submission.score_files import score_files
+from pairstack.competition.score_files import score_files
 from tests.competition.readers.samples import repeated, sentences, table, thread_xml, write
 from tests.real_data import real
 

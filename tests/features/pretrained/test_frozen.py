@@ -25,7 +25,7 @@ from pairstack.features.pretrained import speedups
 from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.frozen import FrozenModel
 from pairstack.features.pretrained.packing import AS_STATED, pack, unpack
-from pairstack.stacking.search.embedding import Embedder
+from pairstack.stacking.candidates.embedding import Embedder
 from tests.features.samples import AWKWARD, pair_rows
 
 ROWS = pd.DataFrame(

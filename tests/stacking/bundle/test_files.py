@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairstack.api import UserError, load
-from pairstack.competition.readers import later
-from pairstack.competition.readers.formats import unpacking
-from pairstack.competition.readers.formats.detection import read_pieces, read_table
-from pairstack.competition.readers.formats.table import end_to_end
+from pairstack.competition import new_rows as later
+from pairstack.competition.io import unpacking
+from pairstack.competition.io.detection import read_pieces, read_table
+from pairstack.competition.io.table import end_to_end
 from pairstack.competition.settings.data import DataSettings
 from pairstack.stacking.bundle.scorer import Scorer
 from tests.samples import pair_rows, thread_rows, unlabelled

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pairstack.api import Run
-from pairstack.cli.tables import print_scores
+from pairstack.cli.printing import print_scores
 from tests.competition.readers.samples import repeated, sentences, table, write
 
 pytestmark = pytest.mark.usefixtures("here")

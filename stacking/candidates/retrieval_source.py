@@ -1,0 +1,286 @@
+"""The candidates stage of retrieval, cached part by part so that it resumes."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...competition.competition import Competition
+from ...competition.dataset.retrieval import Candidates, Matches, Queries
+from ...competition.folds.schemes import TRAIN_ONLY
+from ...competition.io.cells import spread
+from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.digest import digest_strings
+from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
+from ...competition.runtime.progress import log, progress
+from ...competition.work.folder import Artifact
+from ...features.families.sentence import Sentence
+from ...features.pretrained.hub import fingerprint
+from ...features.store import FeatureStore
+from .completing import Completed, complete_labels
+from .corpus_index import DOCUMENTS_PER_PART, CorpusIndex
+from .embedding import Embedder
+from .finder import QUERIES_PER_PART, Finder, known_matches
+from .fusion import FusionPlan, Trials
+from .learnt import Neighbours, fit_map
+from .pool import Proposals, Searcher
+from .sources import Encoding
+from .strangers import fit_strangers
+from ..selection.encoder_choice import EncoderChoice
+from .source_choice import choose_sources
+
+VERSION = 1
+
+_TRIAL_QUERIES = 2000
+_FEWEST_CANDIDATES = 5
+_ENOUGH_TO_RANK, _ENOUGH_TO_DECIDE = 0.025, 0.005
+"""The recall that may be given up for fewer candidates. A late one seldom reaches the top."""
+_FILE = "arrays.safetensors"
+
+
+class CandidateStore:
+    """Computes on demand what is missing. Making one only checks the settings."""
+
+    def __init__(
+        self,
+        competition: Competition,
+        features: FeatureStore,
+        encoders: EncoderChoice,
+        threads: int,
+    ) -> None:
+        retrieval, folds = competition.dataset.retrieval, competition.query_folds
+        assert retrieval is not None and folds is not None
+        self._competition, self._retrieval, self._fold = competition, retrieval, folds.fold
+        self._work, self._threads, self._train = (
+            competition.work,
+            threads,
+            retrieval.queries["train"],
+        )
+        self._further: list[Artifact] = []
+        self._embedder = None
+        if isinstance(family := features.families.get("sentence"), Sentence):
+            self._embedder = Embedder(family, family.packed_model, features.device, threads)
+        self.sources, self.notes = choose_sources(competition, self._embedder, encoders)
+
+    def artifacts(self) -> list[Artifact]:
+        """The candidates' parts, whether or not they exist yet."""
+        queries = self._retrieval.queries
+        parts = [part for split, own in queries.items() for *_, part in self._parts(split, own)]
+        return [*parts, *self._further]
+
+    def candidates(self) -> dict[str, Candidates]:
+        return {split: self._found(split, own) for split, own in self._retrieval.queries.items()}
+
+    def completed(self) -> Completed:
+        """The candidates, with what the labels lack to be learnt from."""
+        decides = self._competition.metric.wants_labels
+        inputs = self._retrieval, self.candidates(), self._fold, self._search_further
+        return complete_labels(*inputs, decides=decides)
+
+    @cached_property
+    def plan(self) -> FusionPlan:
+        if not self._plan.exists():
+            with self._plan.writing() as folder:
+                write_json(folder / "plan.json", self._new_plan().model_dump())
+        return FusionPlan.model_validate(read_json(self._plan.path / "plan.json"))
+
+    def export(self, folder: Path, index: Path, *, with_data: bool) -> None:
+        """What finds the candidates of new queries and, `with_data`, the corpus's index."""
+        plan, corpus, learnt = self.plan, self._retrieval.corpus.texts, dict[str, Any]()
+        if "map" in plan.sources:
+            learnt["map"] = self._searcher(["map"], None).map
+        if not self._competition.metric.wants_labels:
+            learnt |= fit_strangers(self._found("train", self._train), self._matches)
+        if "neighbours" in plan.sources:
+            learnt |= known_matches(
+                self._train.table.texts.tolist(), self._encoded, self._matches, corpus
+            )
+        english = self._competition.dataset.is_english
+        finder = Finder(plan.sources, plan.weights, plan.count, english, learnt)
+        (finder if with_data else finder.without_data()).save(folder)
+        if with_data:
+            self._index.save(index)
+
+    def release(self) -> None:
+        for name in ("_index", "_encoded"):
+            vars(self).pop(name, None)
+        if self._embedder:
+            self._embedder.release()
+
+    def _search_further(
+        self, split: str, queries: Queries, among: Ints, hidden: Matches | None
+    ) -> Candidates:
+        self._further += [part for *_, part in self._parts(split, queries, among, hidden)]
+        return self._found(split, queries, among, hidden)
+
+    def _found(
+        self, split: str, queries: Queries, among: Ints | None = None, hidden: Matches | None = None
+    ) -> Candidates:
+        """For all queries; or for those `among` them, each without its `hidden` documents."""
+        parts, plan, arrays = list(self._parts(split, queries, among, hidden)), self.plan, []
+        with progress(f"Candidates of {split}", len(parts)) as show:
+            for done, (rows, fold, artifact) in enumerate(parts, 1):
+                if not artifact.exists():
+                    weights = plan.weights
+                    if fold is not None and fold != TRAIN_ONLY:
+                        weights = plan.fold_weights[fold]
+                    barred = hidden and hidden.of_queries(rows)
+                    with artifact.writing() as folder:
+                        proposed = self._propose(
+                            queries, rows, fold, plan.sources, plan.count, barred
+                        )
+                        found = proposed.best(weights, plan.count)
+                        pairs = {"query": rows[found.queries], "document": found.documents}
+                        write_arrays(folder / _FILE, pairs | dict(found.signals))
+                arrays.append(read_arrays(artifact.path / _FILE))
+                show(done)
+        order = np.argsort(np.concatenate([part["query"] for part in arrays]), kind="stable")
+        columns = {
+            name: np.concatenate([part[name] for part in arrays])[order]
+            for name in sorted(arrays[0])
+        }
+        return Candidates(columns.pop("query"), columns.pop("document"), columns)
+
+    def _parts(
+        self, split: str, queries: Queries, among: Ints | None = None, hidden: Matches | None = None
+    ) -> Iterator[tuple[Ints, int | None, Artifact]]:
+        """The queries of each, and the fold whose matches it must not know."""
+        among = np.arange(len(queries)) if among is None else among
+        folds: dict[int | None, Ints] = {None: among}
+        if split == "train":
+            fold_of = self._fold[among]
+            folds = {fold: among[fold_of == fold] for fold in np.unique(fold_of).tolist()}
+        for fold, own in folds.items():
+            for rows in np.split(own, range(QUERIES_PER_PART, len(own), QUERIES_PER_PART)):
+                depends = [fold, rows, queries.table.texts[rows], queries.itself[rows]]
+                depends += [hidden] if hidden else []
+                yield rows, fold, self._artifact(split, depends, [self._plan])
+
+    def _new_plan(self) -> FusionPlan:
+        competition, matches = self._competition, self._matches
+        settings, metric = competition.settings.retrieval, competition.metric
+        fewest = max(competition.dataset.form.top_k or 0, metric.cut or 0, _FEWEST_CANDIDATES)
+        asking = np.unique(matches.queries)
+        asking = asking[self._fold[asking] != TRAIN_ONLY]
+        asking, count = asking[spread(len(asking), _TRIAL_QUERIES)], int(self._fold.max()) + 1
+        places = {
+            fold: np.flatnonzero(self._fold[asking] == fold)
+            for fold in np.unique(self._fold[asking]).tolist()
+        }
+        depth, parts = settings.candidates or fewest, []
+        with progress("Trying the sources", len(places)) as show:
+            for fold, own in places.items():
+                parts.append(self._propose(self._train, asking[own], fold, self.sources, depth))
+                show(len(parts))
+        tried = matches.take(np.isin(matches.queries, asking))
+        tried = Matches(np.searchsorted(asking, tried.queries), tried.documents, tried.grades)
+        trials = Trials(
+            Proposals.joined(parts, list(places.values())), tried, self._fold[asking], count
+        )
+        enough = _ENOUGH_TO_DECIDE if metric.wants_labels else _ENOUGH_TO_RANK
+        return trials.plan(
+            forced=bool(settings.sources), fewest=fewest, count=settings.candidates, enough=enough
+        )
+
+    def _propose(
+        self,
+        queries: Queries,
+        rows: Ints,
+        fold: int | None,
+        sources: Sequence[str],
+        count: int,
+        hidden: Matches | None = None,
+    ) -> Proposals:
+        if queries is self._train:
+            encoded = {name: encoding[rows] for name, encoding in self._encoded.items()}
+        else:
+            encoded = self._index.encode(queries.table.texts[rows].tolist())
+        return self._searcher(sources, fold).propose(
+            encoded, queries.itself[rows], count, self._threads, hidden
+        )
+
+    def _searcher(self, sources: Sequence[str], hidden: int | None) -> Searcher:
+        index, matches = (
+            self._index,
+            self._matches.take(self._fold[self._matches.queries] != hidden),
+        )
+        weights = neighbours = None
+        if "map" in sources:
+            weights = fit_map(
+                self._encoded["vectors"], index.sources["vectors"].arrays["vectors"], matches
+            )
+        if "neighbours" in sources:
+            neighbours = Neighbours.of(self._encoded, matches, index.size)
+        return Searcher(index, weights, neighbours)
+
+    @property
+    def _matches(self) -> Matches:
+        assert self._train.matches is not None
+        return self._train.matches
+
+    @cached_property
+    def _index(self) -> CorpusIndex:
+        texts, english = self._retrieval.corpus.texts.tolist(), self._competition.dataset.is_english
+        vectors = self._vectors() if "vectors" in self.sources else None
+        if len(texts) > 100_000:
+            log.info("Indexing %s documents.", f"{len(texts):,}")
+        return CorpusIndex.of(
+            texts, self.sources, english=english, embedder=self._embedder, vectors=vectors
+        )
+
+    @cached_property
+    def _encoded(self) -> dict[str, Encoding]:
+        return self._index.encode(self._train.table.texts.tolist())
+
+    def _vectors(self) -> Floats:
+        assert self._embedder is not None
+        parts = []
+        with progress("Encoding the corpus", len(self._vector_parts)) as show:
+            for texts, artifact in self._vector_parts:
+                if not artifact.exists():
+                    with artifact.writing() as folder:
+                        write_arrays(folder / _FILE, {"vectors": self._embedder.documents(texts)})
+                parts.append(read_arrays(artifact.path / _FILE)["vectors"])
+                show(len(parts))
+        return np.concatenate(parts)
+
+    @cached_property
+    def _vector_parts(self) -> list[tuple[list[str], Artifact]]:
+        if "vectors" not in self.sources or self._embedder is None:
+            return []
+        options, texts = self._embedder.options, self._retrieval.corpus.texts.tolist()
+        model = [
+            fingerprint(options.model, frozen=True),
+            options.model,
+            options.layers,
+            options.max_tokens,
+            options.precision,
+        ]
+        parts = (
+            texts[at : at + DOCUMENTS_PER_PART] for at in range(0, len(texts), DOCUMENTS_PER_PART)
+        )
+        return [(part, self._artifact("vectors", [model, digest_strings(part)])) for part in parts]
+
+    @cached_property
+    def _plan(self) -> Artifact:
+        competition = self._competition
+        wanted = [
+            competition.dataset.form.top_k,
+            competition.metric.cut,
+            competition.metric.wants_labels,
+        ]
+        depends = [
+            self._retrieval.digest,
+            self._fold,
+            self.sources,
+            competition.settings.retrieval,
+            wanted,
+        ]
+        return self._artifact("plan", depends, [artifact for _, artifact in self._vector_parts])
+
+    def _artifact(self, name: str, depends: object, parents: Sequence[Artifact] = ()) -> Artifact:
+        return self._work.artifact(
+            "candidates", name, version=VERSION, depends=depends, parents=parents
+        )
