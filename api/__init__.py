@@ -44,7 +44,7 @@ __all__ = [
 
 _HOMES = {
     "..competition.runtime.errors": ("UserError", "MemberError"),
-    "..competition.submission.score_files": ("score_files",),
+    "..competition.score_files": ("score_files",),
     "..competition.member": ("Context", "Examples", "Inputs", "Member", "Needs", "Traits"),
     "..features.batch": ("Batch",),
     "..features.family": ("Family", "State", "Training"),

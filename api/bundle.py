@@ -15,17 +15,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from ..competition.dataset.form import SubmissionForm
-from ..competition.dataset.reading import FILE_FORMAT, Options
+from ..competition.dataset.reading import FILE_FORMAT
 from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
-from ..competition.readers.corpus import Corpus, records_of
-from ..competition.io import names
+from ..competition.io.output_formats import check_length
 from ..competition.io.typed import as_cell
-from ..competition.new_rows import INPUTS, ROWS_PER_PART, LaterRows, Part
+from ..competition.new_rows import INPUTS, ROWS_PER_PART, NewRows, Part
+from ..competition.readers.corpus import Corpus, records_of
+from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
-from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
@@ -33,8 +32,6 @@ from ..competition.runtime.overrides import explain
 from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
 from ..competition.submission.file import SubmissionFile
-from ..competition.io.output_formats import check_length
-from ..competition.submission.rendering import by_question
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.reranking import Reranker
@@ -108,12 +105,11 @@ class Bundle:
         self._inputs, self._known_queries = [path.absolute() for path in inputs], known_queries
         self._folder, self._scorer, self._task = folder, scorer, scorer.about.task
         self._warn_once = cache(log.warning)
-        self._options, task = scorer.about.reading.options, self._task
-        self.classes: tuple[str, ...] = task.titles if task.has_targets else task.classes
+        self._shape, reading = scorer.about.shape, scorer.about.reading
+        self._columns = self._shape.own_columns(reading)
+        self.classes: tuple[str, ...] = self._shape.classes(self._task, reading)
         """The labels as the training file spells them; for a binary task (negative, positive).
         With several targets, their names."""
-        if self._options:
-            self.classes = self._options.marks
 
     def __repr__(self) -> str:
         return f"<Bundle {self._folder}: {self._task.kind}, {', '.join(self._scorer.members)}>"
@@ -136,25 +132,21 @@ class Bundle:
             pairs = list(pairs)
             if pairs and all(isinstance(pair, Mapping) for pair in pairs):
                 pairs = pd.DataFrame(pairs, dtype=object)
-            elif self._options:
-                pairs = _questions(pairs, self._options)
+            elif self._columns:
+                pairs = self._shape.as_frame(pairs, self._scorer.about.reading)
         if isinstance(pairs, pd.DataFrame):
-            parts = self._later_rows(data).of_frame(pairs) if len(pairs) else ()
+            parts = self._new_rows(data).of_frame(pairs) if len(pairs) else ()
             frames: Iterable[pd.DataFrame] = (part.rows for part in parts)
         elif data:
             raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
         else:
             frames = self._rows_of(pairs)
-        frames = map(self._warn_if_alone, frames)
-        if self._options:
-            form, scorer = self._scorer.about.form, self._scorer
-            shares = [
-                by_question(form, self._task, rows, scorer.scores(rows))[1] for rows in frames
-            ]
-            return np.concatenate([np.zeros((0, len(self.classes))), *shares])
-        parts_scores = [np.zeros((0, self._task.width)), *map(self._scorer.scores, frames)]
-        scores = np.concatenate(parts_scores)
-        return scores if self._task.width > 1 else scores[:, 0]
+        form, task = self._scorer.about.form, self._task
+        answers: list[Floats] = [np.zeros((0, len(self._shape.titles(form, task))))]
+        for rows in map(self._warn_if_alone, frames):
+            answers.append(self._shape.answers(form, task, rows, self._scorer.scores(rows)).values)
+        scores = np.concatenate(answers)
+        return scores if scores.shape[1] > 1 else scores[:, 0]
 
     def with_tables(
         self,
@@ -209,7 +201,7 @@ class Bundle:
         With `scores`, numbers take the place of labels. Keywords are `[data]` settings for this
         file, such as `left`, `id`, `encoding` or `texts`.
         """
-        file, named, rows = Path(file), Path(out), self._later_rows(data)
+        file, named, rows = Path(file), Path(out), self._new_rows(data)
         out = output_file(named, self._folder, [file, *rows.data.texts, *self._inputs])
         self._scorer = self._complete(self._scorer)
         given = self._scorer.about.reading.settings.items()
@@ -220,8 +212,9 @@ class Bundle:
         finds = self._scorer.finder is not None
         parts = self._candidates_of(file, rows.data) if finds else rows.of_file(file)
         first, done, lines = next(parts), 0, 0
+        by_group = not self._shape.has_lone_pairs
         written = SubmissionFile(named, first.form, scores=scores)
-        if scores or first.form.kind != "top-k":
+        if scores or not first.form.has_lists:
             check_length(named, first.total)
 
         def rendered() -> Iterator[bytes]:
@@ -229,7 +222,7 @@ class Bundle:
             reformed = (replace(part, form=written.form) for part in chain([first], parts))
             for part, content in self._scorer.render(reformed, scores=scores):
                 done += len(part.rows)
-                lines += part.rows["group"].nunique() if finds or self._options else len(part.rows)
+                lines += part.rows["group"].nunique() if by_group else len(part.rows)
                 show(done / part.total)
                 yield content
 
@@ -294,7 +287,7 @@ class Bundle:
 
     def _read_queries(self, rows: Path | pd.DataFrame, tables: Lookups) -> Lookup:
         """As in training, where the left table held their texts if there was one."""
-        about, data = self._scorer.about, self._later_rows({}).data
+        about, data = self._scorer.about, self._new_rows({}).data
         if (layout := about.reading.records) and "left" in about.table_sides:
             return make_lookup(
                 read_beside(rows, "The known queries", data.encoding), layout, "left"
@@ -318,7 +311,7 @@ class Bundle:
     def _warn_if_alone(self, rows: pd.DataFrame) -> pd.DataFrame:
         scorer = self._scorer
         leans = any(family.within_groups for family, _ in scorer.families.values())
-        has_none = leans and scorer.ensemble.lone is None and not self._options
+        has_none = leans and scorer.ensemble.lone is None and self._shape.has_lone_pairs
         if has_none and "group" in rows and rows["group"].is_unique:
             self._warn_once(
                 "This bundle compares the rows of a group, and has no model for a pair that comes "
@@ -335,7 +328,7 @@ class Bundle:
                 "unknown, so expect weaker scores than from rows with those columns."
             )
 
-    def _later_rows(self, data: dict[str, Any]) -> LaterRows:
+    def _new_rows(self, data: dict[str, Any]) -> NewRows:
         about = self._scorer.about
         for key in data:
             if key not in _DATA_KEYS:
@@ -347,26 +340,7 @@ class Bundle:
         except ValidationError as error:
             raise UserError(f"Bad setting: {explain(error)}") from None
         whole = self._scorer.ensemble.is_collective
-        return LaterRows(about.reading, self._form(), settings, self._scorer.tables, whole=whole)
-
-    def _form(self) -> SubmissionForm:
-        """A bundle of the first release may take a sample's ids for the column to predict."""
-        form, reading = self._scorer.about.form, self._scorer.about.reading
-        if form.kind != "table" or not form.copied:
-            return form
-        read = {names.key(name) for role, name in reading.columns.items() if role != "label"}
-        label, is_alone = names.key(reading.columns.get("label", "")), len(form.header) == 1
-        for name in form.outputs:
-            is_id = name in names.ANY_ID and (
-                names.key(name) in read or (is_alone and name in names.ROW_ID)
-            )
-            if is_id and names.key(name) != label:
-                self._warn_once(
-                    f"This bundle's sample submission would have predictions in its ids, {name}. "
-                    "Files get the ids and a column `prediction` instead."
-                )
-                return SubmissionForm()
-        return form
+        return NewRows(about.reading, about.form, settings, self._scorer.tables, whole=whole)
 
     def _rows_of(self, pairs: Iterable[Sequence[str]]) -> Iterator[pd.DataFrame]:
         about = self._scorer.about
@@ -390,15 +364,3 @@ def _sides_of(pair: Any, has_body: bool) -> Sequence[Any]:
         shape = "(subject, body, answer) or (question, answer)" if has_body else "(left, right)"
         raise UserError(f"predict takes a list of {shape}, but one item is {repr(pair)[:80]}.")
     return list(pair)
-
-
-def _questions(rows: Sequence[Any], options: Options) -> pd.DataFrame:
-    columns = [*options.question, *options.columns]
-    for row in rows:
-        if not isinstance(row, tuple | list | np.ndarray) or not (
-            len(options.question) + 2 <= len(row) <= len(columns)
-        ):
-            raise UserError(
-                f"predict takes a list of ({', '.join(columns)}), but one item is {repr(row)[:80]}."
-            )
-    return pd.DataFrame([dict(zip(columns, row, strict=False)) for row in rows], columns=columns)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..competition.dataset.schema import SIDES
+from ..competition.inference.task import find_task, needed_order
 from ..competition.io import names
 from ..competition.io.typed import read_frame
-from ..competition.inference.task import find_task, needed_order
-from ..competition.readers.records.twins import twins_among
 from ..competition.readers.options.finding import find_option_columns
+from ..competition.readers.records.twins import twins_among
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.errors import UserError
 from ..competition.scoring.metrics.catalogue import built_in_metric

@@ -96,7 +96,7 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
         with TemporaryDirectory(prefix="pairstack-") as place, silenced(unless=verbose):
             settings.setdefault("work", Path(place, "work"))
             run, bundle = Run(train=frame, **settings), Path(place, "bundle")
-            options = run._competition.dataset.reading.options
+            options = run.pipeline.setup.dataset.reading.options
             if options and len(options.columns) != len(np.unique(labels["label"])):
                 raise UserError(
                     f"X has the options {', '.join(options.columns)}, so y must name each of them "

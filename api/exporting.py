@@ -13,10 +13,10 @@ from ..stacking.bundle.distill import Loss, measure_loss, write_student
 from ..stacking.bundle.export import check_reproduced, write_blend
 from ..stacking.bundle.folder import check_destination, size_of, writing
 from ..stacking.bundle.known_pairs import sample_known_pairs
-from ..stacking.execution.hardware import Hardware
 from ..stacking.candidates.calibration import save_known_pairs
+from ..stacking.candidates.pair_source import PairSource
+from ..stacking.execution.hardware import Hardware
 from ..stacking.stages.blending import Blend
-from ..stacking.candidates.retrieval_source import CandidateStore
 from ..stacking.stages.oof import Trained
 
 
@@ -71,7 +71,7 @@ def export(
     trained: Trained,
     blend: Blend,
     hardware: Hardware,
-    candidates: CandidateStore | None,
+    candidates: PairSource | None,
     out: Path,
     *,
     with_data: bool,

@@ -1,4 +1,4 @@
-"""What `pairstack check` tells about a competition."""
+"""What `pairstack check` tells about a setup."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,32 +7,30 @@ import numpy as np
 
 from ..competition.checks.findings import examine
 from ..competition.checks.giveaways import read_without_giveaways
-from ..competition.competition import Competition
-from ..competition.dataset.retrieval import FUSION
-from ..competition.dataset.schema import CONTEXT
-from ..competition.settings.data import RETRIEVAL
 from ..competition.settings.sections import Settings
+from ..competition.setup import Setup
+from ..competition.shapes.catalogue import shape_of
 
 
 def overview(
-    competition: Competition, members: Sequence[str], families: Sequence[str], notes: Sequence[str]
+    setup: Setup, members: Sequence[str], families: Sequence[str], notes: Sequence[str]
 ) -> dict[str, Any]:
     """`rows` counts the files' rows; `folds.sizes` those that are trained on."""
-    dataset, task = competition.dataset, competition.task
-    folds = competition.query_folds or competition.folds
-    findings = None if dataset.retrieval else examine(dataset)
+    dataset, task, shape, folds = setup.dataset, setup.task, setup.shape, setup.shown_folds
+    findings = None if shape.source else examine(dataset)
     return {
-        "name": competition.settings.name,
-        "task": RETRIEVAL if dataset.retrieval else task.kind,
+        "name": setup.settings.name,
+        "task": shape.name if shape.source else task.kind,
         "classes": list(task.classes),
         "positive": None if task.positive is None else task.classes[task.positive],
         "symmetric": task.symmetric,
-        "metric": competition.metric.name,
+        "metric": setup.metric.name,
         "language": dataset.language,
-        "rows": dataset.sizes,
+        "rows": shape.sizes(dataset),
         "columns": dataset.columns,
         "unused": dataset.why_unused,
-        "folds": {
+        "folds": folds
+        and {
             "scheme": folds.scheme,
             "reason": folds.reason,
             "count": folds.count,
@@ -42,23 +40,22 @@ def overview(
         "features": list(families),
         **(findings.to_json() if findings else {}),
         "summary": [
-            *competition.describe(),
+            *setup.describe(),
             f"Members: {', '.join(members)}.",
             f"Features: {', '.join(families)}.",
             *notes,
             *(findings.lines() if findings else ()),
         ],
-        "warnings": competition.warnings(),
+        "warnings": setup.warnings(),
     }
 
 
 def first_rows(settings: Settings, count: int) -> list[dict[str, Any]]:
     """The first training rows as they were understood. It needs no folds, so any file will do."""
     dataset = read_without_giveaways(settings)
-    rows = dataset.train
-    if dataset.retrieval:
-        rows = rows[rows["grade"] > 0].drop(columns=["missed", "fold", CONTEXT + FUSION])
-    rows = rows.head(count)
+    rows = dataset.train.head(count)
+    if shape_of(dataset.reading).source:
+        rows = rows.drop(columns=["missed", "fold"], errors="ignore")
     front = [name for name in ("left", "right", "label") if name in rows]
     rows = rows[[*front, *(name for name in rows.columns if name not in front)]].astype(object)
     return [dict(row) for _, row in rows.where(rows.notna(), None).iterrows()]

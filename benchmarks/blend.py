@@ -62,15 +62,17 @@ def output(probabilities, metric):
 
 
 def compare(run):
-    competition, features = run._competition, run._features
-    members = run._train(renew=True)[0].predictions
+    competition, features = run.pipeline.competition, run.pipeline.features
+    members = run.pipeline.train(renew=True)[0].predictions
     task, metric, labels = competition.task, competition.metric, competition.valid_labels
     train, valid = (np.hstack([m.values[split] for m in members]) for split in ("train", "valid"))
     train = np.where(np.isnan(train), np.nanmean(train, axis=1, keepdims=True), train)
 
     shutil.rmtree(run.work / "blends", ignore_errors=True)  # a stored blend would take no time
     start = time.perf_counter()
-    ensemble = fit_blend(competition, features, members, run._plan, run._hardware.threads).ensemble
+    ensemble = fit_blend(
+        competition, features, members, run.pipeline.plan, run.pipeline.hardware.threads
+    ).ensemble
     blended = apply_blend(features, members, ensemble, competition.valid)
     ours = ensemble.decoder.output(task, metric, blended)
     seconds = time.perf_counter() - start

@@ -142,8 +142,9 @@ def judged(case, found):
 
 def measure(case, bundle):
     """A row for the run's threshold, and one for the default."""
-    lone = case.corpus.iloc[np.sort(np.unique(case.cluster, return_index=True)[1])]
-    whole, clean = (bundle.index(corpus, positive=case.positive) for corpus in (case.corpus, lone))
+    numbered = case.corpus.assign(id=np.arange(len(case.corpus)))
+    lone = numbered.iloc[np.sort(np.unique(case.cluster, return_index=True)[1])]
+    whole, clean = (bundle.index(corpus, positive=case.positive) for corpus in (numbered, lone))
     cut = bundle._scorer.ensemble.test_decoder.cuts[0]
     cut = cut if bundle.classes[1] == case.positive else 1 - cut
     rows = {}

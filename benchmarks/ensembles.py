@@ -63,8 +63,8 @@ def compare_members(arguments):
     member = {name: added.get(name, {}) | {"folds": 1} for name in (*RESIM, *added)}
     settings = {"preset": "paper", "members": [*member], "member": member}
     run = Run("bq", data_dir=arguments.data, work=arguments.work / "bq", **settings)
-    rows = run._competition.folds.held_out(0)
-    labels, outputs = run._competition.train_labels.take(rows), run.predictions().iloc[rows]
+    rows = run.pipeline.competition.folds.held_out(0)
+    labels, outputs = run.pipeline.competition.train_labels.take(rows), run.predictions().iloc[rows]
 
     def mean(names):
         return outputs[names].to_numpy().mean(axis=1, keepdims=True)

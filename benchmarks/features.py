@@ -23,10 +23,10 @@ import numpy as np
 import pandas as pd
 
 from pairstack.competition.dataset.splits import Split
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import recipe
 from pairstack.competition.scoring.tasks.binary import Binary
 from pairstack.competition.settings.sections import Settings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.text.tokenizer import Tokenizer
 from pairstack.competition.work.folder import WorkFolder
 from pairstack.features.store import FeatureStore

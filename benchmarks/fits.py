@@ -4,9 +4,9 @@ import numpy as np
 
 from pairstack.competition.competition import Competition
 from pairstack.competition.member import Examples, Inputs
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.competition.settings.loading import load_settings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.work.folder import WorkFolder
 from pairstack.stacking.ensemble.uncertainty import estimate
 

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Bundle, Run, load
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.loading import load_settings
+from pairstack.competition.shapes.catalogue import read_dataset
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of

@@ -62,8 +62,10 @@ def cell(estimate):
 def measure(run, out):
     """The table's cells: the blend by its own metric, then its F1 and accuracy on validation."""
     scores = run.blend(out, renew=True).scores
-    competition, (trained, blend, _) = run._competition, run._blend()
-    valid = apply_blend(run._features, trained.predictions, blend.ensemble, competition.valid)
+    competition, (trained, blend, _) = run.pipeline.competition, run.pipeline.whole_blend()
+    valid = apply_blend(
+        run.pipeline.features, trained.predictions, blend.ensemble, competition.valid
+    )
     scored = blend_outputs(competition, blend, valid)
     cells = [cell(scored[split].estimate(competition.metric)) for split in ("cv", "valid")]
     cells += [f"{scored['valid'].score(get_metric(name)):.4f}" for name in ("f1", "accuracy")]

@@ -155,7 +155,7 @@ def main():
             metric=case.metric,
             preset="quick",
             work=arguments.work / name,
-        )._competition
+        ).pipeline.competition
         results = {
             tool: result_of(tool, name, home, competition, arguments.work)
             for tool in arguments.tool or [OURS, *PEERS]

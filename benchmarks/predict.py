@@ -95,7 +95,7 @@ def main() -> None:
             run = Run("bq", data_dir=data, work=work, preset="quick")
         if not folder.exists():
             run.export(folder, distill=name == "student")
-        dataset = run._competition.dataset
+        dataset = run.pipeline.competition.dataset
         corpus = (
             pd.concat([dataset.train["left"], dataset.train["right"]]).unique()[:CORPUS].tolist()
         )

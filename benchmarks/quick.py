@@ -137,7 +137,7 @@ def measure(case, home, work, preset="quick"):
         if files
         else {"competition": case.folder, "data_dir": home}
     )
-    result["cosine"] = cosine_baseline(Run(**source, metric=metric, work=work)._competition)
+    result["cosine"] = cosine_baseline(Run(**source, metric=metric, work=work).pipeline.competition)
     return result | {"seconds": round(seconds), "gigabytes": round(gigabytes, 2)}
 
 

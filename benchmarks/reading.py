@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.measuring import in_own_process, peak_gigabytes

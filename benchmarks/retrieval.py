@@ -65,8 +65,8 @@ def with_pairstack(folder):
         work=folder / "work",
         **files,
     )
-    run._announce()
-    found = run._candidates.candidates()["test"].documents.reshape(-1, TOP)
+    run.pipeline.announce()
+    found = run.pipeline.source.candidates()["test"].documents.reshape(-1, TOP)
     return found, time.perf_counter() - start, peak_gigabytes()
 
 

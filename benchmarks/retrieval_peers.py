@@ -59,7 +59,7 @@ def files_of(name, home, work):
 
 
 def score_peer(peer, run, work, most):
-    competition = run._competition
+    competition = run.pipeline.setup
     retrieval, metric = competition.dataset.retrieval, competition.metric
     queries, ids = retrieval.queries.get("valid", retrieval.queries["train"]), retrieval.corpus.ids
     asked = np.arange(len(queries))[spread(len(queries), most if peer is reranker else 1e9)]

@@ -19,9 +19,9 @@ from pathlib import Path
 import pandas as pd
 
 from pairstack.api import Run
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import recipe
 from pairstack.competition.settings.sections import Settings
+from pairstack.competition.shapes.catalogue import read_dataset
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -70,8 +70,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         ready = Path(folder, "ready")
         run = open_run(rows, ready, epochs, 1)
-        for spec in run._specs[NET].make().needs().vectors:
-            run._features.vectors(spec)
+        for spec in run.pipeline.specs[NET].make().needs().vectors:
+            run.pipeline.features.vectors(spec)
         for count in (1, 2):
             work = shutil.copytree(ready, Path(folder, str(count)))
             sides.append(in_own_process(timed, rows, work, epochs, cores[:count]))

@@ -91,7 +91,11 @@ def main():
         run = Run(**files, metric=METRICS[name], work=arguments.work / name)
         for tool in arguments.tool or tools:
             start = time.perf_counter()
-            score = score_peer(tools[tool], run._competition) if tools[tool] else blend_score(run)
+            score = (
+                score_peer(tools[tool], run.pipeline.competition)
+                if tools[tool]
+                else blend_score(run)
+            )
             print(f"{name}, {tool}: {score:.3f} in {time.perf_counter() - start:.0f} s", flush=True)
 
 

@@ -14,8 +14,8 @@ from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
 from .last_run import resolve, work_folder
 from .opening import continue_run, open_run, remember, settings_of
-from .reporting import refresh_report
 from .printing import print_history, print_scores
+from .reporting import refresh_report
 
 if TYPE_CHECKING:
     from ..api.results import Result
@@ -132,13 +132,14 @@ def init(
     from ..competition.checks.giveaways import read_without_giveaways
     from ..competition.checks.template import settings_toml
     from ..competition.runtime.files import write_atomically
+    from ..competition.shapes.catalogue import shape_of
 
     if out.exists():
         raise UserError(f"{out} exists already. Delete it, or name another file with -o.")
     settings = settings_of(resolve(given))
     dataset = read_without_giveaways(settings)
     write_atomically(out, settings_toml(settings, dataset, out.absolute().parent).encode())
-    print(printable("\n".join(dataset.describe())))
+    print(printable("\n".join(shape_of(dataset.reading).describe(dataset))))
     print(f"Wrote {out}. Check its metric, then: pairstack run {out}")
 
 

@@ -37,7 +37,7 @@ class Invocation:
     device: str
     ray: str | None = None
     unconfirmed: bool = False
-    """Whether it comes from a record that Python may have left behind in an older release."""
+    """Whether it comes from a record that may be of an earlier use of its folder."""
 
 
 _FLAGS = {

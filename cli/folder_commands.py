@@ -42,13 +42,14 @@ def clean(
     ] = False,
 ) -> None:
     """Remove what is stale from the work folder: unfinished, damaged or replaced."""
-    from ..stacking.stages import usage_log as upkeep
+    from ..stacking.stages import usage_log
 
     if started := _run_of(given):
-        work, sizes = started.work, started._usage.clean(started._members(), dry_run=dry_run)
+        work, pipeline = started.work, started.pipeline
+        sizes = pipeline.usage.clean(pipeline.needs(), dry_run=dry_run)
     else:
         work = work_folder(given)
-        sizes = upkeep.clean(WorkFolder(work), dry_run=dry_run)
+        sizes = usage_log.clean(WorkFolder(work), dry_run=dry_run)
     if sizes is None:
         print(printable(f"Nothing is removed: {work} does not say which run it holds."))
     elif not sizes:
@@ -73,7 +74,7 @@ def _run_of(given: Invocation) -> "Run | None":
         log.info("%s\nWhat follows rests on the folder's own notes of its jobs.", error)
         return None
     if only_the_folder and invocation.unconfirmed:
-        return started if started._usage.is_noted(started._members()) else None
+        return started if started.pipeline.usage.is_noted(started.pipeline.needs()) else None
     return started
 
 

@@ -128,6 +128,6 @@ def _last_folder() -> Path | None:
         raise UserError(f"{_LAST} is damaged. Delete it, and name the competition again.") from None
     record = read_record(last, strict=False)
     if last.is_absolute() and not (record and record.work):
-        # The first release noted --work as it was typed, even one inside the project.
+        # Without the places in its record, only its name tells where the folder is now.
         return short(follow_by_name(last, _LAST.parent.absolute(), _LAST.name))
     return last

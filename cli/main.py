@@ -6,8 +6,7 @@ from io import TextIOWrapper
 
 from ..competition.runtime.errors import FamilyError, MemberError, UserError, is_disk_full
 from ..competition.runtime.progress import printable, show_messages
-from . import folder_commands as upkeep
-from . import commands, comparing, offline, scoring, serving  # noqa: F401 - they join the app
+from . import commands, comparing, folder_commands, offline, scoring, serving  # noqa: F401
 from .app import app
 
 _INTERRUPTED = 130

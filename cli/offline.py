@@ -29,9 +29,7 @@ def offline(
     check_folder(out)
     models = [hub.ENGLISH_SMALL, hub.ENGLISH_RANKER, hub.ENGLISH_INFERENCE]
     if given.competition or given.changes.get("data"):
-        run = open_run(given)
-        models = [m for family in run._features.families.values() for m in family.downloads()]
-        models += [model for spec in run._specs.values() for model in spec.traits.downloads]
+        models = open_run(given).pipeline.pretrained_models
     gather_models(dict.fromkeys(models), out / "models")
     log.info("Gathering the wheels.")
     gather_wheels(out / "wheels")

@@ -33,29 +33,30 @@ def open_run(invocation: Invocation) -> "Run":
         ray=invocation.ray,
         **invocation.changes,
     )
-    if invocation.unconfirmed and started._usage.finds_other_data():
+    usage = started.pipeline.usage
+    if invocation.unconfirmed and usage.finds_other_data():
         raise UserError(
             f"{started.work} was last used for other training rows than {RECORD} there names: "
             "the files were edited, or Python used the folder since. Name the competition or "
             "its files with --train, or run that Python code once more."
         )
-    if invocation.unconfirmed and not started._usage.is_noted(started._members()):
+    if invocation.unconfirmed and not usage.is_noted(started.pipeline.needs()):
         log.warning(
             "The jobs in %s were last made with other settings than these, from its %s. "
             "If Python made them, run that code once more to go on with them.",
             started.work,
             RECORD,
         )
-    started._usage.passing = True
+    usage.passing = True
     return started
 
 
 def remember(invocation: Invocation, started: "Run") -> None:
     """Make `invocation` what the next command goes on with."""
-    usage, work = started._usage, started.work
+    usage, work = started.pipeline.usage, started.work
     usage.record = new_record(invocation.competition, invocation.data, invocation.changes, [], work)
     with locked(work):  # a command that is refused must not change what the holder's run is
-        started._preset.keep(started._competition.work)  # with a record alone, it would seem old
+        started.pipeline.preset.keep(started.pipeline.work)
         if not usage.finds_other_data():  # that run gives way only once this one starts
             write_record(work, usage.record)
     remember_folder(work)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..competition.io.spreadsheet import as_text
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log, printable
 from ..competition.settings.data import DataSettings
-from ..competition.io.spreadsheet import as_text
 from .app import AsJson, app, json_line
 from .flags import Invocation, with_competition
 from .last_run import resolve
@@ -205,9 +205,9 @@ def search(
 
 def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
     """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
+    from ..competition.io.output_formats import TABLES, ending_of, packing, table_bytes
     from ..competition.io.trec import RUN_ENDINGS, trec_run
     from ..competition.runtime.files import drafting
-    from ..competition.io.output_formats import TABLES, ending_of, packing, table_bytes
 
     safe = found.assign(**{n: found[n].map(as_text) for n in ("query", "id", "text") if n in found})
     if (ending := ending_of(out)) in RUN_ENDINGS and "query" in found:

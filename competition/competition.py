@@ -11,15 +11,15 @@ from .dataset.dataset import Dataset
 from .dataset.splits import Split
 from .folds import schemes as folding
 from .folds.overlap import TextGraph, key_of_version, repeats_group
-from .folds.schemes import Folds, make_folds, query_folds, units_of
+from .folds.schemes import Folds, make_folds, units_of
 from .runtime.arrays import Bools, Floats, Ints
 from .runtime.digest import digest
 from .runtime.errors import UserError
 from .runtime.files import read_arrays, read_json, write_arrays, write_json
 from .runtime.progress import log
-from .scoring.metrics.catalogue import metric_for
 from .scoring.metrics.metric import Judgments, Truth, WeightedJudgments
 from .settings.sections import Settings
+from .setup import Setup
 from .text.tokenizer import VERSION, Tokenizer
 from .work.folder import WorkFolder
 
@@ -50,25 +50,13 @@ class Labels:
         return Labels(self.truth.take(rows), self.scored[rows], self.unit[rows])
 
 
-class Competition:
+class Competition(Setup):
     """Making one checks all that can be checked before training, and writes nothing."""
 
     def __init__(self, settings: Settings, dataset: Dataset, work: WorkFolder) -> None:
-        self.settings, self.dataset, self.work, self.task = settings, dataset, work, dataset.task
-        self._text_version = work.text_version
-        self._text_key = key_of_version(self._text_version)
-        self.schema = schema = dataset.schema
-        metric = settings.metric or dataset.metric
-        self.metric = metric_for(metric, self.task, grouped=schema.grouped)
-        if dataset.retrieval and not (self.metric.counts_unlisted or self.metric.source):
-            raise UserError(
-                f"The metric {metric} would not count the matches that are never found. For "
-                "retrieval, choose ndcg@K, map@K, mrr@K, recall@K, f1, f2, set-f1 or set-f2."
-            )
-        if self.task.picks_one and settings.folds.scheme not in ("auto", "group", "column"):
-            raise UserError("A question's options must stay in one fold. Leave out --fold-scheme.")
-        if settings.blend.prior is not None and not self.task.has_threshold:
-            raise UserError("A prior is the share of positives, so it needs a binary task.")
+        super().__init__(settings, dataset, work)
+        self._text_version = settings.tokens_version or VERSION
+        self._text_key, schema = key_of_version(self._text_version), self.schema
         rows, valid = dataset.train, dataset.valid
         on_a_scale = self.metric.wants_labels and not self.task.has_classes
         if on_a_scale and (grades := rows["label"].nunique()) > _MOST_GRADES:
@@ -77,12 +65,11 @@ class Competition:
                 f"{grades:,} values. Round them, or choose a --metric such as pearson."
             )
         rows = rows[~self._to_drop(rows, valid, "valid")].reset_index(drop=True)
-        if settings.train_on_valid and not dataset.retrieval:
+        if settings.train_on_valid and self.shape.source is None:
             rows, valid = _joined(rows, valid), None
         self._real_test = None if has_placeholder_test(dataset) else dataset.test
         self.unseen = valid if self._real_test is None else self._real_test
         """The rows that show what new rows are like, if there are any."""
-        self._seed = settings.seed if settings.folds.seed is None else settings.folds.seed
         folded_by = [*(field.column for field in schema.fields), *_FOLDED_BY]
         self._pin = work.artifact(
             "folds",
@@ -91,7 +78,7 @@ class Competition:
             depends=[
                 {name: rows[name].to_numpy() for name in folded_by if name in rows},
                 [self.task.kind, self.task.classes, settings.data.drop_repeats],
-                [settings.folds.count, settings.folds.scheme, self._seed],
+                [settings.folds.count, settings.folds.scheme, self.fold_seed],
             ],
         )
         self._kept, self.folds = self._pinned_folds(rows) or self._new_folds(rows)
@@ -110,11 +97,9 @@ class Competition:
     def splits(self) -> list[Split]:
         return [split for split in (self.train, self.valid, self.test) if split is not None]
 
-    @cached_property
-    def query_folds(self) -> Folds | None:
-        """In retrieval, a fold for each training query."""
-        retrieval = self.dataset.retrieval
-        return query_folds(retrieval, self.settings.folds.count, self._seed) if retrieval else None
+    @property
+    def shown_folds(self) -> Folds:
+        return self.own_folds or self.folds
 
     @cached_property
     def weights(self) -> Floats:
@@ -140,29 +125,10 @@ class Competition:
         return Labels(truth, _scored(rows), unit)
 
     def describe(self) -> list[str]:
-        """What was understood and chosen, in a few lines."""
-        folds, unscored = self.folds, (~(self.query_folds or self.folds).scored).sum()
-        what = "queries" if self.dataset.retrieval else "rows"
         return [
-            *self.dataset.describe(),
-            f"Metric: {self.metric.name}.",
-            f"Folds: {folds.count}, {folds.scheme}: {folds.reason}.",
-            *([f"Fold -1: {unscored:,} {what} are trained on and not scored."] if unscored else []),
+            *super().describe(),
             *([_PLACEHOLDER] if self._real_test is not self.dataset.test else []),
             *([_EARLIER_RULES] if self._text_version < VERSION else []),
-        ]
-
-    def warnings(self) -> list[str]:
-        if self.settings.metric is not None or self.dataset.form.needs_decisions:
-            return []
-        holds = "LABELS" if self.metric.wants_labels else "NUMBERS, not labels"
-        if self.dataset.form.kind == "choice" and len(self.dataset.form.outputs) == 1:
-            holds = "OPTIONS"
-        if self.dataset.form.kind == "top-k":
-            holds = "THE MATCHES" if self.dataset.form.decided else "RANKED LISTS"
-        return [
-            f"THE METRIC IS A GUESS: {self.metric.name}, so the submission will hold {holds}. "
-            "Check the competition's rules, and name its metric with --metric."
         ]
 
     def data_hashes(self) -> dict[str, str]:
@@ -188,17 +154,17 @@ class Competition:
             return None
         arrays = read_arrays(pin.path / "folds.safetensors")
         kept, choice = arrays.pop("kept"), read_json(pin.path / "choice.json")
-        # Retrieval may learn from a row of its tables and predict it too.
-        test = None if self.dataset.retrieval and "left" in self.dataset.tables else self._real_test
+        # A row of a table whose pairs were found may be learnt from and predicted too.
+        test = None if self.shape.source and "left" in self.dataset.tables else self._real_test
         repeats = repeats_group(rows, test, self._text_key)
         _report_repeats(rows[~kept], "test", dropped=True)
         fix = "Only a new work folder drops them" if self.settings.data.drop_repeats else None
         _report_repeats(rows[kept & repeats], "test", dropped=False, fix=fix)
         graph = TextGraph.of(rows[kept], self._text_key) if choice["scheme"] == "graph" else None
-        return kept, Folds(**choice, **arrays, graph=graph)
+        return kept, Folds(**(choice | arrays), graph=graph)
 
     def _new_folds(self, rows: pd.DataFrame) -> tuple[Bools, Folds]:
-        if (folds := self.query_folds) is not None:
+        if (folds := self.own_folds) is not None:
             query = rows["query"].to_numpy() if "query" in rows else pd.factorize(rows["group"])[0]
             return np.ones(len(rows), bool), replace(
                 folds, fold=folds.fold[query], unit=folds.unit[query]
@@ -208,15 +174,15 @@ class Competition:
         targets = self._truth(rows).targets
         wanted, reason = self.settings.folds, "as asked"
         is_open = wanted.scheme == "auto" and "fold" not in rows and "group" not in rows
-        if self.dataset.reading.triplets and is_open:
-            wanted = wanted.model_copy(update={"scheme": "left"})
-            reason = "an anchor's pairs must stay together"
+        if self.shape.fold_scheme and is_open:
+            scheme, reason = self.shape.fold_scheme
+            wanted = wanted.model_copy(update={"scheme": scheme})
         return kept, make_folds(
             rows,
             targets,
             self.task,
             wanted,
-            seed=self._seed,
+            seed=self.fold_seed,
             unseen=self.unseen,
             key=self._text_key,
             reason=reason,
@@ -227,7 +193,7 @@ class Competition:
         drop = self.settings.data.drop_repeats
         if drop and repeats.all():
             raise UserError(f"Every training group repeats a {name} group. Check the files.")
-        fix = "Remove those queries from --train" if self.dataset.retrieval else None
+        fix = "Remove those queries from --train" if self.shape.source else None
         _report_repeats(rows[repeats], name, dropped=drop, fix=fix)
         return repeats & drop
 

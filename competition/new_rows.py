@@ -13,24 +13,23 @@ from .dataset.form import KEY, SubmissionForm
 from .dataset.reading import Reading
 from .dataset.records import Lookups
 from .dataset.schema import METADATA, SIDES, Side
-from .runtime.errors import UserError
-from .runtime.progress import log, muted
-from .settings.data import NONE, DataSettings, flag
-from .text.respelling import plain_ids
-from .readers.assemble import with_spaced_tokens
-from .io.cells import Column
-from .io.detection import read_pieces, read_table
-from .io.table import Table, end_to_end, row_numbers, strings
-from .io.typed import read_frame
 from .inference.matching import renamed, shared_names
 from .inference.references import look_up
 from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
-from .readers.records.joining import field_columns, with_records
+from .io.cells import Column
+from .io.detection import read_pieces, read_table
+from .io.table import Table, end_to_end, row_numbers, strings
+from .io.typed import read_frame
+from .readers.assemble import with_spaced_tokens
+from .readers.records.joining import field_columns
 from .readers.rows import keep_damage, make_rows, without_damage
-from .readers.options.option_rows import as_rows, submission_cells
-from .shapes.triplets import as_pairs
 from .readers.typed_columns import column_clues
+from .runtime.errors import UserError
+from .runtime.progress import log, muted
+from .settings.data import NONE, DataSettings, flag
+from .shapes.catalogue import shape_of
+from .text.respelling import plain_ids
 
 ROWS_PER_PART = 20_000
 INPUTS = (*TEXTS, *METADATA)
@@ -49,7 +48,7 @@ class Part:
     """The rows of all parts."""
 
 
-class LaterRows:
+class NewRows:
     """`data` holds the settings that lasted from training, and the user's for this file."""
 
     def __init__(
@@ -63,7 +62,7 @@ class LaterRows:
     ) -> None:
         """With `whole`, all rows are one part."""
         self._reading, self._form, self.data = reading, form, data
-        self._lookups, self._whole = lookups, whole
+        self._lookups, self._whole, self._shape = lookups, whole, shape_of(reading)
         beside = DataSettings(encoding=data.encoding)
         self._sources = [without_damage(read_table(path, beside)) for path in data.texts]
 
@@ -107,9 +106,7 @@ class LaterRows:
         rest, data, notations = iter(pieces), self.data, reading.notations or {}
         if reading.notations is None:
             rest = (replace(table, notation=None) for table in rest)
-        if triplets := reading.triplets:
-            used = [*reading.columns.values(), *reading.extra]
-            rest = (as_pairs(table, triplets, labelled=False, named=used) for table in rest)
+        rest = (self._shape.unfolded(table, reading) for table in rest)
         if (first := next(rest, None)) is None:
             raise UserError("The file has no rows. Check that it is the right file, and complete.")
         named, layout = self._named_columns(first), reading.records
@@ -132,13 +129,13 @@ class LaterRows:
                 "the same order, or the columns of texts with --left and --right."
             )
 
-        options, done = reading.options, 0
-        if options and data.id not in (None, NONE, reading.settings.get("id")):
-            options = options.model_copy(update={"id": names[first.require(str(data.id), "--id")]})
-        if options and any(getattr(data, role) for role in named):
+        own, done, id_column = self._shape.own_columns(reading), 0, None
+        if data.id not in (None, NONE, reading.settings.get("id")):
+            id_column = names[first.require(str(data.id), "--id")]
+        if own and any(getattr(data, role) for role in named):
             raise UserError(
-                "This model reads questions with options. Call their columns as in training: "
-                f"{', '.join((*options.question, *options.columns))}."
+                f"This model reads {self._shape.counted.lower()} with options. Call their columns "
+                f"as in training: {', '.join(own)}."
             )
 
         def matched(table: Table) -> Table:
@@ -149,20 +146,20 @@ class LaterRows:
             done += len(read)
             if clues is not None:
                 _add_clues(read, reading, clues)
-            if options:
-                return as_rows(read, options, start=done - len(read))
-            return with_records(read, layout, self._lookups) if layout else read
+            start = done - len(read)
+            return self._shape.new_pairs(
+                read, reading, self._lookups, start=start, id_column=id_column
+            )
 
         head = matched(first)
-        moved = {reading.columns[r]: names[name] for r, name in named.items() if not options}
+        moved = {reading.columns[r]: names[name] for r, name in named.items() if not own}
         columns = {role: moved.get(name, name) for role, name in reading.columns.items()}
         _require(head, columns, list(reading.extra), list(first.columns))
-        if options:
-            return Roles(columns, list(reading.extra), notations=notations), chain(
-                [head], map(matched, rest)
-            )
-        if data.id not in (None, NONE, reading.settings.get("id")):
-            columns["id"] = names[first.require(str(data.id), "--id")]
+        if own:
+            roles = Roles(columns, list(reading.extra), notations=notations)
+            return roles, chain([head], map(matched, rest))
+        if id_column:
+            columns["id"] = id_column
         elif data.id == NONE:
             columns.pop("id", None)
         roles = Roles(columns, list(reading.extra), notations=notations)
@@ -202,14 +199,14 @@ class LaterRows:
     ) -> tuple[SubmissionForm, dict[str, np.ndarray]]:
         """The form to write, and the cells that identify these rows in it."""
         form = self._form
-        if self._reading.options:
-            return form, submission_cells(table, form, self._reading.keys)
+        if (cells := self._shape.key_cells(table, form, self._reading)) is not None:
+            return form, cells
         if not form.copied:
             targets = form.outputs if len(form.outputs) > 1 else ()
             plan = default_plan(table, roles.columns, self.data, targets)
             return plan.form, dict(plan.columns)
         keys = {}
-        for name in form.header if form.kind == "top-k" else form.keys:
+        for name in form.id_columns:
             source = self._reading.keys.get(name)
             if column := source if source in table.columns else table.find(name):
                 keys[KEY + name] = table[str(column)]

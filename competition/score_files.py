@@ -1,25 +1,12 @@
 """Scoring a file of predictions against a file of gold labels."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from .runtime.arrays import Floats
-from .runtime.errors import UserError
-from .runtime.progress import log
-from .scoring.metrics.catalogue import METRICS, metric_for
-from .scoring.metrics.metric import Metric, Truth, describe_skipped
-from .scoring.tasks.regression import Regression
-from .scoring.tasks.task import Task
 from .settings.data import DataSettings
-from .submission.gold_file import Gold, read_gold, read_scored_table
-from .submission.judgments import are_judgments, score_judgments
-from .submission.predicted import Predicted
-from .submission.prediction_file import read_predictions
-from .submission.choice_scores import score_choices, score_targets, with_one_label, with_pairs_for_triplets
+from .shapes.catalogue import SHAPES
+from .submission.gold_file import read_scored_table
+from .submission.scored_files import ScoredFiles
 
 
 def score_files(
@@ -44,105 +31,5 @@ def score_files(
     given = DataSettings.model_validate(
         {"label": label, "positive": positive, "group": group, "label_order": label_order}
     )
-    judged, given = with_pairs_for_triplets(judged, given)
-    merged, targets = with_one_label(judged, table, given)
-    if targets:
-        return score_targets(judged, table, targets, metric)
-    if merged is not judged:
-        judged, given = merged, given.model_copy(update={"label": list(merged.columns)[-1]})
-    as_pairs = positive or prediction or given.group or label_order
-    if not as_pairs and (scores := score_choices(judged, table, given, metric)):
-        return scores
-    if not (given.label or as_pairs) and are_judgments(judged, table, metric):
-        return score_judgments(judged, table, metric)
-    every_row = read_gold(judged, table, given, metric)
-    predicted = read_predictions(table, every_row, prediction).take(every_row.usable)
-    return _scores(every_row.labelled, predicted, metric)
-
-
-def _scores(gold: Gold, predicted: Predicted, metric: str | None) -> dict[str, float]:
-    scores: dict[str, float] = {}
-    if gold.official:
-        truth = _truth(gold, predicted)
-        scores = gold.official.score(gold.table, gold.labels, truth, predicted) or {}
-    names = [] if scores else _shown(gold, predicted)
-    if metric is not None and metric not in scores:
-        names.insert(0, metric)
-    skipped = {}
-    for name in dict.fromkeys(names):
-        measure = metric_for(name, predicted.task, grouped=gold.groups is not None)
-        inputs = _inputs(measure, gold, predicted)
-        if not math.isnan(value := measure(*inputs)) or name == metric:
-            scores[name] = value
-        if found := measure.skipped(*inputs):
-            skipped[name] = found
-    for note in describe_skipped(skipped):
-        log.warning("%s", note)
-    return {name: float(scores[name]) for name in sorted(scores, key=lambda name: name != metric)}
-
-
-def _shown(gold: Gold, predicted: Predicted) -> list[str]:
-    """The metrics that are printed unasked."""
-    if predicted.top_k is not None:
-        return [predicted.task.top_k_metric(predicted.top_k)]
-    extra = [METRICS[name] for name in gold.official.extra_metrics] if gold.official else []
-    listed = [metric for metric in METRICS.values() if metric.listed or metric in extra]
-    return [metric.name for metric in listed if _suits(metric, gold, predicted)]
-
-
-def _suits(metric: Metric, gold: Gold, predicted: Predicted) -> bool:
-    task, grouped = predicted.task, gold.groups is not None
-    if metric.lacks(task, grouped=grouped) or _needs_order(metric, gold, task):
-        return False
-    if predicted.is_rank and not (metric.per_group if grouped else metric.by_order):
-        return False
-    if metric.wants_values and task.has_classes:
-        return False
-    if metric.on_label_scale and gold.order is not None:
-        return False
-    if metric.wants_labels:
-        return predicted.decisions is not None and not (metric.graded and task.has_threshold)
-    if metric.wants_probabilities and not predicted.are_probabilities:
-        return False
-    return predicted.labels is None
-
-
-def _needs_order(metric: Metric, gold: Gold, task: Task) -> bool:
-    by_grades = metric.graded and (metric.wants_labels or task.positive is None)
-    return by_grades and task.column_per_class and not gold.is_graded
-
-
-def _truth(gold: Gold, predicted: Predicted) -> Truth:
-    task, groups = predicted.task, None if gold.groups is None else pd.factorize(gold.groups)[0]
-    targets = task.encode(gold.labels.tolist()) if task.has_classes else gold.grades
-    return Truth(task, targets, groups)
-
-
-def _inputs(metric: Metric, gold: Gold, predicted: Predicted) -> tuple[Truth, Floats]:
-    if _needs_order(metric, gold, predicted.task):
-        raise UserError(
-            f"{metric.name} needs grades, but the labels of {gold.table.name} are words. "
-            "List them from lowest to highest with --label-order."
-        )
-    truth, output = _truth(gold, predicted), predicted.output_for(metric)
-    if metric.ranks_by_grade and gold.is_graded and gold.positive is None:
-        output = truth.task.score(output)[:, None]
-        truth = Truth(Regression(), gold.grades, truth.groups)
-    if predicted.top_k is not None:
-        return _with_empty_places(truth, output, gold, predicted, metric.cut or 0)
-    return truth, output
-
-
-def _with_empty_places(
-    truth: Truth, scores: Floats, gold: Gold, predicted: Predicted, cut: int
-) -> tuple[Truth, Floats]:
-    """Wrong rows stand for repeated ids, and fill each list so that an id left out earns 0."""
-    assert truth.groups is not None and gold.groups is not None
-    numbers = dict(zip(gold.groups, truth.groups, strict=True))
-    between = 0.5  # listed ids score 1 or more, the others 0
-    places = [(number, between) for number in numbers.values()] * cut
-    places += [(numbers[group], score) for group, score in predicted.repeats if group in numbers]
-    groups, values = np.array(places).T
-    targets = np.concatenate([truth.targets, np.zeros(len(places))])
-    filled = Truth(truth.task, targets, np.concatenate([truth.groups, groups.astype(np.int64)]))
-    return filled, np.vstack([scores, values[:, None]])
+    files = ScoredFiles(judged, table, given, metric, prediction)
+    return next(found for shape in SHAPES.values() if (found := shape.score(files)) is not None)

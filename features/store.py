@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
 from ..competition.dataset.pairs import Texts
 from ..competition.dataset.records import Lookups
 from ..competition.dataset.splits import Split
@@ -52,12 +54,8 @@ class FeatureStore:
         tables: Lookups | None = None,
     ) -> None:
         self._settings, self._train, self._work = settings, train, train.work
-        for path in settings.text.corpus:
-            require_file(path, "text.corpus")
-        if vector_file := settings.features.vectors:
-            require_file(vector_file, "features.vectors")
-        self._tables = tables = tables or {}
-        layout = Layout.of(train.rows, str(vector_file) if vector_file else None, tables)
+        self._tables = tables or {}
+        layout = layout_of(settings, train.rows, self._tables)
         self._symmetric = task.symmetric and not layout.several_fields
         self.families = choose_families(settings.features, layout)
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
@@ -264,6 +262,15 @@ class FeatureStore:
                 stored = note.path / "hash.json"
                 self._hashes[path] = read_json(stored) if note.exists() else digest_file(path)
         return self._hashes[path]
+
+
+def layout_of(settings: Settings, rows: pd.DataFrame, tables: Lookups) -> Layout:
+    """It checks that the files which the families will read are there."""
+    for path in settings.text.corpus:
+        require_file(path, "text.corpus")
+    if vector_file := settings.features.vectors:
+        require_file(vector_file, "features.vectors")
+    return Layout.of(rows, str(vector_file) if vector_file else None, tables)
 
 
 def _save_state(name: str, state: object, folder: Path) -> None:

@@ -16,11 +16,11 @@ from ..competition.dataset.pairs import Pairs
 from ..competition.dataset.records import RecordLayout
 from ..competition.dataset.schema import METADATA, SIDES, Side
 from ..competition.dataset.tokenising import encode_rows, vocabularies_of
-from ..competition.member import FeatureTable, VectorSpec
+from ..competition.inference.roles import TEXTS, Roles
 from ..competition.io.cells import Column
 from ..competition.io.table import Table, trimmed
 from ..competition.io.typed import as_cell
-from ..competition.inference.roles import TEXTS, Roles
+from ..competition.member import FeatureTable, VectorSpec
 from ..competition.readers.records.joining import TEXT, with_records
 from ..competition.readers.records.layout import find_layout
 from ..competition.readers.rows import make_rows, with_notations

@@ -13,13 +13,13 @@ from .encoder_member import FineTuned
 from .member import Net
 
 if TYPE_CHECKING:
-    from .architectures.network import Network, Shape
+    from .architectures.network import NetSizes, Network
 
 
 class SiameseNet(Net):
     options: SiameseOptions
 
-    def build(self, shape: "Shape") -> "Network":
+    def build(self, shape: "NetSizes") -> "Network":
         from .architectures.siamese import Siamese
 
         return Siamese(self.options, shape)
@@ -29,7 +29,7 @@ class ResimNet(Net):
     options: ResimOptions
     has_attention = True
 
-    def build(self, shape: "Shape") -> "Network":
+    def build(self, shape: "NetSizes") -> "Network":
         from .architectures.resim import Resim
 
         return Resim(self.options, shape)
@@ -39,7 +39,7 @@ class QcnNet(Net):
     options: QcnOptions
     has_attention = reads_spellings = True
 
-    def build(self, shape: "Shape") -> "Network":
+    def build(self, shape: "NetSizes") -> "Network":
         from .architectures.qcn import Qcn
 
         return Qcn(self.options, shape)

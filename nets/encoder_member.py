@@ -15,7 +15,7 @@ from .member import TrainedNet
 
 if TYPE_CHECKING:
     from .architectures.encoders import Encoder
-    from .architectures.network import Shape
+    from .architectures.network import NetSizes
 
 
 class FineTuned(TrainedNet[EncoderOptions]):
@@ -57,12 +57,12 @@ class FineTuned(TrainedNet[EncoderOptions]):
     def describe(self) -> dict[str, Any]:
         return {"blueprint": asdict(self.network.spec)}
 
-    def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Encoder":
+    def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "Encoder":
         from ..features.pretrained.encoder_spec import EncoderSpec
 
         return self._build(shape, EncoderSpec(**description["blueprint"]), None)
 
-    def _build(self, shape: "Shape", *pretrained: Any) -> "Encoder":
+    def _build(self, shape: "NetSizes", *pretrained: Any) -> "Encoder":
         from .architectures.encoders import BiEncoder, CrossEncoder
 
         kind = CrossEncoder if self.options.reading == "cross" else BiEncoder

@@ -30,7 +30,7 @@ from .batches.batching import Rows
 from .batches.rare_tokens import by_bucket, rare_tokens
 
 if TYPE_CHECKING:
-    from .architectures.network import Network, Shape
+    from .architectures.network import NetSizes, Network
     from .training.objective import Calibration
     from .training.trainer import Trainer
 
@@ -60,7 +60,7 @@ class TrainedNet(Member[OptionsT]):
         """The rows as this net's network takes them."""
 
     @abstractmethod
-    def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Network":
+    def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "Network":
         """A network that the stored weights fit."""
 
     @abstractmethod
@@ -130,11 +130,11 @@ class TrainedNet(Member[OptionsT]):
         holdout = context.holdout if options.patience else None
         return Trainer(self.network, options, rows, objective, seed=context.seed, holdout=holdout)
 
-    def shape(self, inputs: Inputs, tokens: int, vector_size: int) -> "Shape":
-        from .architectures.network import Shape
+    def shape(self, inputs: Inputs, tokens: int, vector_size: int) -> "NetSizes":
+        from .architectures.network import NetSizes
 
         features = inputs.features if self.options.features else None
-        return Shape(
+        return NetSizes(
             tokens=tokens,
             vector_size=vector_size,
             outputs=self.task.width,
@@ -167,13 +167,13 @@ class TrainedNet(Member[OptionsT]):
             self.curve.save(folder)
 
     def load(self, folder: Path) -> None:
-        from .architectures.network import Shape
+        from .architectures.network import NetSizes
         from .training.objective import Calibration
         from .training.weights import read_tensors
 
         description = json.loads((folder / _DESCRIPTION).read_text())
         self.calibration = Calibration(**description["calibration"])
-        self.network = self.rebuild(Shape(**description["shape"]), description)
+        self.network = self.rebuild(NetSizes(**description["shape"]), description)
         self.network.load_state_dict(read_tensors(folder / _WEIGHTS))
 
 
@@ -185,7 +185,7 @@ class Net(TrainedNet[NetOptions]):
     """Whether it tells tokens apart by their letters, and so needs no vector for a rare one."""
 
     @abstractmethod
-    def build(self, shape: "Shape") -> "Network":
+    def build(self, shape: "NetSizes") -> "Network":
         """The architecture, untrained."""
 
     def traits(self) -> Traits:
@@ -228,7 +228,7 @@ class Net(TrainedNet[NetOptions]):
     def describe(self) -> dict[str, Any]:
         return {"buckets": sorted(self._buckets.items())}
 
-    def rebuild(self, shape: "Shape", description: dict[str, Any]) -> "Network":
+    def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "Network":
         self._buckets = dict(description.get("buckets", ()))
         return self.build(shape)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..competition.dataset.schema import SIDES
-from ..competition.runtime.files import write_atomically
 from ..competition.io.spreadsheet import as_text
+from ..competition.runtime.files import write_atomically
 from .report_data import ReportData
 
 FILE = "suspect-labels.csv"

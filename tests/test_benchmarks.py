@@ -113,7 +113,7 @@ def test_the_benchmarks_of_the_blend_give_the_runs_own_score(run, tmp_path):
 
 def test_a_bundle_is_timed(run, tmp_path):
     run.export(tmp_path / "bundle")
-    valid = run._competition.valid.rows[:10]
+    valid = run.pipeline.competition.valid.rows[:10]
     result = predict.measure(load(tmp_path / "bundle"), valid, valid["right"].tolist(), 1)
     assert result["score"] > 0.5
 

@@ -74,6 +74,16 @@ def test_nothing_outside_scoring_switches_on_a_tasks_or_a_metrics_name():
     ] == []
 
 
+def test_nothing_asks_by_name_which_shape_it_serves():
+    switch = re.compile(r"(form\.kind|data\.task|shape\.name|reading\.shape) +(==|!=|in) ")
+    asking = [m for m, source in SOURCES.items() if switch.search(source)]
+    assert asking == [("competition", "shapes", "catalogue")]
+
+
+def test_the_command_line_leaves_a_runs_private_state_alone():
+    assert [m for m in SOURCES if m[0] == "cli" and re.search(r"\w\._[a-z]", SOURCES[m])] == []
+
+
 def test_no_two_classes_share_a_name():
     names = Counter(
         node.name

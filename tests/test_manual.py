@@ -56,7 +56,7 @@ def test_every_public_name_and_dependency_is_listed():
     ] == []
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    wanted = [*project["dependencies"], *extras["ray"], *extras["transformers"]]
+    wanted = [*project["dependencies"], *extras["ray"]]
     listed = re.findall(r"[\w-]+", page("licences.md"))
     assert [name for line in wanted if (name := re.match(r"[\w-]+", line)[0]) not in listed] == []
 

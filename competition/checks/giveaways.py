@@ -8,17 +8,17 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.records import Lookup, RecordLayout
 from ..dataset.schema import SIDES, Side
-from ..readers.assemble import read_dataset
 from ..runtime.progress import log
 from ..settings.sections import Settings
+from ..shapes.catalogue import read_dataset
 from .giveaway_fields import giveaway_fields
 
 
 def read_without_giveaways(
-    settings: Settings, frames: Mapping[str, pd.DataFrame] | None = None, *, twins: bool = True
+    settings: Settings, frames: Mapping[str, pd.DataFrame] | None = None
 ) -> Dataset:
     """As `read_dataset`, which itself leaves out those of plain pairs and of questions."""
-    dataset = read_dataset(settings.data, frames, metric=settings.metric, twins=twins)
+    dataset = read_dataset(settings.data, frames, metric=settings.metric)
     if fields := giveaway_fields(dataset, settings.data):
         reasons = {column: why for (_, column), why in fields.items()}
         dataset = replace(_without_fields(dataset, fields), giveaways=reasons)
@@ -38,7 +38,7 @@ def read_without_giveaways(
 def _without_fields(dataset: Dataset, unwanted: Collection[tuple[Side, str]]) -> Dataset:
     before = dataset.reading.records
     assert before is not None
-    sides = {}
+    sides: dict[str, object] = {}
     for side in SIDES:
         kept = tuple(f for f in before.side(side).fields if (side, f.source) not in unwanted)
         sides[side] = before.side(side).model_copy(update={"fields": kept})
@@ -55,7 +55,7 @@ def _without_fields(dataset: Dataset, unwanted: Collection[tuple[Side, str]]) ->
             for split, own in retrieval.queries.items()
         }
         retrieval = replace(retrieval, queries=queries, corpus=dataset.tables["right"])
-        return replace(dataset, retrieval=retrieval).with_stand_ins()
+        return replace(dataset, retrieval=retrieval).with_known_matches()
 
     def narrowed(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows.drop(columns=[*set(before.columns) - set(layout.columns)])

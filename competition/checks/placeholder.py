@@ -5,6 +5,7 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.schema import SIDES, Schema, Side
 from ..io.cells import spread
+from ..shapes.catalogue import shape_of
 
 _NEARLY_ALL = 0.95
 _FEW_ROWS = 100
@@ -19,7 +20,10 @@ def has_placeholder_test(dataset: Dataset) -> bool:
     sides = SIDES[:1] if dataset.retrieval else SIDES
     test = dataset.test[spread(len(dataset.test), _SAMPLE)]
     copied = _contents(test, sides).isin(_contents(dataset.train, sides)).mean()
-    return bool(copied > (0.5 if dataset.sizes["test"] <= _FEW_ROWS else _NEARLY_ALL))
+    return bool(
+        copied
+        > (0.5 if shape_of(dataset.reading).sizes(dataset)["test"] <= _FEW_ROWS else _NEARLY_ALL)
+    )
 
 
 def _contents(rows: pd.DataFrame, sides: tuple[Side, ...]) -> pd.MultiIndex:

@@ -8,12 +8,12 @@ from typing import Any
 import tomlkit
 
 from ..dataset.dataset import Dataset
-from ..readers.records.joining import TEXT
 from ..runtime.progress import printable
 from ..scoring.metrics.catalogue import METRICS
-from ..settings.data import RETRIEVAL, DataSettings
+from ..settings.data import DataSettings
 from ..settings.loading import map_paths
 from ..settings.sections import Settings
+from ..shapes.catalogue import shape_of
 
 _SUGGESTED = {
     "valid": "valid.csv",
@@ -35,7 +35,10 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
     sections = {key: value for key, value in changed.items() if isinstance(value, dict)}
     guess = "" if settings.metric else "A GUESS: check it against the competition's rules. "
     lines = [
-        *("# " + printable(line).replace("\n", " ") for line in dataset.describe()),
+        *(
+            "# " + printable(line).replace("\n", " ")
+            for line in shape_of(dataset.reading).describe(dataset)
+        ),
         "# Paths are relative to this file. Flags override what is set here.",
         "",
         _assignment("name", settings.name),
@@ -52,22 +55,7 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
 
 
 def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
-    task = dataset.task
-    values = {
-        **given,
-        **{role: name for role, name in dataset.columns.items() if name not in TEXT.values()},
-        "task": task.kind,
-        "symmetric": task.symmetric,
-        **({} if task.positive is None else {"positive": task.classes[task.positive]}),
-        **({"anonymised": True} if dataset.anonymised else {}),
-    }
-    if dataset.retrieval:  # the columns of its long form need not be the file's
-        values = {**given, "task": RETRIEVAL}
-    elif dataset.reading.triplets:
-        values = dict(given)
-    elif task.picks_one or task.has_targets:
-        named = {role: dataset.columns.get(role) for role in ("left", "right", "choice", "label")}
-        values = {**given, **{role: n for role, n in named.items() if n and n not in TEXT.values()}}
+    values = {**given, **shape_of(dataset.reading).inferred_settings(dataset)}
     for name, field in DataSettings.model_fields.items():
         if name in values or name in _SUGGESTED:
             line = _assignment(name, values.get(name, _SUGGESTED.get(name)))

@@ -65,7 +65,7 @@ class Dataset:
     tables: Lookups = field(default_factory=dict)
     """For each side whose records are looked up by id, the whole table."""
     retrieval: Retrieval | None = None
-    """If given, the rows are candidates or, until those are found, stand in for them."""
+    """If given, the rows are candidates or, until those are found, the known matches."""
     notes: tuple[str, ...] = ()
     """What else was concluded about the files."""
     no_score: str | None = None
@@ -73,11 +73,12 @@ class Dataset:
     places: Mapping[str, Ints] = field(default_factory=dict)
     """By split, each row's line in its file, from 0. None are given where a line makes several."""
 
-    def with_stand_ins(self) -> "Dataset":
+    def with_known_matches(self) -> "Dataset":
         assert self.retrieval is not None
-        return self.with_candidates(
-            {s: self.retrieval.stand_ins(s) for s in self.retrieval.queries}
-        )
+        queries, corpus = self.retrieval.queries["train"], self.retrieval.corpus
+        assert queries.matches is not None
+        known = Candidates(queries.matches.queries, queries.matches.documents)
+        return replace(self, train=candidate_rows(queries, corpus, known, self.form))
 
     def with_candidates(self, found: Mapping[str, Candidates]) -> "Dataset":
         assert self.retrieval is not None
@@ -95,16 +96,6 @@ class Dataset:
         )
 
     @property
-    def sizes(self) -> dict[str, int]:
-        """How many rows each split's file has or, in retrieval, how many queries."""
-        if self.task.picks_one:
-            return {name: rows["group"].nunique() for name, rows in self.splits.items()}
-        return {
-            n: len(own)
-            for n, own in (self.retrieval.queries if self.retrieval else self.splits).items()
-        }
-
-    @property
     def schema(self) -> Schema:
         """Of the training rows."""
         return Schema.of(self.train)
@@ -118,9 +109,7 @@ class Dataset:
         given = {"train": self.train, "valid": self.valid, "test": self.test}
         return {name: rows for name, rows in given.items() if rows is not None}
 
-    def describe(self) -> list[str]:
-        """What was understood, in a few short lines."""
-        sizes = ", ".join(f"{size:,} {name}" for name, size in self.sizes.items())
+    def describe_columns(self) -> list[str]:
         columns = ", ".join(
             f"{role} = {_joined(name) if isinstance(name, list) else name}"
             for role, name in self.columns.items()
@@ -130,39 +119,15 @@ class Dataset:
             by_reason.setdefault(reason, []).append(name)
         reasons = "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items())
         unused = f" Not used: {reasons}." if reasons else ""
-        counted = "Queries" if self.retrieval else "Questions" if self.task.picks_one else "Rows"
-        lines = [
-            f"{counted}: {sizes} ({self.file_format}; {self.language}).",
-            f"Columns: {columns}.{unused}",
-            *([self.reading.records.describe()] if self.reading.records else []),
-            *self.notes,
-            f"Task: {self._describe_task()}.",
-        ]
-        if self.test is None:
-            return lines
+        fields = [self.reading.records.describe()] if self.reading.records else []
+        return [f"Columns: {columns}.{unused}", *fields, *self.notes]
+
+    def describe_submission(self) -> str:
         numbers = ""
-        if self.task.has_threshold and self.form.kind == "table" and len(self.form.outputs) == 1:
+        if self.task.has_threshold and self.form.is_plain and len(self.form.outputs) == 1:
             label = self.task.classes[0 if self.form.complement else 1]
             numbers = f"; any numbers are scores for the label {label}"
-        return [*lines, f"Submission: {self.form.describe()}{numbers}."]
-
-    def _describe_task(self) -> str:
-        if self.retrieval and (matches := self.retrieval.queries["train"].matches):
-            among = (
-                "the same table's " if (self.retrieval.queries["train"].itself >= 0).any() else ""
-            )
-            documents = f"{among}{len(self.retrieval.corpus.ids):,} documents"
-            return f"retrieval among {documents}, with {len(matches.grades):,} matches in train"
-        if options := self.reading.options:
-            return f"choosing one of {', '.join(options.marks)}"
-        task, parts = self.task, [self.task.describe()]
-        if task.classes and not task.has_classes:
-            parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
-        if task.positive is not None:
-            parts.append(f"positive class {task.classes[task.positive]}")
-        if self.schema.grouped:
-            parts.append(f"{self.train['group'].nunique():,} groups in train")
-        return ", ".join([*parts, "symmetric" if task.symmetric else "not symmetric"])
+        return f"Submission: {self.form.describe()}{numbers}."
 
 
 def _joined(names: list[str]) -> str:

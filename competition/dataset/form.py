@@ -49,6 +49,28 @@ class SubmissionForm(BaseModel):
         return tuple(name for name in self.header if name not in (*self.outputs, *self.zeros))
 
     @property
+    def id_columns(self) -> tuple[str, ...]:
+        """Those that hold ids, or lists of them."""
+        return self.header if self.has_lists else self.keys
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has a row for each pair, under our own rules."""
+        return self.kind == "table"
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether it has a row for each group, with a list of ids."""
+        return self.kind == "top-k"
+
+    @property
+    def contents(self) -> str | None:
+        """What it holds whatever the metric, for a warning."""
+        if self.has_lists:
+            return "THE MATCHES" if self.decided else "RANKED LISTS"
+        return "OPTIONS" if self.kind == "choice" and len(self.outputs) == 1 else None
+
+    @property
     def needs_decisions(self) -> bool:
         """Whether the file holds labels whatever the metric, as those of official formats do."""
         return self.kind not in ("table", "top-k", "choice")
@@ -58,7 +80,7 @@ class SubmissionForm(BaseModel):
             return f"the official format of {self.title or self.kind}"
         columns = ", ".join(self.header) if self.has_header else "no header"
         lists = "each group's matches" if self.decided else "each group's best ids"
-        what = lists if self.kind == "top-k" else "a row for each test row"
+        what = lists if self.has_lists else "a row for each test row"
         if self.kind == "choice":
             best = f"best {self.top_k} options" if (self.top_k or 1) > 1 else "best option"
             what = f"each question's {'probabilities' if len(self.outputs) > 1 else best}"

@@ -58,6 +58,10 @@ class Triplets(StrictModel):
 
 
 class Reading(StrictModel):
+    shape: str = "pairs"
+    """Its name in the table of shapes."""
+    details: dict[str, Any] = Field(default_factory=dict)
+    """Whatever else the shape must know to read new rows, as JSON can hold it."""
     outline: Outline = Outline()
     references: list[tuple[str, int]] = Field(default_factory=list)
     """The columns that hold ids of texts, each with the number of its `--texts` file."""

@@ -18,7 +18,6 @@ from .schema import CONTEXT, Schema
 FUSION = "fusion"
 """The signal that sums up all sources."""
 _FEWEST_WITHOUT_MATCH = 10
-_STAND_INS = 10
 
 
 @dataclass(frozen=True)
@@ -182,15 +181,6 @@ class Retrieval:
         others = {name: one for name, one in self.queries.items() if name != "valid"}
         return replace(self, queries=others | {"train": both})
 
-    def stand_ins(self, split: str) -> Candidates:
-        """The matches and a few other documents, for checking a run before anything is searched."""
-        queries, count = self.queries[split], min(_STAND_INS, len(self.corpus.ids))
-        codes = ((np.arange(len(queries)) << 32)[:, None] + np.arange(count)).ravel()
-        if matches := queries.matches:
-            codes = np.union1d(codes, (matches.queries.astype(np.int64) << 32) + matches.documents)
-        asking, documents = np.divmod(codes, 1 << 32)
-        return Candidates(asking, documents, {FUSION: np.zeros(len(codes), np.float32)})
-
 
 def candidate_rows(
     queries: Queries, corpus: Lookup, found: Candidates, form: SubmissionForm
@@ -211,8 +201,8 @@ def candidate_rows(
     if completion:
         hidden = np.full(len(anchors), "", object)
         texts = pd.Series(corpus.texts[completion.hidden.documents], dtype=object)
-        for query, own in texts.groupby(completion.hidden.queries).agg(list).to_dict().items():
-            hidden[query] = json.dumps(own)
+        lists = texts.groupby(completion.hidden.queries).agg(list)
+        hidden[lists.index.to_numpy(np.int64)] = [*map(json.dumps, lists)]
         cells |= {"hidden": hidden[found.queries], "weight": completion.weights}
         more |= {"query": anchors[found.queries], "unjudged": completion.unjudged}
         more |= {"count": completion.counts, "scored": completion.counts > 0}

@@ -106,7 +106,7 @@ def pair_numbers(rows: pd.DataFrame, key: TextKey) -> Ints:
     schema = Schema.of(rows)
     texts = [text for side in SIDES for text in schema.text(rows, side).tolist()]
     first, second = np.sort(_number_keys(texts, key)[0].astype(np.int64).reshape(2, -1), axis=0)
-    return pd.factorize(first * 2 * len(texts) + second)[0]
+    return np.asarray(pd.factorize(first * 2 * len(texts) + second)[0])
 
 
 def repeats_group(rows: pd.DataFrame, other: pd.DataFrame | None, key: TextKey = text_key) -> Bools:

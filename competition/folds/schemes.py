@@ -65,7 +65,7 @@ class Folds:
     @property
     def scored(self) -> Bools:
         """The rows that some fold holds out."""
-        return self.fold != TRAIN_ONLY
+        return np.asarray(self.fold != TRAIN_ONLY)
 
     def first(self, count: int) -> Ints:
         """The rows that the first `count` folds hold out."""

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..runtime.progress import log
-from ..text.gaps import PLACEHOLDERS
 from ..io import limits, names
 from ..io.cells import Column, numbers, spread
 from ..io.table import Table
+from ..runtime.progress import log
+from ..text.gaps import PLACEHOLDERS
 from .label_columns import MANY_TARGETS, SHARES_READ, on_scale_of, one_hot, shares_of
 
 _SUSPECTS = {

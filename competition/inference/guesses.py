@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ..dataset.schema import Schema
-from ..scoring.tasks.task import Task
 from ..io import names
+from ..scoring.tasks.task import Task
 from .sample import SubmissionPlan
 
 _INFERENCE = re.compile("entail|contradict|neutral", re.IGNORECASE)
@@ -31,7 +31,7 @@ def guess_metric(task: Task, rows: pd.DataFrame, left: str, plan: SubmissionPlan
     """`left` is that text's column: a question2 is compared with its question1, not ranked."""
     if plan.metric is not None and task.positive is not None:
         return plan.metric
-    if plan.form.kind == "top-k":
+    if plan.form.has_lists:
         return task.top_k_metric(plan.form.top_k)
     ranked = "group" in rows and not names.side(left)
     return task.default_metric(rows["label"].tolist(), ranked=ranked, submitted=plan.wants)

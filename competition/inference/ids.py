@@ -7,11 +7,11 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from ..runtime.arrays import Bools, Ints, Strings
-from ..runtime.errors import UserError
 from ..io import limits, names
 from ..io.cells import Column
 from ..io.table import Table, row_numbers, strings
+from ..runtime.arrays import Bools, Ints, Strings
+from ..runtime.errors import UserError
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?[eE]\+\d\d?")
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from ..io.cells import is_number
+from ..io.table import Table
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.regression import MOST_GRADES
 from ..scoring.tasks.task import Task
 from ..text.gaps import is_gap
-from ..io.cells import is_number
-from ..io.table import Table
 from .labels import Spelling, meaning
 
 

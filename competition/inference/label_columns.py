@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..runtime.arrays import Floats
-from ..runtime.errors import UserError
 from ..io import limits, names
 from ..io.cells import numbers, spread
 from ..io.table import Table, strings
+from ..runtime.arrays import Floats
+from ..runtime.errors import UserError
 from .labels import meaning
 
 SHARES_READ = 500

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..io.cells import is_number
+from ..io.table import strings
 from ..runtime.arrays import Bools, Strings
 from ..scoring.tasks.regression import MOST_GRADES
 from ..text.gaps import PLACEHOLDERS, is_gap, is_spreadsheet_error
 from ..text.respelling import TRUTH
 from ..text.values import number
-from ..io.cells import is_number
-from ..io.table import strings
 
 MOST_CLASSES = 1000
 

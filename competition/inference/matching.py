@@ -6,10 +6,10 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from ..dataset.reading import Outline
-from ..runtime.errors import UserError
-from ..runtime.progress import log
 from ..io.cells import Column
 from ..io.table import Table
+from ..runtime.errors import UserError
+from ..runtime.progress import log
 from .text_columns import find_texts
 
 _TEXTS = ("left", "right", "text")

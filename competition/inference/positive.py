@@ -5,9 +5,9 @@ import pandas as pd
 from rapidfuzz.distance import Indel
 from rapidfuzz.process import cpdist
 
+from ..io.cells import spread
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task
-from ..io.cells import spread
 
 _FEWEST_ROWS = 5
 

@@ -8,13 +8,13 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from ..io import limits, names
+from ..io.cells import Column
+from ..io.table import Table, strings
 from ..runtime.arrays import Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..text.respelling import IdIndex
-from ..io import limits, names
-from ..io.cells import Column
-from ..io.table import Table, strings
 
 _LEFT = names.Names(r"(.*_)?(l|ltable|lid|left)(_.*)?")
 _RIGHT = names.Names(r"(.*_)?(r|rtable|rid|right)(_.*)?")

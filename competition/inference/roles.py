@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from ..dataset.reading import Outline
+from ..io import names
+from ..io.cells import Column
+from ..io.table import Table
 from ..runtime.errors import UserError
 from ..scoring.tasks.catalogue import TASKS
 from ..settings.data import NONE, DataSettings, flag
 from ..text.notation import Notation
-from ..io import names
-from ..io.cells import Column
-from ..io.table import Table
 from .extras import is_identifier, lacks, reasons_against
 from .label_columns import several_labels
 from .text_columns import could_be_text, find_texts

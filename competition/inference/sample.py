@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.form import KEY, PLACE, SubmissionForm
+from ..io import limits, names
+from ..io.cells import is_number
+from ..io.json_records import JSON, JSON_LINES
+from ..io.table import Table, row_numbers
 from ..runtime.arrays import Ints, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Submitted, Task
 from ..settings.data import DataSettings
 from ..text.values import number
-from ..io import limits, names
-from ..io.cells import is_number
-from ..io.json_records import JSON, JSON_LINES
-from ..io.table import Table, row_numbers
 from .ids import group_column, in_order, match_rows
 from .labels import meaning
 from .sample_columns import absent_classes, check_keys, check_output

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
+from ..io import names
+from ..io.cells import Column
+from ..io.table import Table
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task
 from ..text.values import number
-from ..io import names
-from ..io.cells import Column
-from ..io.table import Table
 from .labels import meaning
 
 _ROUNDING = 0.05

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ..io import names
+from ..io.cells import is_number
 from ..runtime.errors import UserError, unknown
 from ..scoring.metrics.catalogue import built_in_metric
 from ..scoring.metrics.metric import Metric
@@ -13,8 +15,6 @@ from ..scoring.tasks.multiclass import Multiclass
 from ..scoring.tasks.regression import MOST_GRADES, Regression
 from ..scoring.tasks.task import Task
 from ..text.values import number
-from ..io import names
-from ..io.cells import is_number
 from .grades import order_of
 from .labels import MOST_CLASSES, meaning
 

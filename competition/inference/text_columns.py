@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ..runtime.errors import UserError
 from ..io import names
 from ..io.table import Table
+from ..runtime.errors import UserError
 
 
 def find_texts(

@@ -1,1 +1,1 @@
-"""From the bytes of a file to a table of strings."""
+"""From bytes to tables, and back."""

@@ -1,1 +1,1 @@
-"""Reading the files of a competition: bytes to tables, and tables to a `Dataset`."""
+"""From the tables of a competition to its rows. The shapes are built from these steps."""

@@ -1,6 +1,5 @@
-"""Reading all files of a competition into a `Dataset`."""
+"""From tables of labelled pairs to a `Dataset`."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -10,16 +9,6 @@ import pandas as pd
 
 from ..dataset.dataset import Dataset
 from ..dataset.schema import CONTEXT, SIDES
-from ..runtime.errors import UserError
-from ..runtime.progress import log
-from ..scoring.metrics.catalogue import built_in_metric, get_metric
-from ..scoring.tasks.regression import Regression
-from ..scoring.tasks.targets import Targets
-from ..scoring.tasks.task import Task
-from ..settings.data import NONE, RETRIEVAL, DataSettings
-from ..text.respelling import respell
-from ..io.cells import Column, spread, token_text
-from ..io.table import Table
 from ..inference.guesses import guess_metric, is_symmetric
 from ..inference.label_checks import check_valid_labels, warn_of_words
 from ..inference.labels import Spelling
@@ -28,36 +17,25 @@ from ..inference.positive import warn_if_inverted
 from ..inference.roles import TEXTS, Roles, find_roles, with_own_id
 from ..inference.sample import default_plan, key_sources, sample_plan
 from ..inference.task import find_task, needed_order
-from .records.joining import TEXT
-from .reshaping import reshape
-from .retrieval.beir import with_beir_files
-from .retrieval.reading import read_retrieval
+from ..io.cells import Column, spread, token_text
+from ..io.table import Table
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..scoring.metrics.catalogue import built_in_metric, get_metric
+from ..scoring.tasks.regression import Regression
+from ..scoring.tasks.targets import Targets
+from ..scoring.tasks.task import Task
+from ..settings.data import DataSettings
+from ..text.respelling import respell
+from .input_tables import Tables
+from .reshaping import Reshaped
 from .rows import column_of, make_rows, with_labels, with_notations
-from .options.option_rows import OURS, task_of
-from .input_tables import Tables, read_tables
 from .typed_columns import notation_of, plain_numbers
 
 
-def read_dataset(
-    data: DataSettings,
-    frames: Mapping[str, pd.DataFrame] | None = None,
-    *,
-    metric: str | None = None,
-    twins: bool = True,
-) -> Dataset:
-    """Read the files that `data` names, and work out what it leaves open.
-
-    `frames` gives "train", "valid", or any other setting's table in place of files.
-    `metric`, if the user named one, decides whether labels such as 1 to 4 are classes or values.
-    With `twins`, several twin columns are taken for the fields of records.
-    """
-    data = with_beir_files(data)
-    if data.task == RETRIEVAL:
-        return read_retrieval(data, frames or {}, metric)
-    tables = read_tables(data, frames or {}, twins=twins)
-    if (layout := tables.reading.records) is not None:
-        data = _for_records(data, tables, metric)
-    shape = reshape(tables, data, metric)
+def assemble(shape: Reshaped, metric: str | None) -> Dataset:
+    """Work out the roles, the task and the submission's form that the settings leave open."""
+    layout = shape.tables.reading.records
     tables, data = shape.tables, shape.data
     first, test, sample = tables.first, tables.test, tables.sample
     roles = _shared_roles(tables, data)
@@ -68,8 +46,8 @@ def read_dataset(
     splits = tables.splits | _labelled(tables, roles.columns["label"], data, bool(shape.targets))
     rows = _rows(splits, roles, test_roles, numeric, data.scored)
     train = rows["train"]
-    if options := tables.reading.options:
-        task = task_of(options)
+    if shape.task is not None:
+        task = shape.task
     elif shape.targets:
         alike = is_symmetric(Regression(), train, roles.columns)
         symmetric = alike if data.symmetric is None else data.symmetric
@@ -103,11 +81,11 @@ def read_dataset(
         "notations": roles.notations if first.notation else None,
         "anonymised": anonymised,
     }
-    if sample is not None and test is not None and not options:
+    if sample is not None and test is not None and shape.plan is None:
         learnt["keys"] = key_sources(plan, test)
     shown: dict[str, Any] = roles.columns | ({s: layout.named(s) for s in SIDES} if layout else {})
-    shown |= shape.shown | {"extra": [name for name in roles.extra if name not in OURS]}
-    unused = {n: why for n, why in roles.unused.items() if n not in (*OURS, *shown.values())}
+    shown |= shape.shown | {"extra": [name for name in roles.extra if name not in shape.made]}
+    unused = {n: why for n, why in roles.unused.items() if n not in (*shape.made, *shown.values())}
     return Dataset(
         rows["train"],
         rows.get("valid"),
@@ -130,27 +108,6 @@ def read_dataset(
             for split, parts in splits.items()
             if len(parts) == 1 and (np.diff(parts[0].lines) > 0).all()
         },
-    )
-
-
-def _for_records(data: DataSettings, tables: Tables, metric: str | None) -> DataSettings:
-    """A record stands in many rows, but they are a group only where they are to be ranked."""
-    layout, known = tables.reading.records, built_in_metric(metric)
-    assert layout is not None
-    ranked = data.top_k is not None or (known is not None and known.per_group is not None)
-    group = data.group or ((layout.left.reference or TEXT["left"]) if ranked else NONE)
-    sides = [[(f.name, f.kind) for f in layout.side(side).fields] for side in SIDES]
-    alike = sides[0] == sides[1] and len({table.digest for table in tables.lookups.values()}) < 2
-    if data.symmetric and sides[0] != sides[1]:
-        raise UserError("--symmetric needs the same fields on both sides. Leave it out.")
-    changes = {"group": group, "symmetric": data.symmetric if alike else bool(data.symmetric)}
-    return data.model_copy(
-        update={
-            "left": TEXT["left"],
-            "right": TEXT["right"],
-            **changes,
-            "anonymised": bool(data.anonymised),
-        }
     )
 
 

@@ -9,21 +9,21 @@ import pandas as pd
 
 from ..dataset.records import Lookup, RecordLayout
 from ..dataset.schema import Side
-from ..runtime.errors import UserError
-from ..runtime.progress import log
-from ..settings.data import DataSettings
+from ..inference.roles import find_id
 from ..io import names
 from ..io.decoding import decode
 from ..io.detection import read_table
 from ..io.table import Table, storable
 from ..io.typed import as_cell, read_frame
 from ..io.unpacking import read_bytes
-from ..inference.roles import find_id
+from ..runtime.errors import UserError
+from ..runtime.progress import log
+from ..settings.data import DataSettings
+from .input_tables import read_beside
 from .records.given import cells_of
 from .records.id_columns import with_key
 from .records.joining import own_cells, refuse_renamed
 from .rows import without_damage
-from .input_tables import read_beside
 
 Corpus = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 

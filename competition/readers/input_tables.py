@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -9,20 +10,16 @@ import pandas as pd
 
 from ..dataset.reading import LASTING, Reading
 from ..dataset.records import Lookups
-from ..dataset.schema import SIDES
-from ..runtime.errors import UserError, unknown
-from ..settings.data import DataSettings
+from ..dataset.schema import SIDES, Side
+from ..inference.matching import align, outline_of
+from ..inference.references import find_references, look_up
 from ..io.detection import read_table
 from ..io.table import Table
 from ..io.typed import read_frame
-from ..inference.matching import align, outline_of
-from ..inference.references import find_references, look_up
-from .records.joining import make_lookup, with_records
-from .records.layout import find_layout, unused_columns
-from .rows import keep_damage, without_damage
-from .options.finding import find_option_columns
+from ..runtime.errors import UserError, unknown
+from ..settings.data import DataSettings
 from .merged_labels import with_labels_from
-from ..shapes.triplets import as_pairs, find_triplets, named_columns
+from .rows import keep_damage, without_damage
 
 Rows = str | Path | pd.DataFrame
 
@@ -35,9 +32,7 @@ class Tables:
     """Those that were given. Only "train" may have several files."""
     sample: Table | None
     reading: Reading
-    lookups: Lookups
-    options: Sequence[str] = ()
-    """The columns of a question's options."""
+    lookups: Lookups = field(default_factory=dict)
     unused: Mapping[str, str] = field(default_factory=dict)
     """The columns of the records' tables that have no role, each with the reason."""
 
@@ -50,74 +45,87 @@ class Tables:
         return self.splits["test"][0] if "test" in self.splits else None
 
 
-def read_tables(
-    data: DataSettings, frames: Mapping[str, pd.DataFrame], *, twins: bool = True
-) -> Tables:
-    """With `twins`, several twin columns are taken for the fields of records."""
-    for name in frames:
-        if name not in _FRAMES:
-            raise unknown("DataFrame", name, _FRAMES)
+@dataclass(frozen=True)
+class InputFiles:
+    """What the settings name, each read when a shape first asks for it."""
 
-    def read(name: str, paths: Sequence[Path | None], known: Collection[str] = ()) -> list[Table]:
-        return read_setting(name, paths, data, frames, known)
+    data: DataSettings
+    frames: Mapping[str, pd.DataFrame]
+    """By setting, what is given in place of a file."""
 
-    train = read("train", data.train[:1])
-    if not train:
-        raise UserError("There is no training file. Name one with --train, or name a recipe.")
-    first = train[0]
-    if "train" not in frames:
-        train += read("train", data.train[1:], first.columns)
-    given = {
-        "train": train,
-        "valid": read("valid", [data.valid], first.columns),
-        "test": read("test", [data.test], first.columns),
-    }
-    for split in ("train", "valid"):
-        for labels in read(f"{split}_labels", [getattr(data, f"{split}_labels")]):
-            if len(given[split]) != 1:
-                raise UserError(f"--{split}-labels goes with one --{split} file. Name one.")
-            given[split] = [with_labels_from(given[split][0], without_damage(labels), data.id)]
-    first, triplets = given["train"][0], None
-    any_shape = not (first.convention or (data.left and data.right)) and not any(
-        f"{side}_table" in frames or getattr(data, f"{side}_table") for side in SIDES
-    )
-    if any_shape and not data.choice and (triplets := find_triplets(first, data)):
-        named = named_columns(data)
-        given = {
-            split: [as_pairs(t, triplets, labelled=split != "test", named=named) for t in parts]
-            for split, parts in given.items()
+    def __post_init__(self) -> None:
+        for name in self.frames:
+            if name not in _FRAMES:
+                raise unknown("DataFrame", name, _FRAMES)
+
+    @cached_property
+    def splits(self) -> dict[str, list[Table]]:
+        """As the files have them, with any labels from other files joined."""
+        data = self.data
+        train = self._read("train", data.train[:1])
+        if not train:
+            raise UserError("There is no training file. Name one with --train, or name a recipe.")
+        known = train[0].columns
+        if "train" not in self.frames:
+            train += self._read("train", data.train[1:], known)
+        given = {"train": train}
+        given |= {
+            name: self._read(name, [getattr(data, name)], known) for name in ("valid", "test")
         }
-        first = given["train"][0]
-    sources = [without_damage(table) for table in read("texts", data.texts)]
-    outline, references = outline_of(first), find_references(first, sources)
-    tables: dict[str, list[Table]] = {}
-    for split, parts in given.items():
-        for table in parts:
-            aligned = table if table is first else align(table, outline, labelled=split != "test")
+        for split in ("train", "valid"):
+            for labels in self._read(f"{split}_labels", [getattr(data, f"{split}_labels")]):
+                if len(given[split]) != 1:
+                    raise UserError(f"--{split}-labels goes with one --{split} file. Name one.")
+                given[split] = [with_labels_from(given[split][0], without_damage(labels), data.id)]
+        return given
+
+    @property
+    def first(self) -> Table:
+        """The first training file."""
+        return self.splits["train"][0]
+
+    @property
+    def are_open(self) -> bool:
+        """Whether there are rows, and neither their format nor the user has made them pairs."""
+        data = self.data
+        if any(f"{s}_table" in self.frames or getattr(data, f"{s}_table") for s in SIDES):
+            return False
+        if (data.left and data.right) or any(path.is_dir() for path in data.train):
+            return False
+        return not self.first.convention
+
+    @cached_property
+    def tables(self) -> Tables:
+        return self.matched(self.splits)
+
+    @cached_property
+    def records(self) -> dict[Side, Table]:
+        """The tables of records that the rows refer to."""
+        found = {s: self._read(f"{s}_table", [getattr(self.data, f"{s}_table")]) for s in SIDES}
+        return {side: without_damage(own[0]) for side, own in found.items() if own}
+
+    def matched(self, splits: Mapping[str, Sequence[Table]]) -> Tables:
+        """With one set of column names, and with texts in place of their ids."""
+        data, first = self.data, splits["train"][0]
+        sources = [without_damage(table) for table in self._read("texts", data.texts)]
+        outline, references = outline_of(first), find_references(first, sources)
+        tables: dict[str, list[Table]] = {}
+        for split, parts in splits.items():
             mend = keep_damage if split == "test" else without_damage
-            tables.setdefault(split, []).append(mend(look_up(aligned, references, sources)))
-    known = [*first.columns, *chain(*(table.columns for table in given["test"]))]
-    sample = next(iter(read("sample_submission", [data.sample_submission], known)), None)
-    stated = data.model_dump(include=set(LASTING), exclude_none=True)
-    records = {
-        side: own[0]
-        for side in SIDES
-        if (own := read(f"{side}_table", [getattr(data, f"{side}_table")]))
-    }
-    records = {side: without_damage(table) for side, table in records.items()}
-    test = tables.get("test", [None])[0]
-    first, layout, lookups = tables["train"][0], None, {}
-    options = find_option_columns(first, data) if any_shape or data.choice else []
-    if not (options or triplets):
-        layout = find_layout(first, test, records, data, guess=twins)
-    if layout is not None:
-        lookups = {side: make_lookup(table, layout, side) for side, table in records.items()}
-        tables = {s: [with_records(t, layout, lookups) for t in own] for s, own in tables.items()}
-    reading = Reading(
-        outline=outline, references=references, settings=stated, records=layout, triplets=triplets
-    )
-    unused = unused_columns(records, layout) if layout else {}
-    return Tables(tables, sample, reading, lookups, options, unused)
+            for table in parts:
+                own = table if table is first else align(table, outline, labelled=split != "test")
+                tables.setdefault(split, []).append(mend(look_up(own, references, sources)))
+        known = [*first.columns, *chain(*(table.columns for table in splits["test"]))]
+        sample = next(iter(self._read("sample_submission", [data.sample_submission], known)), None)
+        stated = data.model_dump(include=set(LASTING), exclude_none=True)
+        return Tables(
+            tables, sample, Reading(outline=outline, references=references, settings=stated)
+        )
+
+    def _read(
+        self, name: str, paths: Sequence[Path | None], known: Collection[str] = ()
+    ) -> list[Table]:
+        return read_setting(name, paths, self.data, self.frames, known)
 
 
 def read_source(

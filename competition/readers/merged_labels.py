@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..inference.label_columns import ROUNDING, one_hot
+from ..inference.labels import meaning
+from ..inference.roles import find_id
+from ..io import limits, names
+from ..io.cells import Column, numbers
+from ..io.table import Table, strings
 from ..runtime.arrays import Floats
 from ..runtime.errors import UserError
 from ..text.gaps import PLACEHOLDERS
 from ..text.respelling import unify_ids
-from ..io import limits, names
-from ..io.cells import Column, numbers
-from ..io.table import Table, strings
-from ..inference.label_columns import ROUNDING, one_hot
-from ..inference.labels import meaning
-from ..inference.roles import find_id
 from .typed_columns import plain_numbers
 
 LABEL = "label"

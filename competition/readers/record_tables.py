@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from ..dataset.records import Lookups, RecordLayout
 from ..dataset.schema import SIDES, Side
-from ..settings.data import DataSettings
 from ..io.table import Table
+from ..settings.data import DataSettings
+from .input_tables import Rows, read_source
 from .records.id_columns import find_keys
 from .records.joining import make_lookup
 from .records.layout import fields_of, layout_of, unused_columns
 from .rows import keep_damage
-from .input_tables import Rows, read_source
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,34 @@
-"""A competition of any shape as pairs with one label, and the settings that read it so."""
+"""The steps by which a shape makes its tables into pairs with one label."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..dataset.reading import Options
+from ..dataset.schema import SIDES, Side
+from ..inference.roles import find_label_columns
+from ..inference.sample import SubmissionPlan
+from ..io.table import Table
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric
-from ..settings.data import NONE, DataSettings, flag
-from ..io import limits
-from ..inference.roles import find_label_columns
-from ..inference.sample import SubmissionPlan
-from .options import option_rows as choosing
-from .options.finding import answers_of, find_options
-from .options.giveaway_texts import giveaway_texts
-from .merged_labels import LABEL, LabelColumns
-from ..shapes.triplets import PARTNER
+from ..scoring.tasks.task import Task
+from ..settings.data import NONE, DataSettings
 from .input_tables import Tables
-
-_NOT_FOR_OPTIONS = (
-    *("right", "right_body", "left_chars", "right_chars", "group", "position", "positive"),
-    *("label_order", "symmetric", "left_table", "right_table"),
-)
+from .merged_labels import LabelColumns
+from .records.joining import TEXT, make_lookup, with_records
+from .records.layout import find_layout, unused_columns
 
 
 @dataclass(frozen=True)
 class Reshaped:
+    """Tables with a row for each pair and one label, and the settings that name their roles."""
+
     tables: Tables
     data: DataSettings
+    task: Task | None = None
+    """Where the shape fixes it."""
+    made: tuple[str, ...] = ()
+    """The columns that the shape has made, which no message should name."""
     targets: tuple[str, ...] = ()
     """Where there are several, their names."""
     plan: SubmissionPlan | None = None
@@ -41,28 +42,27 @@ class Reshaped:
     """The columns that were left out since they give the answer, each with how."""
 
 
-def reshape(tables: Tables, data: DataSettings, metric: str | None) -> Reshaped:
-    if triplets := tables.reading.triplets:
-        known = built_in_metric(metric)
-        group = triplets.anchor if known and known.per_group else NONE
-        roles = {"left": triplets.anchor, "right": PARTNER, "label": LABEL}
-        roles["group"] = data.group or group
-        note = f"Triplets: {limits.some(triplets.positives)} matches, and "
-        note += f"{limits.some(triplets.negatives)} does not. The model scores pairs."
-        return Reshaped(
-            tables,
-            data.model_copy(update=roles | {"symmetric": bool(data.symmetric)}),
-            metric="map" if group != NONE else "auc",
-            shown={"right": [*triplets.positives, *triplets.negatives], "label": None},
-            notes=(note,),
-        )
-    shape = _with_one_label(Reshaped(tables, data))
-    return _with_options(shape, metric) if tables.options else shape
+def with_record_fields(
+    shape: Reshaped, records: Mapping[Side, Table], metric: str | None
+) -> Reshaped:
+    """If the sides are records. `records` holds the tables that the rows refer to."""
+    tables, data = shape.tables, shape.data
+    layout = find_layout(tables.first, tables.test, records, data, guess=data.twins is not False)
+    if layout is None:
+        return shape
+    lookups = {side: make_lookup(table, layout, side) for side, table in records.items()}
+    splits = {
+        s: [with_records(t, layout, lookups) for t in own] for s, own in tables.splits.items()
+    }
+    reading = tables.reading.model_copy(update={"records": layout})
+    tables = Tables(splits, tables.sample, reading, lookups, unused_columns(records, layout))
+    return replace(shape, tables=tables, data=_for_records(data, tables, metric))
 
 
-def _with_one_label(shape: Reshaped) -> Reshaped:
+def with_one_label(shape: Reshaped, others: Sequence[str] = ()) -> Reshaped:
+    """If there are several columns of labels. The columns `others` are none of them."""
     tables, data, layout = shape.tables, shape.data, shape.tables.reading.records
-    taken = [*tables.options, *([*layout.columns, *layout.sources] if layout else [])]
+    taken = [*others, *([*layout.columns, *layout.sources] if layout else [])]
     columns = find_label_columns(tables.first, tables.test, data, tables.sample, taken)
     if len(columns) < 2:
         return replace(shape, data=data.model_copy(update={"label": [*columns, data.label][0]}))
@@ -84,67 +84,22 @@ def _with_one_label(shape: Reshaped) -> Reshaped:
     )
 
 
-def _with_options(shape: Reshaped, metric: str | None) -> Reshaped:
-    tables, data = shape.tables, shape.data
-    if stray := [
-        name for name in _NOT_FOR_OPTIONS if getattr(data, name) not in (None, NONE, False)
-    ]:
-        hint = " To keep questions together, use --fold-column." * (stray[0] == "group")
-        raise UserError(
-            f"{flag(stray[0])} does not go with options ({limits.some(tables.options)}). "
-            f"Leave it out.{hint}"
-        )
-    if shape.targets:
-        raise UserError(
-            f"A question with options has one label, but {limits.some(shape.targets)} are not "
-            "classes that sum to 1. Correct them, or name the right --label."
-        )
-    options, label = find_options(tables.first, tables.test, tables.options, data)
-    answers = answers_of(tables.first, label, options)
-    giveaways = giveaway_texts(tables.first, tables.test, options, answers, data)
-    if giveaways:
-        rest = {name: own for name, own in tables.first.columns.items() if name not in giveaways}
-        train = replace(tables.first, columns=rest)
-        options, label = find_options(train, tables.test, tables.options, data)
-    files = tables.first, tables.test, tables.sample
-    plan, keys = choosing.plan_for(options, files, label, data, metric)
-    splits = {}
-    for split, parts in tables.splits.items():
-        starts = [sum(map(len, parts[:number])) for number in range(len(parts))]
-        splits[split] = [
-            choosing.as_rows(table, options, None if split == "test" else label, start)
-            for table, start in zip(parts, starts, strict=True)
-        ]
-    if "test" in splits:
-        (test,) = splits["test"]
-        cells = {name: own[choosing.questions_of(test)] for name, own in plan.columns.items()}
-        plan = replace(plan, columns=choosing.submission_cells(test, plan.form, keys) | cells)
-    by_place = _uses_places(options) and choosing.order_matters(splits["train"])
-    roles = choosing.ROLES | {
-        "label": choosing.LABEL,
-        "body": choosing.BODY if options.question[1:] else NONE,
-        "context": [*data.context, *[choosing.MARK] * by_place],
-        "extra": data.extra or [NONE],
-        "symmetric": False,
-    }
-    reading = tables.reading.model_copy(update={"options": options, "keys": keys})
-    shown: dict[str, Any] = {
-        "left": list(options.question) or None,
-        "choice": list(options.columns),
-    }
-    shown |= {"label": label, "id": options.id, "right": None, "group": None, "body": None}
-    order = "The folds show that some places are right more often, so an option's place is used."
-    return Reshaped(
-        replace(tables, splits=splits, reading=reading),
-        data.model_copy(update=roles),
-        plan=plan,
-        metric=plan.metric,
-        shown=shown | shape.shown,
-        notes=(*shape.notes, order if by_place else "The order of the options does not matter."),
-        giveaways=giveaways,
+def _for_records(data: DataSettings, tables: Tables, metric: str | None) -> DataSettings:
+    """A record stands in many rows, but they are a group only where they are to be ranked."""
+    layout, known = tables.reading.records, built_in_metric(metric)
+    assert layout is not None
+    ranked = data.top_k is not None or (known is not None and known.per_group is not None)
+    group = data.group or ((layout.left.reference or TEXT["left"]) if ranked else NONE)
+    sides = [[(f.name, f.kind) for f in layout.side(side).fields] for side in SIDES]
+    alike = sides[0] == sides[1] and len({table.digest for table in tables.lookups.values()}) < 2
+    if data.symmetric and sides[0] != sides[1]:
+        raise UserError("--symmetric needs the same fields on both sides. Leave it out.")
+    changes = {"group": group, "symmetric": data.symmetric if alike else bool(data.symmetric)}
+    return data.model_copy(
+        update={
+            "left": TEXT["left"],
+            "right": TEXT["right"],
+            **changes,
+            "anonymised": bool(data.anonymised),
+        }
     )
-
-
-def _uses_places(options: Options) -> bool:
-    """Two responses that are swapped must swap their probabilities."""
-    return len(options.columns) > 2

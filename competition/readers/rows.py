@@ -10,6 +10,11 @@ import pandas as pd
 
 from ..dataset.rows import build_rows, group_names
 from ..dataset.schema import CONTEXT, SIDES, Schema
+from ..inference.labels import Spelling
+from ..inference.roles import FILE_ORDER, TEXTS, Roles
+from ..io import limits
+from ..io.cells import Column, numbers
+from ..io.table import Table, strings
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -17,11 +22,6 @@ from ..settings.data import flag
 from ..text.gaps import means_no_value
 from ..text.notation import untyped
 from ..text.respelling import TRUTH, composed, respell, unify_ids
-from ..io import limits
-from ..io.cells import Column, numbers
-from ..io.table import Table, strings
-from ..inference.labels import Spelling
-from ..inference.roles import FILE_ORDER, TEXTS, Roles
 from .typed_columns import notation_of, plain_numbers
 
 _MOST_UNLABELLED = 0.2

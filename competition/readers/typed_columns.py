@@ -7,12 +7,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from ..io.table import Table, strings
 from ..runtime.arrays import Strings
 from ..runtime.progress import log
 from ..text.notation import Notation, canonical, clues_of, is_open, is_rounded, untyped
 from ..text.respelling import composed
 from ..text.values import AMBIGUOUS, is_date, quantity
-from ..io.table import Table, strings
 
 _FORMATTED = re.compile(r"\d[.,' \xa0\u202f]\d{3}(?!\d)|[$€£¥]")
 _MOST_CLASSES = 20

@@ -6,13 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from ..scoring.tasks.catalogue import TASKS
-
 NONE = "none"
 """Given in place of a column, this turns off the search for one."""
-
-RETRIEVAL = "retrieval"
-"""The task of finding right rows for left rows. Its candidates are then a binary task."""
 
 
 class DataSettings(BaseModel):
@@ -66,6 +61,9 @@ class DataSettings(BaseModel):
     right: str | list[str] | None = Field(
         default=None, description="The column of the second text or answer, or a record's fields."
     )
+    twins: bool | None = Field(
+        default=None, description="Whether columns such as zip_1 and zip_2 are a record's fields."
+    )
     field_kind: list[str] = Field(
         default_factory=list,
         description="FIELD=KIND: text, name, code, number, date, phone, email or category.",
@@ -111,7 +109,7 @@ class DataSettings(BaseModel):
     )
 
     task: str | None = Field(
-        default=None, description="binary, multiclass, regression or retrieval."
+        default=None, description="binary, multiclass, regression, retrieval, link or dedupe."
     )
     positive: str | None = Field(default=None, description="The label of a match or right answer.")
     label_order: list[str] | None = Field(
@@ -165,13 +163,6 @@ class DataSettings(BaseModel):
         """The items of a longer list stay whole, so that a grade may hold a comma."""
         only = value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
         return [part.strip() for part in only.split(",")] if isinstance(only, str) else value
-
-    @field_validator("task")
-    @classmethod
-    def _is_a_task(cls, value: str | None) -> str | None:
-        if value is not None and value not in (*TASKS, RETRIEVAL):
-            raise ValueError(f"it must be one of {', '.join([*TASKS, RETRIEVAL])}")
-        return value
 
 
 def flag(setting: str) -> str:

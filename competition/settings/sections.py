@@ -106,6 +106,8 @@ class Settings(StrictModel):
     time_limit: str | None = None
     """Such as "90s", "30m" or "1h30m"; "none" lifts it."""
     seed: int = Field(default=0, ge=0, lt=2**31)
+    tokens_version: int | None = Field(default=None, ge=1)
+    """The rules for tokens and for equal texts. None stands for the latest."""
     threads: int | None = Field(default=None, ge=1, exclude=True)
     """Cores in all. It belongs to the machine, so nothing that is stored holds it."""
     data: DataSettings = DataSettings()

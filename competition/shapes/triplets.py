@@ -1,21 +1,31 @@
 """An anchor with its matches and non-matches in one row, as labelled pairs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..dataset.reading import Triplets
-from ..runtime.errors import UserError
-from ..settings.data import DataSettings
-from ..io import limits, names
-from ..io.cells import Column
-from ..io.table import Table, strings
+from ..dataset.dataset import Dataset
+from ..dataset.reading import Reading, Triplets
 from ..inference.matching import renamed
 from ..inference.roles import find_id
 from ..inference.text_columns import could_be_text
-from ..readers.options.finding import PROMPT
+from ..io import limits, names
+from ..io.cells import Column
+from ..io.table import Table, strings
+from ..readers.assemble import assemble
+from ..readers.input_tables import InputFiles
 from ..readers.merged_labels import LABEL
+from ..readers.options.finding import PROMPT
+from ..readers.reshaping import Reshaped
+from ..runtime.errors import UserError
+from ..scoring.metrics.catalogue import built_in_metric
+from ..settings.data import NONE, DataSettings
+from ..submission.pair_scores import score_pairs
+from ..submission.scored_files import ScoredFiles
+from .shape import Shape
 
 PARTNER = "partner"
 
@@ -28,6 +38,59 @@ _WORSE = names.Names(
     rf"({_ITEM}_)?(hard_)?(neg|negatives?|rejected|dispreferred|incorrect|wrong|bad|distractors?"
     rf"|hallucinated)(_{_ITEM})*"
 )
+
+
+class TripletsShape(Shape):
+    name = "triplets"
+    fold_scheme = ("left", "an anchor's pairs must stay together")
+
+    def recognises(self, files: InputFiles) -> bool:
+        is_open = files.are_open and not files.data.choice
+        return is_open and find_triplets(files.first, files.data) is not None
+
+    def read(self, files: InputFiles, metric: str | None) -> Dataset:
+        data, known = files.data, built_in_metric(metric)
+        if (triplets := find_triplets(files.first, data)) is None:
+            raise UserError("Call the columns of triplets anchor, positive and negative.")
+        named = named_columns(data)
+        tables = files.matched(
+            {
+                split: [as_pairs(t, triplets, labelled=split != "test", named=named) for t in own]
+                for split, own in files.splits.items()
+            }
+        )
+        group = triplets.anchor if known and known.per_group else NONE
+        roles = {"left": triplets.anchor, "right": PARTNER, "label": LABEL}
+        roles["group"] = data.group or group
+        note = f"Triplets: {limits.some(triplets.positives)} matches, and "
+        note += f"{limits.some(triplets.negatives)} does not. The model scores pairs."
+        pairs = Reshaped(
+            replace(tables, reading=tables.reading.model_copy(update={"triplets": triplets})),
+            data.model_copy(update=roles | {"symmetric": bool(data.symmetric)}),
+            metric="map" if group != NONE else "auc",
+            shown={"right": [*triplets.positives, *triplets.negatives], "label": None},
+            notes=(note,),
+        )
+        return assemble(pairs, metric)
+
+    def inferred_settings(self, dataset: Dataset) -> dict[str, Any]:
+        return {}
+
+    def unfolded(self, table: Table, reading: Reading) -> Table:
+        assert reading.triplets is not None
+        used = [*reading.columns.values(), *reading.extra]
+        return as_pairs(table, reading.triplets, labelled=False, named=used)
+
+    def score(self, files: ScoredFiles) -> dict[str, float] | None:
+        """The gold file's pairs as a run lists them. An anchor's are a group."""
+        gold, given, triplets = files.gold, files.given, None
+        with suppress(UserError):  # it is no file to train on, but may be one to score against
+            triplets = None if gold.convention else find_triplets(gold, given)
+        if triplets is None:
+            return None
+        pairs = as_pairs(gold, triplets, labelled=True, named=named_columns(given))
+        grouped = given.model_copy(update={"group": given.group or triplets.anchor})
+        return score_pairs(replace(files, gold=pairs, given=grouped))
 
 
 def find_triplets(table: Table, data: DataSettings) -> Triplets | None:

@@ -8,9 +8,9 @@ from typing import IO
 import pandas as pd
 
 from ..dataset.form import SubmissionForm
+from ..io.output_formats import TABLES, check_ending, ending_of, packing, table_bytes
 from ..io.trec import RUN_ENDINGS
 from ..runtime.errors import UserError
-from ..io.output_formats import TABLES, check_ending, ending_of, packing, table_bytes
 from .rendering import joined
 
 _NUMBER = r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[+-][0-9]+)?"
@@ -38,7 +38,7 @@ class SubmissionFile:
         as_csv = {"file_format": "delimited", "delimiter": ",", "has_header": True}
         self.form = form.model_copy(update=as_csv) if self._converts else form
         """What to render the predictions in."""
-        if ending in RUN_ENDINGS and form.kind == "top-k" and not scores:
+        if ending in RUN_ENDINGS and form.has_lists and not scores:
             self.form = form.model_copy(update={"file_format": "trec"})
 
     def write(self, parts: Iterable[bytes], sink: IO[bytes]) -> None:
@@ -51,7 +51,7 @@ class SubmissionFile:
         form, content = self._own, io.BytesIO(b"".join(parts))
         cells = pd.read_csv(content, header=None, dtype=str, na_filter=False)
         table = cells[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-        ids = {"id", *(form.header if form.kind == "top-k" else form.keys)} - {*form.unquoted}
+        ids = {"id", *form.id_columns} - {*form.unquoted}
         for name in () if ending_of(self._out) == ".tsv" else table.columns:
             if name not in ids and table[name].str.fullmatch(_NUMBER).all():
                 is_whole = not table[name].str.contains("[.e]").any()

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..io.cells import is_number, numbers
-from ..io.detection import read_table
-from ..io.table import Table
-from ..io.trec import split_at_spaces
 from ..inference.ids import without_float_ids
 from ..inference.labels import Spelling, meaning
 from ..inference.roles import find_gold_roles
 from ..inference.task import needed_order, task_for
+from ..io.cells import is_number, numbers
+from ..io.detection import read_table
+from ..io.table import Table
+from ..io.trec import split_at_spaces
 from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from ..inference.labels import meaning
 from ..io import limits, names
 from ..io.cells import numbers
 from ..io.table import Table, strings
-from ..inference.labels import meaning
 from ..runtime.arrays import Ints, Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..io import names
-from ..io.cells import numbers
-from ..io.table import Table
 from ..inference.ids import repeated
 from ..inference.labels import meaning
 from ..inference.sample import class_column, identifies
+from ..io import names
+from ..io.cells import numbers
+from ..io.table import Table
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.tasks.task import Task

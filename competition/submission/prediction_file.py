@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..io import limits, names
-from ..io.cells import numbers
-from ..io.table import Table, strings
 from ..inference.ids import group_column, in_order, match_rows, repeated
 from ..inference.sample import item_column
 from ..inference.task import find_task
+from ..io import limits, names
+from ..io.cells import numbers
+from ..io.table import Table, strings
 from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError

@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..dataset.form import KEY, OPTION, PLACE, SubmissionForm, key_cells
+from ..dataset.form import KEY, PLACE, SubmissionForm, key_cells
+from ..io.output_formats import LIST_END, LIST_START, json_bytes
 from ..io.trec import trec_run
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.task import Task
 from ..text.id_lists import list_cell
 from .catalogue import OFFICIAL_FORMATS
-from ..io.output_formats import LIST_END, LIST_START, json_bytes
 
 Columns = dict[str, list[str]]
 
@@ -39,15 +39,13 @@ def render_submission(
     numbers. A form with a column per class always gets probabilities. `top_k` is the length of a
     top-k form's lists, where the form does not state it. Only a file's first part has a `header`.
     """
-    _check_predictions(task, test_rows, predictions)
-    if form.kind == "choice":
-        return _write(form, _answers(form, task, test_rows, predictions), header=header)
-    if decisions is None and task.column_per_class and form.kind == "table" and not form.copied:
+    check_predictions(task, test_rows, predictions)
+    if decisions is None and task.column_per_class and form.is_plain and not form.copied:
         return render_scores(form, task, test_rows, predictions, header=header)
     labels = None if decisions is None else _spell(form, task, test_rows, decisions)
     if form.needs_decisions:
         return _official(form, task, test_rows, predictions, labels)
-    if form.kind == "top-k":
+    if form.has_lists:
         listed = (
             np.ones(len(test_rows), bool)
             if decisions is None or not form.decided
@@ -58,12 +56,12 @@ def render_submission(
         if form.file_format == "trec":
             return trec_run(list(lists), list(lists.values()))
     else:
-        columns = _keys(form, test_rows) | _outputs(form, task, predictions, labels)
+        columns = key_columns(form, test_rows) | _outputs(form, task, predictions, labels)
         columns |= {name: ["0"] * len(test_rows) for name in form.zeros}
         if PLACE in test_rows:
             order = np.argsort(test_rows[PLACE].to_numpy(), kind="stable").tolist()
             columns = {name: [cells[row] for row in order] for name, cells in columns.items()}
-    return _write(form, {name: columns[name] for name in form.header}, header=header)
+    return write_columns(form, {name: columns[name] for name in form.header}, header=header)
 
 
 def render_scores(
@@ -72,34 +70,22 @@ def render_scores(
     test_rows: pd.DataFrame,
     predictions: Floats,
     *,
+    titles: tuple[str, ...] | None = None,
     header: bool = True,
 ) -> bytes:
     """A CSV of the rows' ids and their numbers, in the test file's order."""
-    _check_predictions(task, test_rows, predictions)
-    titles = task.titles
-    if form.kind == "choice":
-        test_rows, predictions = by_question(form, task, test_rows, predictions)
-        titles = form.labels or ()
-    keys = _keys(form, test_rows) if form.kind in ("table", "choice") else {}
+    if titles is None or titles == task.titles:
+        check_predictions(task, test_rows, predictions)
+    titles = titles or task.titles
+    keys = {} if form.has_lists or form.needs_decisions else key_columns(form, test_rows)
     keys = keys or {"id": test_rows["id"].tolist()}
     while keys.keys() & titles:  # a class may be called `id`
         titles = tuple(f"prediction_{title}" for title in titles)
     columns = keys | {
-        title: _numbers(task, values) for title, values in zip(titles, predictions.T, strict=True)
+        title: spell_numbers(task, values)
+        for title, values in zip(titles, predictions.T, strict=True)
     }
-    return _write(SubmissionForm(), columns, header=header)
-
-
-def by_question(
-    form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats
-) -> tuple[pd.DataFrame, Floats]:
-    """Of a choice: each question's first row, and the probability of each of the form's labels."""
-    question = pd.factorize(rows["group"])[0]
-    shares = np.zeros((question.max() + 1, len(form.labels or ())))
-    shares[question, rows[OPTION].to_numpy()] = task.shares(predictions, question)
-    if not task.has_threshold:
-        shares[:, -1] = (1 - shares.sum(axis=1)).clip(min=0)
-    return rows.iloc[np.unique(question, return_index=True)[1]], shares
+    return write_columns(SubmissionForm(), columns, header=header)
 
 
 def joined(parts: Iterable[bytes]) -> Iterator[bytes]:
@@ -114,7 +100,7 @@ def joined(parts: Iterable[bytes]) -> Iterator[bytes]:
     yield LIST_END if is_list else b""
 
 
-def _check_predictions(task: Task, rows: pd.DataFrame, predictions: Floats) -> None:
+def check_predictions(task: Task, rows: pd.DataFrame, predictions: Floats) -> None:
     if predictions.shape != (len(rows), task.width):
         raise UserError(
             f"The predictions have the shape {predictions.shape}, but the test rows need "
@@ -154,13 +140,13 @@ def _as_in_sample(form: SubmissionForm, task: Task) -> Task:
     return replace(task, classes=form.labels or task.classes)
 
 
-def _numbers(task: Task, values: Floats) -> list[str]:
+def spell_numbers(task: Task, values: Floats) -> list[str]:
     """Nine digits tell any two float32 values apart, so writing makes no ties."""
     bounded = values.clip(0, 1) if task.has_classes else values
     return [f"{value:.9g}" for value in bounded.tolist()]
 
 
-def _keys(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
+def key_columns(form: SubmissionForm, rows: pd.DataFrame) -> Columns:
     lacking = [name for name in form.keys if KEY + name not in rows]
     if lacking and len(form.keys) > 1:
         raise UserError(
@@ -175,31 +161,16 @@ def _outputs(
 ) -> Columns:
     if len(form.outputs) > 1:
         by_class = task.probabilities(predictions).T
-        return {name: _numbers(task, p) for name, p in zip(form.outputs, by_class, strict=True)}
+        return {
+            name: spell_numbers(task, p) for name, p in zip(form.outputs, by_class, strict=True)
+        }
     if labels is not None:
         return {form.outputs[0]: labels}
     if task.column_per_class and task.positive is None:
         # The sample has one column, which cannot hold several probabilities.
         return {form.outputs[0]: _as_in_sample(form, task).spell(predictions.argmax(axis=1))}
     scores = task.score(predictions)
-    return {form.outputs[0]: _numbers(task, 1 - scores if form.complement else scores)}
-
-
-def _answers(form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats) -> Columns:
-    rows, shares = by_question(form, task, rows, predictions)
-    if PLACE in rows:
-        order = np.argsort(rows[PLACE].to_numpy(), kind="stable")
-        rows, shares = rows.iloc[order], shares[order]
-    columns = _keys(form, rows) | {name: ["0"] * len(rows) for name in form.zeros}
-    if len(form.outputs) > 1:
-        columns |= {n: _numbers(task, p) for n, p in zip(form.outputs, shares.T, strict=True)}
-    else:
-        marks, best = np.array(form.labels), np.argsort(-shares, axis=1, kind="stable")
-        columns[form.outputs[0]] = [
-            " ".join(marks[places[own[places] > 0]])
-            for places, own in zip(best[:, : form.top_k or 1], shares, strict=True)
-        ]
-    return {name: columns[name] for name in form.header}
+    return {form.outputs[0]: spell_numbers(task, 1 - scores if form.complement else scores)}
 
 
 def _official(
@@ -209,15 +180,14 @@ def _official(
     predictions: Floats,
     labels: list[str] | None,
 ) -> bytes:
-    if form.kind not in OFFICIAL_FORMATS:
+    if (official := OFFICIAL_FORMATS.get(form.kind)) is None:
         raise unknown("form of submission", form.kind, ["table", "top-k", *OFFICIAL_FORMATS])
-    official = OFFICIAL_FORMATS[form.kind]
     if labels is None or task.positive is None:
         raise UserError(
             f"A {official.convention.form.title} file holds labels, so it needs classes and "
             f"--positive {official.convention.positive}."
         )
-    columns = official.columns(task, rows, _numbers(task, task.score(predictions)), labels)
+    columns = official.columns(task, rows, spell_numbers(task, task.score(predictions)), labels)
     return "".join("\t".join(row) + "\n" for row in zip(*columns, strict=True)).encode()
 
 
@@ -253,7 +223,7 @@ def _list_columns(form: SubmissionForm, rows: pd.DataFrame, lists: dict[str, lis
     return {key: list(lists), output: cells}
 
 
-def _write(form: SubmissionForm, columns: Columns, *, header: bool) -> bytes:
+def write_columns(form: SubmissionForm, columns: Columns, *, header: bool) -> bytes:
     rows = zip(*columns.values(), strict=True)
     if form.file_format == "delimited":
         text = io.StringIO()

@@ -18,7 +18,6 @@ from ..runtime.digest import digest, digest_file
 from ..runtime.errors import UserError
 from ..runtime.files import read_json, read_model, write_json
 from ..runtime.progress import log
-from ..text import tokenizer as text
 from .lock import locked, unwritable
 from .manifest import MANIFEST, Manifest, is_whole, read_manifest
 
@@ -128,7 +127,7 @@ class WorkFolder:
         """Whether this command has the lock, without which it must not write."""
         if root.exists() and not root.is_dir():
             raise UserError(f"The work folder {short(root)} is a file. Name a folder with --work.")
-        if (stored := self._format() or 0) > FORMAT:
+        if (stored := self.format or 0) > FORMAT:
             raise UserError(
                 f"The work folder {short(root)} has format {stored}, and this pairstack reads "
                 f"up to {FORMAT}. Upgrade pairstack, or name another folder with --work."
@@ -151,20 +150,6 @@ class WorkFolder:
                 if sweep:
                     self._sweep()
 
-    @property
-    def is_of_first_release(self) -> bool:
-        return self._format() == 1
-
-    @property
-    def text_version(self) -> int:
-        """The rules for tokens and keys that the folder was made with, which its models need."""
-        return 1 if self.is_of_first_release else text.VERSION
-
-    @property
-    def has_typed_values(self) -> bool:
-        """Whether its models get dates, numbers and gaps by value. Format 3 began with that."""
-        return (self._format() or FORMAT) >= 3
-
     def exists(self) -> bool:
         return (self.root / _MARKER).exists()
 
@@ -185,7 +170,7 @@ class WorkFolder:
         if read_model(self.root / _MARKER, _Marker) is None:
             if self.exists():
                 log.warning("%s is damaged and is made again.", short(self.root / _MARKER))
-            write_json(self.root / _MARKER, {"format": self._format() or FORMAT})
+            write_json(self.root / _MARKER, {"format": self.format or FORMAT})
 
     def leftovers(self) -> list[Path]:
         """Drafts and scratch files, which are of no use unless a command is running."""
@@ -194,7 +179,8 @@ class WorkFolder:
         ]
         return [path for path in hidden if path == self.scratch or _DRAFT.fullmatch(path.name)]
 
-    def _format(self) -> int | None:
+    @property
+    def format(self) -> int | None:
         """Where the marker is lost or damaged, the oldest tokens tell."""
         if marker := read_model(self.root / _MARKER, _Marker):
             return marker.format

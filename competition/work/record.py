@@ -26,7 +26,7 @@ class Record(BaseModel):
     """The splits that were DataFrames, and so cannot be read again."""
     work: str | None = None
     project: str | None = None
-    """Where the two folders were. The first release noted neither, and only for commands."""
+    """Where the two folders were, if that is known."""
 
     def with_paths(self, change: Callable[[Path], Path]) -> "Record":
         source = self.competition

@@ -48,12 +48,13 @@ FAMILIES: dict[str, type[Family[Any]]] = {
     "fields": Fields,
     "rivals": Rivals,
 }
-_LATER = {"cross", "fields", "rivals"}
-"""Added after the first release, so a user's own family may have the name, and then keeps it."""
 
 
 def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Family[Any]]:
-    """The families in use, with their options, in the table's order and then the user's own."""
+    """The families in use, with their options, in the table's order and then the user's own.
+
+    One of the user's own takes the place of a built-in one of its name.
+    """
     table = {name: kind for name, kind in FAMILIES.items() if name not in settings.custom}
     table |= {name: own_family(name, place) for name, place in settings.custom.items()}
     named = [*(settings.families or ()), *settings.add, *settings.custom]
@@ -77,10 +78,10 @@ def choose_families(settings: FeatureSettings, layout: Layout) -> dict[str, Fami
 
 
 def own_family(name: str, reference: str, files: PluginFiles | None = None) -> type[Family[Any]]:
-    if name in FAMILIES.keys() - _LATER or not name.isidentifier():
+    if not name.isidentifier():
         raise UserError(
             f"{name!r} cannot name your own feature family. Choose a name of letters, digits and "
-            "underscores that no built-in family has."
+            "underscores."
         )
     kind = load_plugin(reference, files)
     if not (isinstance(kind, type) and issubclass(kind, Family)) or kind.__abstractmethods__:

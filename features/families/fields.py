@@ -15,8 +15,8 @@ from ..family import Family, Layout, NoOptions, State, Training
 from ..primitives.counting import RARE, ratio, row_sums, with_values
 from ..primitives.terms import COUNTERS, fit_weights, weighted, words
 from ..records.contacts import email_measures, phone_measures
-from ..records.figures import code_measures, date_measures, figures_in_texts, number_measures
 from ..records.field_values import MISSING, Measured, Values
+from ..records.figures import code_measures, date_measures, figures_in_texts, number_measures
 from ..records.wording import category_measures, name_measures, text_measures, word_counts
 
 WHOLE = "(record)"

@@ -159,7 +159,7 @@ def state_of(tables: Lookups) -> State:
 
 def _hidden_places(cells: Strings | None, texts: Any, count: int) -> _Hidden:
     lists, distinct = pd.factorize(np.full(count, "", object) if cells is None else cells)
-    places = [texts.get_indexer(json.loads(cell)) if cell else [] for cell in distinct]
+    places: list[Any] = [texts.get_indexer(json.loads(cell)) if cell else [] for cell in distinct]
     codes = [
         (at << 32) + int(place) for at, own in enumerate(places) for place in own if place >= 0
     ]

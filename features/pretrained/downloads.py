@@ -1,5 +1,6 @@
 """Calls to the Hugging Face hub's client, and what its errors mean for the user."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...competition.runtime.errors import UserError
-from ...competition.runtime.files import read_json
 from ...competition.runtime.progress import amount, log
 from .model_files import PICKLED, POOLING
 
@@ -44,7 +44,7 @@ def may_lack(name: str, folder: Path) -> list[str]:
     import huggingface_hub as client
 
     files = {"tokenizer_config.json"}
-    if "ForSequenceClassification" not in str(read_json(folder / "config.json")):
+    if "ForSequenceClassification" not in str(json.loads((folder / "config.json").read_bytes())):
         files.add(POOLING)  # a cross-encoder's head does its pooling
     with suppress(Exception):  # there is no list, or the client is too early to keep one
         files &= {file.path for file in client.get_cached_repo_tree(name, revision=folder.name)}

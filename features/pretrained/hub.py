@@ -1,5 +1,6 @@
 """Finding a pretrained encoder's files, by its name on the Hugging Face hub or in a folder."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -8,7 +9,6 @@ from typing import Any
 
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
-from ...competition.runtime.files import read_json
 from ...competition.runtime.progress import log
 from .downloads import cached_copy, download, explain, file_sizes, may_lack, status_of
 from .model_files import PICKLED, POOLING, PROMPTS, fault_of
@@ -108,7 +108,7 @@ def broken(model: str, folder: Path, fault: str) -> UserError:
 
 def _has_prompts(folder: Path) -> bool:
     path = folder / PROMPTS
-    return path.exists() and any((read_json(path).get("prompts") or {}).values())
+    return path.exists() and any((json.loads(path.read_bytes()).get("prompts") or {}).values())
 
 
 def _folder_at_hand(model: str) -> Path | None:
@@ -119,7 +119,7 @@ def _config_at_hand(model: str) -> dict[str, Any]:
     """Empty if config.json is in no folder or cache, or is damaged, which `locate` reports."""
     with suppress(OSError, ValueError, TypeError):
         if folder := _folder_at_hand(model):
-            return dict(read_json(folder / "config.json"))
+            return dict(json.loads((folder / "config.json").read_bytes()))
     return {}
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...competition.text.contacts import same_phone
-from .figures import code_measures
 from .field_values import Measured, Values
+from .figures import code_measures
 
 
 def phone_measures(values: Values) -> Measured:

@@ -20,7 +20,7 @@ from ..batches.spans import Spans
 from ..layers.operations import Dropout, gather, pool_mean, restore
 from ..layers.unpadded import reads_unpadded, unpadded_states
 from .encoder_options import EncoderOptions
-from .network import Head, Interaction, Network, Shape
+from .network import Head, Interaction, NetSizes, Network
 
 _FILLED = 0.85
 """A run of the encoder takes texts down to this share of its longest."""
@@ -34,7 +34,7 @@ class Encoder(Network):
     def __init__(
         self,
         options: EncoderOptions,
-        shape: Shape,
+        shape: NetSizes,
         spec: EncoderSpec,
         weights: Mapping[str, Tensor] | None,
     ) -> None:
@@ -100,7 +100,7 @@ class Encoder(Network):
 class BiEncoder(Encoder):
     """Each text becomes a vector on its own, so one that recurs in a batch is encoded once."""
 
-    def __init__(self, options: EncoderOptions, shape: Shape, *pretrained: Any) -> None:
+    def __init__(self, options: EncoderOptions, shape: NetSizes, *pretrained: Any) -> None:
         super().__init__(options, shape, *pretrained)
         self.comparison = Interaction("match", self.size, symmetric=shape.symmetric)
         self.head = Head(self.comparison.width, options, shape)
@@ -124,7 +124,7 @@ class CrossEncoder(Encoder):
     Without `both_orders` the texts themselves decide which comes first, so one reading is enough.
     """
 
-    def __init__(self, options: EncoderOptions, shape: Shape, *pretrained: Any) -> None:
+    def __init__(self, options: EncoderOptions, shape: NetSizes, *pretrained: Any) -> None:
         super().__init__(options, shape, *pretrained)
         self.head = Head(self.size, options, shape)
         self._both_orders = options.both_orders

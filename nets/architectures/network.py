@@ -19,7 +19,7 @@ _FEATURE_LIMIT = 5
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetSizes:
     """What the data decides about a net."""
 
     tokens: int
@@ -39,7 +39,7 @@ class Network(nn.Module):
     """Whether the left side's fields arrive as one text."""
     learns_vectors = True
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: NetSizes) -> None:
         super().__init__()
         self.shape = shape
         self.vectors = TokenVectors(shape.tokens, shape.vector_size)
@@ -59,7 +59,7 @@ class Head(nn.Module):
     feature_mean: Tensor
     feature_scale: Tensor
 
-    def __init__(self, inputs: int, options: TrainingOptions, shape: Shape) -> None:
+    def __init__(self, inputs: int, options: TrainingOptions, shape: NetSizes) -> None:
         super().__init__()
         self.dropout = Dropout(options.dropout)
         self.hidden = nn.Linear(inputs + shape.features, options.hidden)

@@ -15,7 +15,7 @@ from ..batches.spans import Ragged
 from ..layers.alignment import align
 from ..layers.operations import Convolutions, Dropout, gather, pool_max, restore, softmax_sum
 from .net_options import QcnOptions
-from .network import Head, Network, Shape
+from .network import Head, NetSizes, Network
 
 _LETTER_SIZE = 16
 _FILTER_WIDTHS = (2, 3, 4, 5)
@@ -27,7 +27,7 @@ _COMPONENTS = {
 
 
 class Qcn(Network):
-    def __init__(self, options: QcnOptions, shape: Shape) -> None:
+    def __init__(self, options: QcnOptions, shape: NetSizes) -> None:
         super().__init__(shape)
         d = shape.vector_size + options.char_size
         self.question = options.question

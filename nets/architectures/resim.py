@@ -12,11 +12,11 @@ from ..batches.spans import Spans
 from ..layers.lstm import Lstm
 from ..layers.operations import Dropout, gather, pool_max, pool_mean
 from .net_options import ResimOptions
-from .network import Head, Interaction, Network, Shape
+from .network import Head, Interaction, NetSizes, Network
 
 
 class Resim(Network):
-    def __init__(self, options: ResimOptions, shape: Shape) -> None:
+    def __init__(self, options: ResimOptions, shape: NetSizes) -> None:
         super().__init__(shape)
         hidden = options.hidden
         self.dropout = Dropout(options.dropout)

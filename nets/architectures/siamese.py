@@ -12,13 +12,13 @@ from ..batches.batching import Minibatch
 from ..layers.lstm import Lstm
 from ..layers.operations import Convolutions, Dropout, gather, pool_max
 from .net_options import SiameseOptions
-from .network import Head, Interaction, Network, Shape
+from .network import Head, Interaction, NetSizes, Network
 
 _FILTER_WIDTHS = (1, 2, 3, 4)
 
 
 class Siamese(Network):
-    def __init__(self, options: SiameseOptions, shape: Shape) -> None:
+    def __init__(self, options: SiameseOptions, shape: NetSizes) -> None:
         super().__init__(shape)
         self.joins_fields = options.body == "joined" or shape.symmetric or not shape.has_body
         self.pooling = options.pooling

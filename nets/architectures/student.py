@@ -14,7 +14,7 @@ from ..batches.batching import Minibatch
 from ..batches.spans import Ragged, Spans
 from ..layers.operations import Convolutions, Dropout, gather, pool_max, pool_sum
 from .net_options import NetOptions
-from .network import Head, Interaction, Network, Shape
+from .network import Head, Interaction, NetSizes, Network
 
 _FILTER_WIDTHS = (1, 2, 3)
 _KINDS = 3
@@ -22,7 +22,7 @@ _KINDS = 3
 
 
 class StudentNet(Network):
-    def __init__(self, options: NetOptions, shape: Shape) -> None:
+    def __init__(self, options: NetOptions, shape: NetSizes) -> None:
         super().__init__(shape)
         width = options.hidden
         self.dropout = Dropout(options.dropout)

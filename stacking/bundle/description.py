@@ -1,7 +1,4 @@
-"""`model.json`: all that a bundle says about itself. Every option in it is spelled out.
-
-A field may be added here only with a default that keeps older bundles as they were.
-"""
+"""`model.json`: all that a bundle says about itself. Every option in it is spelled out."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +16,10 @@ from ...competition.runtime.files import read_json, write_json
 from ...competition.runtime.overrides import explain
 from ...competition.scoring.tasks.catalogue import StoredTask
 from ...competition.settings.sections import StrictModel, TextSettings
+from ...competition.shapes.catalogue import SHAPES, shape_of
+from ...competition.shapes.shape import Shape
 from ...features.family import Layout
+from ..migration import migrate_description
 from .folder import damaged
 
 DICTIONARY, MODELS, BLEND = "dictionary.txt", "members", "blend"
@@ -97,10 +97,14 @@ class Description(StrictModel):
     reading: Reading
     form: SubmissionForm
     probes: Probes = Probes()
-    with_data: bool = True
+    with_data: bool = False
     one_table: bool = False
     """Whether both sides' records came from the same table."""
     pretrained: list[Pretrained] = Field(default_factory=list)
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.reading)
 
     @property
     def table_sides(self) -> list[Side]:
@@ -118,11 +122,14 @@ class Description(StrictModel):
     @classmethod
     def load(cls, bundle: Path) -> "Description":
         try:
-            return cls.model_validate(read_json(bundle / _FILE))
+            about = cls.model_validate(migrate_description(read_json(bundle / _FILE)))
         except ValidationError as error:
             raise too_new(bundle, f"{_FILE} says {explain(error)[:300].rstrip('.')}") from None
-        except (OSError, ValueError):
+        except (OSError, ValueError, KeyError, TypeError):
             raise damaged(bundle, f"{_FILE} cannot be read") from None
+        if about.reading.shape not in SHAPES:
+            raise too_new(bundle, f"it has the shape {about.reading.shape!r}")
+        return about
 
 
 def too_new(bundle: Path, what: str) -> UserError:

@@ -33,8 +33,8 @@ from ..ensemble.stackers import STACKERS
 from ..execution.hardware import Hardware
 from ..models.boosting import hide_ranges
 from ..models.token_matrix import hide_authors
-from ..stages.submitting import without_folders
 from ..stages.oof import Predictions, Trained, restore_models
+from ..stages.submitting import without_folders
 from .description import (
     BLEND,
     DICTIONARY,
@@ -75,7 +75,7 @@ def write_blend(
     needs_features = any(one.spec.make().needs().features for one in used) or any(
         STACKERS[name].features for name in ensemble.stackers
     )
-    chosen = features.families if needs_features or competition.dataset.retrieval else {}
+    chosen = features.families if needs_features or competition.shape.source else {}
     _refuse_families(competition, chosen)
     restore_models(competition, features, used, hardware)
 
@@ -199,7 +199,7 @@ def describe(
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
     reading = dataset.reading
     if not (families or has_code or ensemble.stackers):
-        reading = _of_texts_alone(reading, keep_group=dataset.form.kind == "top-k")
+        reading = _of_texts_alone(reading, keep_group=dataset.form.has_lists)
     return Description(
         pairstack=version("pairstack"),
         name=competition.settings.name,

@@ -16,11 +16,11 @@ from ...features.failures import naming_failures
 from ...features.families.catalogue import FAMILIES, own_family
 from ...features.family import Family, State
 from ...features.storage import load_state
+from ..candidates.calibration import load_known_pairs
+from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
 from ..models.catalogue import MEMBERS, own_entry
-from ..candidates.calibration import load_known_pairs
-from ..candidates.finder import Finder
 from .allowed_code import allowed_files, require_allowed
 from .description import (
     BLEND,

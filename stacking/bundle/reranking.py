@@ -13,8 +13,8 @@ from ...competition.dataset.form import SubmissionForm
 from ...competition.dataset.records import Lookup
 from ...competition.dataset.retrieval import Candidates, Queries, candidate_rows
 from ...competition.dataset.rows import build_rows
-from ...competition.io.cells import spread
 from ...competition.inference.language import name_language
+from ...competition.io.cells import spread
 from ...competition.runtime.arrays import Floats, Ints
 from ..candidates.corpus_index import CorpusIndex
 from ..candidates.finder import Finder

@@ -14,25 +14,24 @@ from ...competition.dataset.pairs import Pairs
 from ...competition.dataset.records import Lookup, Lookups
 from ...competition.dataset.rows import build_rows
 from ...competition.dataset.schema import SIDES, Side
-from ...competition.member import FeatureTable, Inputs, Member
+from ...competition.inference.roles import FILE_ORDER
 from ...competition.io.cells import token_text
 from ...competition.io.table import storable
-from ...competition.inference.roles import FILE_ORDER
+from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.new_rows import Part
 from ...competition.readers.records.given import cells_of
 from ...competition.runtime.arrays import Floats
-from ...competition.submission.rendering import render_scores, render_submission
 from ...competition.text.respelling import composed
 from ...competition.text.tokenizer import Tokenizer
 from ...features.families.rivals import Rivals, state_of
 from ...features.families.sentence import Sentence
 from ...features.family import Family, State
 from ...features.table_building import TableBuilder, as_inputs, side_by_side
-from ..ensemble.ensemble import Ensemble
-from ..ensemble.prediction_table import PredictionTable
 from ..candidates.calibration import KnownPairs
 from ..candidates.embedding import Embedder
 from ..candidates.finder import Finder
+from ..ensemble.ensemble import Ensemble
+from ..ensemble.prediction_table import PredictionTable
 from .description import Description
 from .threads import mean_prediction
 from .vocabulary import Vocabulary
@@ -130,17 +129,17 @@ class Scorer:
 
     def render(self, parts: Iterator[Part], *, scores: bool) -> Iterator[tuple[Part, bytes]]:
         """Each part as the submission would hold it or, with `scores`, as numbers in any case."""
-        task, top_k = self.about.task, self.about.top_k
+        task, top_k, shape = self.about.task, self.about.top_k, self.about.shape
         for number, part in enumerate(parts):
             form, values, header = part.form, self.scores(part.rows), number == 0
             with_labels = self.about.wants_labels or form.needs_decisions
             too_narrow = task.column_per_class and len(form.outputs) == 1
-            if scores and (with_labels or too_narrow or form.kind != "table"):
-                yield part, render_scores(form, task, part.rows, values, header=header)
+            if scores and (with_labels or too_narrow or not form.is_plain):
+                yield part, shape.write_scores(form, task, part.rows, values, header=header)
             else:
                 decisions = self.decisions(values) if with_labels else None
                 given = form, task, part.rows, values, decisions
-                yield part, render_submission(*given, top_k=top_k, header=header)
+                yield part, shape.write_answers(*given, top_k=top_k, header=header)
 
     def rows_of(self, pairs: Sequence[Sequence[str]]) -> pd.DataFrame:
         """Rows for tuples of the left side's fields, then the right text. All else is unknown.

@@ -8,7 +8,7 @@ from ...nets.architectures.net_options import NetOptions
 from ...nets.member import Net
 
 if TYPE_CHECKING:
-    from ...nets.architectures.network import Network, Shape
+    from ...nets.architectures.network import NetSizes, Network
     from ...nets.training.trainer import Trainer
 
 NAME = "student"
@@ -26,7 +26,7 @@ class StudentOptions(NetOptions):
 
 
 class Student(Net):
-    def build(self, shape: "Shape") -> "Network":
+    def build(self, shape: "NetSizes") -> "Network":
         from ...nets.architectures.student import StudentNet
 
         return StudentNet(self.options, shape)

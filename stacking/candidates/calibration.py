@@ -92,6 +92,6 @@ def calibrate(known: KnownPairs, scores: Floats, similarities: Floats, lowest: f
     usable = recall >= _LEAST_RECALL * recall.max()
     # The margin keeps a count that is low by chance from deciding, above all in a small corpus.
     duplicates = ((accepted + np.sqrt(accepted) + 2)[usable] / recall[usable]).min()
-    right = np.minimum(duplicates * recall, accepted)
-    quality = right / (accepted + _RECALL_WEIGHT * duplicates)
+    right = duplicates * recall
+    quality = right / (np.maximum(accepted, right) + _RECALL_WEIGHT * duplicates)
     return grid[int(np.argmax(quality)) if quality.max() > (1 + _NOISE) * quality[0] else 0]

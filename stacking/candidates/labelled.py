@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,8 @@ class LabelledCandidates:
             return self
         copies = search(asking, partners.take(np.isin(partners.queries, asking)))
         matches, ones = np.zeros(len(copies.queries), bool), np.ones(len(copies.queries))
-        weights, table = ones, queries.table.take(asking)
+        table = queries.table.take(asking)
+        weights: Floats = ones
         if guesser:
             values = agreement(queries.table, self.corpus, copies.queries, copies.documents)
             matches, weights = guesser.guess(values)
@@ -166,7 +168,7 @@ class LabelledCandidates:
             np.append(found.documents, more.documents),
             {name: np.append(own, more.signals[name]) for name, own in found.signals.items()},
         )
-        per_row: dict[str, Floats] = {
+        per_row: dict[str, Any] = {
             name: np.append(getattr(ours, name), getattr(theirs, name))
             for name in ("anchors", "matches", "weights", "counts", "unjudged")
         }

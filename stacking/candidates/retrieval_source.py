@@ -1,13 +1,14 @@
 """The candidates stage of retrieval, cached part by part so that it resumes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...competition.competition import Competition
+from ...competition.dataset.dataset import Dataset
 from ...competition.dataset.retrieval import Candidates, Matches, Queries
 from ...competition.folds.schemes import TRAIN_ONLY
 from ...competition.io.cells import spread
@@ -15,21 +16,23 @@ from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.digest import digest_strings
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from ...competition.runtime.progress import log, progress
+from ...competition.setup import Setup
 from ...competition.work.folder import Artifact
 from ...features.families.sentence import Sentence
+from ...features.family import Family
 from ...features.pretrained.hub import fingerprint
-from ...features.store import FeatureStore
-from .completing import Completed, complete_labels
+from ..selection.encoder_choice import EncoderChoice
+from .completing import complete_labels
 from .corpus_index import DOCUMENTS_PER_PART, CorpusIndex
 from .embedding import Embedder
 from .finder import QUERIES_PER_PART, Finder, known_matches
 from .fusion import FusionPlan, Trials
 from .learnt import Neighbours, fit_map
+from .pair_source import PairSource
 from .pool import Proposals, Searcher
+from .source_choice import choose_sources
 from .sources import Encoding
 from .strangers import fit_strangers
-from ..selection.encoder_choice import EncoderChoice
-from .source_choice import choose_sources
 
 VERSION = 1
 
@@ -38,31 +41,35 @@ _FEWEST_CANDIDATES = 5
 _ENOUGH_TO_RANK, _ENOUGH_TO_DECIDE = 0.025, 0.005
 """The recall that may be given up for fewer candidates. A late one seldom reaches the top."""
 _FILE = "arrays.safetensors"
+_NO_RERANKER = (
+    "The cross-encoder is left out: reading all candidates would take too long. "
+    "--with-features cross adds it."
+)
 
 
-class CandidateStore:
-    """Computes on demand what is missing. Making one only checks the settings."""
-
+class RetrievalSource(PairSource):
     def __init__(
         self,
-        competition: Competition,
-        features: FeatureStore,
+        setup: Setup,
+        families: Mapping[str, Family[Any]],
         encoders: EncoderChoice,
         threads: int,
     ) -> None:
-        retrieval, folds = competition.dataset.retrieval, competition.query_folds
+        super().__init__(setup, families, encoders, threads)
+        retrieval, folds = setup.dataset.retrieval, setup.own_folds
         assert retrieval is not None and folds is not None
-        self._competition, self._retrieval, self._fold = competition, retrieval, folds.fold
-        self._work, self._threads, self._train = (
-            competition.work,
-            threads,
-            retrieval.queries["train"],
-        )
+        self._retrieval, self._train, self._fold = retrieval, retrieval.queries["train"], folds.fold
         self._further: list[Artifact] = []
         self._embedder = None
-        if isinstance(family := features.families.get("sentence"), Sentence):
-            self._embedder = Embedder(family, family.packed_model, features.device, threads)
-        self.sources, self.notes = choose_sources(competition, self._embedder, encoders)
+        if isinstance(family := families.get("sentence"), Sentence):
+            self._embedder = Embedder(family, family.packed_model, encoders.device, threads)
+        self.sources, self.notes = choose_sources(setup, self._embedder, encoders)
+        if "sentence" in families and "cross" not in families and not encoders.affords_reranking:
+            self.notes.append(_NO_RERANKER)
+
+    @property
+    def digest(self) -> str:
+        return self._retrieval.digest
 
     def artifacts(self) -> list[Artifact]:
         """The candidates' parts, whether or not they exist yet."""
@@ -73,11 +80,17 @@ class CandidateStore:
     def candidates(self) -> dict[str, Candidates]:
         return {split: self._found(split, own) for split, own in self._retrieval.queries.items()}
 
-    def completed(self) -> Completed:
+    def find(self) -> tuple[Dataset, list[str]]:
         """The candidates, with what the labels lack to be learnt from."""
-        decides = self._competition.metric.wants_labels
         inputs = self._retrieval, self.candidates(), self._fold, self._search_further
-        return complete_labels(*inputs, decides=decides)
+        completed = complete_labels(*inputs, decides=self._setup.metric.wants_labels)
+        dataset = self._setup.dataset.with_candidates(completed.found)
+        self._release()
+        lines = [self.plan.describe(), *completed.notes]
+        return replace(dataset, no_score=completed.no_score), lines
+
+    def summary(self) -> dict[str, Any]:
+        return {"candidates": self.plan.model_dump(include={"sources", "count", "recall"})}
 
     @cached_property
     def plan(self) -> FusionPlan:
@@ -87,23 +100,22 @@ class CandidateStore:
         return FusionPlan.model_validate(read_json(self._plan.path / "plan.json"))
 
     def export(self, folder: Path, index: Path, *, with_data: bool) -> None:
-        """What finds the candidates of new queries and, `with_data`, the corpus's index."""
         plan, corpus, learnt = self.plan, self._retrieval.corpus.texts, dict[str, Any]()
         if "map" in plan.sources:
             learnt["map"] = self._searcher(["map"], None).map
-        if not self._competition.metric.wants_labels:
+        if not self._setup.metric.wants_labels:
             learnt |= fit_strangers(self._found("train", self._train), self._matches)
         if "neighbours" in plan.sources:
             learnt |= known_matches(
                 self._train.table.texts.tolist(), self._encoded, self._matches, corpus
             )
-        english = self._competition.dataset.is_english
+        english = self._setup.dataset.is_english
         finder = Finder(plan.sources, plan.weights, plan.count, english, learnt)
         (finder if with_data else finder.without_data()).save(folder)
         if with_data:
             self._index.save(index)
 
-    def release(self) -> None:
+    def _release(self) -> None:
         for name in ("_index", "_encoded"):
             vars(self).pop(name, None)
         if self._embedder:
@@ -154,14 +166,14 @@ class CandidateStore:
             folds = {fold: among[fold_of == fold] for fold in np.unique(fold_of).tolist()}
         for fold, own in folds.items():
             for rows in np.split(own, range(QUERIES_PER_PART, len(own), QUERIES_PER_PART)):
-                depends = [fold, rows, queries.table.texts[rows], queries.itself[rows]]
-                depends += [hidden] if hidden else []
+                own_rows = [fold, rows, queries.table.texts[rows], queries.itself[rows]]
+                depends = [*own_rows, *([hidden] if hidden else [])]
                 yield rows, fold, self._artifact(split, depends, [self._plan])
 
     def _new_plan(self) -> FusionPlan:
-        competition, matches = self._competition, self._matches
-        settings, metric = competition.settings.retrieval, competition.metric
-        fewest = max(competition.dataset.form.top_k or 0, metric.cut or 0, _FEWEST_CANDIDATES)
+        setup, matches = self._setup, self._matches
+        settings, metric = setup.settings.retrieval, setup.metric
+        fewest = max(setup.dataset.form.top_k or 0, metric.cut or 0, _FEWEST_CANDIDATES)
         asking = np.unique(matches.queries)
         asking = asking[self._fold[asking] != TRAIN_ONLY]
         asking, count = asking[spread(len(asking), _TRIAL_QUERIES)], int(self._fold.max()) + 1
@@ -222,7 +234,7 @@ class CandidateStore:
 
     @cached_property
     def _index(self) -> CorpusIndex:
-        texts, english = self._retrieval.corpus.texts.tolist(), self._competition.dataset.is_english
+        texts, english = self._retrieval.corpus.texts.tolist(), self._setup.dataset.is_english
         vectors = self._vectors() if "vectors" in self.sources else None
         if len(texts) > 100_000:
             log.info("Indexing %s documents.", f"{len(texts):,}")
@@ -265,17 +277,17 @@ class CandidateStore:
 
     @cached_property
     def _plan(self) -> Artifact:
-        competition = self._competition
+        setup = self._setup
         wanted = [
-            competition.dataset.form.top_k,
-            competition.metric.cut,
-            competition.metric.wants_labels,
+            setup.dataset.form.top_k,
+            setup.metric.cut,
+            setup.metric.wants_labels,
         ]
         depends = [
             self._retrieval.digest,
             self._fold,
             self.sources,
-            competition.settings.retrieval,
+            setup.settings.retrieval,
             wanted,
         ]
         return self._artifact("plan", depends, [artifact for _, artifact in self._vector_parts])

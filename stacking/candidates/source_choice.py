@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ...competition.competition import Competition
 from ...competition.io.cells import spread
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import duration
+from ...competition.setup import Setup
+from ..selection.encoder_choice import EncoderChoice
 from .embedding import TOKENS, Embedder
 from .sources import LONGEST_FOR_CHARACTERS
-from ..selection.encoder_choice import EncoderChoice
 
 _MOST_CHARACTERS = 120_000_000
 """Their runs take about 30 bytes each."""
@@ -17,19 +17,19 @@ _MOST_SECONDS = 600
 
 
 def choose_sources(
-    competition: Competition, embedder: Embedder | None, encoders: EncoderChoice
+    setup: Setup, embedder: Embedder | None, encoders: EncoderChoice
 ) -> tuple[list[str], list[str]]:
     """Those to try, and a note on each that is left out for its cost."""
-    assert competition.dataset.retrieval is not None
-    if asked := competition.settings.retrieval.sources:
+    assert setup.dataset.retrieval is not None
+    if asked := setup.settings.retrieval.sources:
         _check(asked, has_model=embedder is not None)
         return list(dict.fromkeys(asked)), []
-    texts = competition.dataset.retrieval.corpus.texts
+    texts = setup.dataset.retrieval.corpus.texts
     sample, sources, notes = texts[spread(len(texts), 1000)], ["bm25"], []
     scale, force = len(texts) / len(sample), "To have it all the same, name it in --sources."
     if scale * sum(min(len(text), LONGEST_FOR_CHARACTERS) for text in sample) > _MOST_CHARACTERS:
         notes.append(f"The source `characters` is left out: it would need several GB. {force}")
-    elif not competition.dataset.anonymised:
+    elif not setup.dataset.anonymised:
         sources.append("characters")
     if embedder is not None:
         tokens = scale * sum(

@@ -20,8 +20,6 @@ MEMBERS: dict[str, Entry] = {
     **NETS,
     **ENCODERS,
 }
-LATER = {"probe"}
-"""Added after the first release, so an imported member may have the name, and then keeps it."""
 
 
 @dataclass(frozen=True)

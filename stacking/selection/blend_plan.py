@@ -58,7 +58,7 @@ def blend_plan(competition: Competition, preset: Preset, *, neighbours: bool) ->
 def _second_pass(competition: Competition) -> SecondPassPlan | None:
     settings, is_records = competition.settings, bool(competition.schema.record)
     # Under graph folds the records to predict are new, and retrieval has a source for this.
-    recur = competition.folds.scheme != "graph" and not competition.dataset.retrieval
+    recur = competition.folds.scheme != "graph" and not competition.shape.source
     known = settings.blend.known_matches and recur and (is_records or settings.collective)
     if not (known or settings.collective):
         return None

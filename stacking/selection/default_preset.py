@@ -17,7 +17,7 @@ from ...features.pretrained.hub import why_unobtainable
 from .encoder_choice import EncoderChoice
 from .presets import Preset, preset_for
 
-_FILE = "preset.json"
+PIN = "preset.json"
 _SHARE_OF_A_LIMIT = 0.5
 """The frozen models cannot stop early, so they may take no more of a time limit than this."""
 _BRING = (
@@ -30,16 +30,14 @@ class Pin(BaseModel):
     """None stands for what no run has needed yet."""
 
     default: Literal["quick", "standard"]
-    frozen_in_best: bool | None = False
-    """False in a folder of the first release, or one where `best` began without the models."""
+    frozen_in_best: bool | None = None
+    """False where `best` began without the models."""
     encoders: Literal["cpu", "gpu"] | None = None
     """The set of frozen models, so that a command on another device trains nothing again."""
-    wide: bool = False
-    """False in a folder of the first release, whose `full` and `best` lack `topics` and `matching`,
-    and whose encoder has one fold on a CPU, and for Chinese eight layers."""
-    revised: bool = False
-    """False in a folder of version 0.1, whose stored members must stay current: English keywords
-    have the multilingual encoder there, and a cut encoder keeps the default of `frozen`."""
+    wide: bool = True
+    """Whether `full` and `best` have `topics` and `matching`, and `best` a thorough encoder."""
+    revised: bool = True
+    """Whether English keywords count as English, and a cut encoder's `frozen` follows the cut."""
 
 
 @dataclass(frozen=True)
@@ -56,15 +54,19 @@ class PresetChoice:
         return preset_for(self.name, self.encoders, frozen_in_best=frozen, wide=wide)
 
     def keep(self, work: WorkFolder) -> None:
-        if work.writable and read_model(work.root / _FILE, Pin) != self.pin:
-            write_json(work.root / _FILE, self.pin.model_dump())
+        noted = read_model(work.root / PIN, Pin)
+        if work.writable and (
+            noted is None or noted.model_dump(exclude_unset=True) != dict(self.pin)
+        ):
+            write_json(work.root / PIN, self.pin.model_dump())
 
 
 def choose_preset(
-    settings: Settings, dataset: Dataset, device: str, work: WorkFolder
+    settings: Settings, dataset: Dataset, device: str, pin: Pin | None
 ) -> PresetChoice:
+    """`pin` is the work folder's, if it has one."""
     name = settings.preset if "preset" in settings.model_fields_set else None
-    pin, note = _stored_pin(work), ""
+    note = ""
     plain = EncoderChoice(dataset, settings.encoders, device, pin is None or pin.revised)
     pinned = pin.encoders if pin and settings.encoders == "auto" else None
     encoders = replace(plain, size=pinned) if pinned else plain
@@ -79,12 +81,7 @@ def choose_preset(
                 f"The preset is `quick`, not `standard`, {obstacle}. This work folder stays with "
                 "`quick` until you give --preset standard."
             )
-        pin = Pin(
-            default="standard" if standard else "quick",
-            frozen_in_best=None,
-            wide=True,
-            revised=True,
-        )
+        pin = Pin(default="standard" if standard else "quick")
     name = name or pin.default
     if name == "best" and pin.frozen_in_best is None:
         cross = encoders.frozen(settings.features).get("cross")
@@ -98,10 +95,9 @@ def choose_preset(
     return PresetChoice(name, pin, encoders, note)
 
 
-def _stored_pin(work: WorkFolder) -> Pin | None:
+def stored_pin(work: WorkFolder) -> Pin | None:
     fix = "Delete it, and name the preset that the folder was used with. Its jobs are kept."
-    pin = read_undamaged(short(work.root / _FILE), Pin, fix)
-    return pin or (Pin(default="quick") if work.is_of_first_release else None)
+    return read_undamaged(short(work.root / PIN), Pin, fix)
 
 
 def require_models(models: list[str]) -> None:

@@ -119,6 +119,8 @@ class EncoderChoice:
             texts = schema.text(sample, "left") + schema.text(sample, "right")
             sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
             tokens += len(rows) * sum(sizes) / max(len(sizes), 1)
+        if retrieval := self.dataset.retrieval:  # its rows are only the known matches so far
+            tokens *= 10 * sum(map(len, retrieval.queries.values())) / len(self.dataset.train)
         return sum(
             _LOADING_SECONDS
             + self.seconds_to_read(

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ...competition.competition import Competition
 from ...competition.runtime.errors import UserError, unknown
 from ...competition.runtime.plugins import own_line
 from ...competition.runtime.progress import log
-from ...competition.settings.sections import MemberSettings
-from ..models.catalogue import LATER, MEMBERS
+from ...competition.scoring.tasks.task import Task
+from ...competition.settings.sections import MemberSettings, Settings
+from ..models.catalogue import MEMBERS
 from ..models.specs import MemberSpec
 from .presets import Preset
 
@@ -20,24 +20,26 @@ class Selection:
     """Of those that train here."""
 
 
-def select_members(competition: Competition, preset: Preset) -> Selection:
-    names = _names(competition, preset)
-    own = [name for name in names if name not in competition.settings.imported]
-    return Selection(names, {name: _spec(name, competition, preset) for name in own})
+def select_members(settings: Settings, task: Task, folds: int, preset: Preset) -> Selection:
+    names = _names(settings, preset)
+    for name in settings.member:  # a bad option is refused even if the member rests
+        _spec(name, settings, task, folds, preset)
+    own = [name for name in names if name not in settings.imported]
+    return Selection(names, {name: _spec(name, settings, task, folds, preset) for name in own})
 
 
-def _names(competition: Competition, preset: Preset) -> list[str]:
-    settings = competition.settings
+def _names(settings: Settings, preset: Preset) -> list[str]:
     own = [name for name, member in settings.member.items() if member.base]
     for name, member in settings.member.items():
         if not member.base and name not in (*MEMBERS, *preset.members):
             raise UserError(
                 f"{unknown('member', name, MEMBERS)} A new name needs a `base` in [member.{name}]."
             )
-        _spec(name, competition, preset)  # a bad option is refused even if the member rests
-    if clash := sorted(set(settings.imported) & {*(MEMBERS.keys() - LATER), *own}):
+    if clash := sorted(set(settings.imported) & set(own)):
         raise UserError(f"The imported member {clash[0]!r} has another member's name. Rename it.")
     if settings.members is None:
+        for name in settings.imported.keys() & preset.members:
+            log.warning("The imported %s takes the place of the preset's member.", name)
         return list(dict.fromkeys([*preset.members, *own, *settings.imported]))
     if not settings.members:
         raise UserError("The list of members is empty. Name some with --members.")
@@ -51,9 +53,9 @@ def _names(competition: Competition, preset: Preset) -> list[str]:
     return list(dict.fromkeys(settings.members))
 
 
-def _spec(name: str, competition: Competition, preset: Preset) -> MemberSpec:
+def _spec(name: str, settings: Settings, task: Task, count: int, preset: Preset) -> MemberSpec:
     """The user's settings for a member, over the preset's, over its defaults."""
-    wanted = competition.settings.member.get(name, MemberSettings())
+    wanted = settings.member.get(name, MemberSettings())
     ours = None if wanted.base else preset.members.get(name, wanted).base
     base, own_options = wanted.base or ours or name, wanted.model_extra or {}
     if base not in MEMBERS and ".py:" not in base:
@@ -67,10 +69,9 @@ def _spec(name: str, competition: Competition, preset: Preset) -> MemberSpec:
     if wanted.variant is not None and wanted.variant not in variants:
         raise unknown(f"variant of {base}:", wanted.variant, variants)
     start = given.model_extra or {} if wanted.variant is None else variants[wanted.variant]
-    count = competition.folds.count
     folds = min(wanted.folds or given.folds or count, count)
-    refits = (1 if wanted.refits is None else wanted.refits) * competition.settings.refit
-    spec = MemberSpec(name, base, competition.task, folds, {**start, **own_options}, refits=refits)
+    refits = (1 if wanted.refits is None else wanted.refits) * settings.refit
+    spec = MemberSpec(name, base, task, folds, {**start, **own_options}, refits=refits)
     try:  # a bad option is refused before anything trains
         member = spec.make()
         member.needs(), member.traits()

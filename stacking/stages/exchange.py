@@ -11,13 +11,13 @@ import pandas as pd
 
 from ...competition.competition import Competition
 from ...competition.dataset.splits import Split
+from ...competition.io.spreadsheet import as_text, as_typed
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import write_atomically
 from ...competition.runtime.progress import log
 from ...competition.scoring.tasks.task import Task
 from ...competition.settings.sections import ImportSettings
-from ...competition.io.spreadsheet import as_text, as_typed
 from .oof import Predictions
 
 _NOT_PREDICTIONS = ("fold", "label", "target", "text_hash")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...competition.readers.retrieval.beir import with_beir_files
+from ...competition.readers.retrieval.beir import beir_files
 from ...competition.runtime.plugins import read_plugin
 from ...competition.settings.loading import map_paths
 from ...competition.settings.sections import Settings
@@ -18,7 +18,10 @@ def input_files(settings: Settings, toml: str | None) -> list[Path]:
         return path
 
     map_paths(
-        settings.model_copy(update={"data": with_beir_files(settings.data)}).model_dump(), note
+        settings.model_copy(
+            update={"data": settings.data.model_copy(update=beir_files(settings.data))}
+        ).model_dump(),
+        note,
     )
     code = [read_plugin(path) for path in named if path.suffix == ".py" and path.is_file()]
     helpers = [helper.path for files in code for helper in files.helpers.values()]

@@ -27,7 +27,7 @@ def with_lone_model(
 ) -> Ensemble:
     """Unless `always`, only if valid or test has such a pair. It is fitted once."""
     task, train = competition.task, competition.train
-    if not competition.schema.grouped or task.picks_one or competition.dataset.retrieval:
+    if not competition.schema.grouped or not competition.shape.has_lone_pairs:
         return ensemble
     if not (always or any(len(lone_rows(split.pairs)) for split in competition.splits[1:])):
         return ensemble

@@ -209,7 +209,7 @@ def member_outputs(
 
 def _by_queries(competition: Competition, scored: dict[str, ScoredOutput]) -> dict[str, Any]:
     """By split, apart for the queries with a match that their model had seen, and for the rest."""
-    retrieval, folds, found = competition.dataset.retrieval, competition.query_folds, {}
+    retrieval, folds, found = competition.dataset.retrieval, competition.own_folds, {}
     assert retrieval is not None and folds is not None
     for split, output in scored.items():
         seen = retrieval.have_seen_matches(folds.fold if split == "cv" else None)

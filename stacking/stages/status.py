@@ -10,8 +10,8 @@ from ...competition.runtime.files import read_json
 from ...competition.work.folder import WorkFolder, size_of
 from ...competition.work.lock import holder
 from ...competition.work.manifest import MANIFEST, is_whole, seconds_of
-from ...competition.work.stale import Stale, without_version
 from ...competition.work.needed_artifacts import ArtifactPaths
+from ...competition.work.stale import Stale, without_version
 from ..execution.dispatch import RUNNING
 from .planning import PlannedMember
 

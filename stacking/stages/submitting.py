@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...competition.competition import Competition
+from ...competition.io.output_formats import check_length
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.destination import check_file, check_folder
 from ...competition.runtime.errors import UserError
@@ -20,8 +21,6 @@ from ...competition.submission.history import (
     is_description,
     write_submission,
 )
-from ...competition.io.output_formats import check_length
-from ...competition.submission.rendering import render_scores, render_submission
 from ..ensemble.ensemble import Ensemble
 
 _REHEARSED_ROWS = 100
@@ -66,15 +65,19 @@ def _rehearse(competition: Competition, path: Path) -> bytes | None:
     assert competition.test is not None
     task, form, rows = competition.task, competition.dataset.form, competition.test.rows
     file = SubmissionFile(path, form)
-    if form.kind != "top-k":
+    if not form.has_lists:
         check_length(path, len(rows))
         rows = rows[rows["id"].duplicated(keep=False) | (np.arange(len(rows)) < _REHEARSED_ROWS)]
     predictions = np.full((len(rows), task.width), 1 / task.width)
     decisions = np.zeros(len(rows)) if _with_labels(competition) else None
     top_k = competition.metric.cut
-    content = render_submission(file.form, task, rows, predictions, decisions, top_k=top_k)
+    content = competition.shape.write_answers(
+        file.form, task, rows, predictions, decisions, top_k=top_k
+    )
     file.write([content], io.BytesIO())
-    return None if decisions is None else render_scores(form, task, rows, predictions)
+    return (
+        None if decisions is None else competition.shape.write_scores(form, task, rows, predictions)
+    )
 
 
 def deliver(
@@ -93,10 +96,12 @@ def deliver(
     decisions = decoder.decide(task, blended) if with_labels else None
     file, sink = SubmissionFile(out or _new_path(competition, b""), form), io.BytesIO()
     top_k = competition.metric.cut
-    rendered = render_submission(file.form, task, rows, predictions, decisions, top_k=top_k)
+    rendered = competition.shape.write_answers(
+        file.form, task, rows, predictions, decisions, top_k=top_k
+    )
     file.write([rendered], sink)
     content = sink.getvalue()
-    numbers = render_scores(form, task, rows, predictions) if with_labels else None
+    numbers = competition.shape.write_scores(form, task, rows, predictions) if with_labels else None
     path = out or _new_path(competition, content)
     about = {
         "pairstack": version("pairstack"),

@@ -4,38 +4,44 @@ They judge a folder by its own notes. A run that asks can only add to what is ke
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...competition.competition import Competition
 from ...competition.runtime.digest import digest
 from ...competition.runtime.progress import log
+from ...competition.setup import Setup
 from ...competition.work.folder import Artifact, WorkFolder, short
+from ...competition.work.needed_artifacts import ArtifactPaths, needs_of, note_uses, read_uses
 from ...competition.work.record import Record, read_record, write_record
 from ...competition.work.stale import Stale, find_stale, remove, without_version
-from ...competition.work.needed_artifacts import ArtifactPaths, needs_of, note_uses, read_uses
-from ...features.store import FeatureStore
 from .planning import PlannedMember
 from .status import noted_jobs, planned_jobs, status
-from .timed import open_time_limit
 
 _FEATURES, _BLEND, _LONE = "the features", "the blend", "the model for lone pairs"
+
+
+def needs_of_run(members: Sequence[PlannedMember], tables: Iterable[Artifact]) -> ArtifactPaths:
+    """Each member's predictions. All else that it uses is among what they are made from."""
+    needs = {
+        one.name: [part for job in one.all_jobs for part in (job.model, *job.predictions.values())]
+        for one in members
+    }
+    return needs_of(needs | {_FEATURES: [*tables]})
 
 
 class UsageLog:
     """Keeps the work folder's notes of which run it holds, and of what that uses."""
 
-    def __init__(self, competition: Competition, features: FeatureStore, record: Record) -> None:
-        self._competition, self._features, self._work = competition, features, competition.work
-        self.record = record
-        self.candidates: Sequence[Artifact] = ()
-        """In retrieval, what the rows are made of."""
+    def __init__(self, setup: Setup, data: str | None, record: Record) -> None:
+        """`data` is a hash of what is learnt from, if that is not the training rows."""
+        self._settings, self._work, self._rows = setup.settings, setup.work, setup.dataset.train
+        self._given, self.record = data, record
         self.passing = False
         """Whether the settings are for one command only, and leave the folder's run as it is."""
 
-    def note_run(self) -> None:
+    def note_run(self, needs: ArtifactPaths) -> None:
         if not self._work.writable:
             return
         other, root = self.finds_other_data(), self._work.root
@@ -47,78 +53,58 @@ class UsageLog:
             )
         if other or not self.passing or read_record(root, strict=False) is None:
             write_record(root, self.record)
-        self.note_members([])
+        self.note(needs)
 
-    def note_members(self, members: Sequence[PlannedMember]) -> None:
-        self._note(self._needs(members))
+    def note(self, needs: ArtifactPaths) -> None:
+        if self._work.writable:
+            note_uses(self._work, self._data, self._files, self._settings.preset, needs)
 
     def note_lone_model(self, model: Artifact) -> None:
-        self._note(needs_of({_LONE: [model]}))
+        self.note(needs_of({_LONE: [model]}))
 
     def note_blend(self, blend: Artifact) -> None:
-        self._note(needs_of({_BLEND: [blend]}))
+        self.note(needs_of({_BLEND: [blend]}))
 
     def finds_other_data(self) -> bool:
         """Whether the folder was last used for other training rows."""
         uses = read_uses(self._work)
         return uses is not None and uses.data != self._data
 
-    def is_noted(self, members: Sequence[PlannedMember]) -> bool:
+    def is_noted(self, needs: ArtifactPaths) -> bool:
         """Whether these members' jobs are the ones that the folder was last used for."""
-        uses, preset = read_uses(self._work), self._competition.settings.preset
+        uses, preset = read_uses(self._work), self._settings.preset
         if uses is None or uses.data != self._data or preset not in uses.presets:
             return False
-        needs, noted = self._needs(members), uses.presets[preset]
+        noted = uses.presets[preset]
         return all(_models(needs[name]) == _models(noted[name]) for name in needs.keys() & noted)
 
-    def status(self, members: Sequence[PlannedMember]) -> dict[str, Any]:
-        settings, uses = self._competition.settings, read_uses(self._work)
-        limit = open_time_limit(self._competition, members)
-        kept = limit.plan.folds if limit else {}
-        stale = stale_in(self._work, self._wanted(members), confirmed=self.is_noted(members))
-        noted = uses.presets.get(settings.preset, {}).values() if uses else ()
-        earlier = [self._work.root / path for paths in noted for path in paths]
+    def status(
+        self, members: Sequence[PlannedMember], needs: ArtifactPaths, kept: Mapping[str, int]
+    ) -> dict[str, Any]:
+        """`kept` holds the members' numbers of folds where a time limit has cut them."""
+        uses = read_uses(self._work)
+        stale = stale_in(self._work, _paths(needs), confirmed=self.is_noted(needs))
+        noted = uses.presets.get(self._settings.preset, {}) if uses else {}
+        earlier = [self._work.root / path for path in _paths(noted)]
         return status(self._work, planned_jobs(members), stale or [], kept, earlier)
 
-    def clean(self, members: Sequence[PlannedMember], *, dry_run: bool) -> dict[Path, int] | None:
-        wanted, confirmed = self._wanted(members), self.is_noted(members)
-        if not confirmed and read_uses(self._work):
+    def clean(self, needs: ArtifactPaths, *, dry_run: bool) -> dict[Path, int] | None:
+        if not (confirmed := self.is_noted(needs)) and read_uses(self._work):
             log.info(
                 "%s was last used with other data or settings than these. That run's jobs are "
                 "kept until another run replaces them.",
                 short(self._work.root),
             )
-        return clean(self._work, wanted, confirmed=confirmed, dry_run=dry_run)
-
-    def _wanted(self, members: Sequence[PlannedMember]) -> list[str]:
-        return [path for paths in self._needs(members).values() for path in paths]
-
-    def _needs(self, members: Sequence[PlannedMember]) -> ArtifactPaths:
-        """Each member's predictions. All else that it uses is among what they are made from."""
-        splits = self._competition.splits
-        needs = {
-            one.name: [
-                part for job in one.all_jobs for part in (job.model, *job.predictions.values())
-            ]
-            for one in members
-        }
-        tables = [table for split in splits for table in self._features.artifacts(split)]
-        return needs_of(needs | {_FEATURES: [*tables, *self.candidates]})
-
-    def _note(self, needs: ArtifactPaths) -> None:
-        if self._work.writable:
-            note_uses(self._work, self._data, self._files, self._competition.settings.preset, needs)
+        return clean(self._work, _paths(needs), confirmed=confirmed, dry_run=dry_run)
 
     @cached_property
     def _data(self) -> str:
-        if retrieval := self._competition.dataset.retrieval:
-            return retrieval.digest
-        rows = self._competition.dataset.train
-        return digest([rows[name].to_numpy() for name in ("left", "right", "label")])
+        columns = ("left", "right", "label")
+        return self._given or digest([self._rows[name].to_numpy() for name in columns])
 
     @cached_property
     def _files(self) -> list[str]:
-        paths = [] if "train" in self.record.frames else self._competition.settings.data.train
+        paths = [] if "train" in self.record.frames else self._settings.data.train
         root = self._work.root
         return [os.path.relpath(p, root) if p.drive == root.drive else str(p) for p in paths]
 
@@ -128,8 +114,8 @@ def stale_in(
 ) -> list[Stale] | None:
     """None if the folder does not say which run it holds.
 
-    The first release left `run.json` as it was when Python used the folder. So such a record
-    counts only when `confirmed`: the jobs that the folder notes are those of the run that asks.
+    A record without the folder's place may be of an earlier use of it. It counts only when
+    `confirmed`: the jobs that the folder notes are those of the run that asks.
     """
     record, uses = read_record(work.root, strict=False), read_uses(work)
     if record is None or uses is None or not (record.work or confirmed):
@@ -175,3 +161,7 @@ def clean(
 
 def _models(paths: Iterable[str]) -> set[Path]:
     return {without_version(Path(path)) for path in paths if path.startswith("models/")}
+
+
+def _paths(needs: ArtifactPaths) -> list[str]:
+    return [path for paths in needs.values() for path in paths]

@@ -4,14 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...competition.competition import Competition
 from ...competition.runtime.arrays import Floats
+from ...competition.scoring.metrics.metric import Truth, WeightedJudgments
 from ..ensemble.uncertainty import estimate
 
 _TOLERANCE = 0.05
 """How far a printed score may lie from the truth."""
 _WIDEST_INTERVAL = 0.14
+_MISJUDGED = 0.15
+"""Of the rows that are taken to have a match, so many may have none."""
 
 
 def reason_for_no_score(
@@ -39,6 +43,11 @@ def reason_for_no_score(
             "judged. For a score, list every match of those rows. If the file does so already, "
             "pass --complete-labels."
         )
+    if found.value - _with_fewer_matches(competition, table, labels.truth, decisions) > _TOLERANCE:
+        return (
+            "rows without a match are hard to tell from the others here, so it depends on how "
+            "many there are. For a score, list some of them, with an empty right id."
+        )
     if (width := found.high - found.low) > _WIDEST_INTERVAL and not metric.source:
         queries = table.loc[labels.truth.targets == 1, "query"].nunique()
         wanted = -(-queries * (width / _WIDEST_INTERVAL) ** 2 // 50) * 50
@@ -49,12 +58,32 @@ def reason_for_no_score(
     return None
 
 
+def _with_fewer_matches(
+    competition: Competition, table: pd.DataFrame, truth: Truth, decisions: Floats
+) -> float:
+    """The score if the estimated share of rows with a match is too high. NaN if none was made."""
+    retrieval = competition.dataset.retrieval
+    assert retrieval is not None and isinstance(truth, WeightedJudgments)
+    alone = (table["hidden"] != "").to_numpy()
+    if not alone.any() or (retrieval.unlabelled and not len(retrieval.unlabelled.ids)):
+        return np.nan
+    firsts = ~table["group"].duplicated().to_numpy()
+    with_match, without = (truth.weights[firsts & own].sum() for own in (~alone, alone))
+    more = _MISJUDGED / (1 - _MISJUDGED) * (with_match + without) / without
+    return competition.metric(replace(truth, weights=truth.weights * (1 + more * alone)), decisions)
+
+
 def without_scores(board: dict[str, Any], reason: str) -> dict[str, Any]:
     """What `scores.json` holds then: each score is null, and `no_score` tells why."""
 
     def blank(line: dict[str, Any]) -> dict[str, Any]:
         kept = ("folds", "marks", "seconds", "method", "weights")
-        figures = {"cv": None, "valid": None, "cv_interval": [None, None], "other_metrics": {}}
+        figures: dict[str, Any] = {
+            "cv": None,
+            "valid": None,
+            "cv_interval": [None, None],
+            "other_metrics": {},
+        }
         return figures | {key: line[key] for key in kept if key in line}
 
     members = {name: blank(line) for name, line in board["members"].items()}

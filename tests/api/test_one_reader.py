@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from pairstack.api import PairClassifier, Run, load, score_files
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.features.transformer import PairFeatures
 
 FIELDS = ["name", "born", "price", "zip", "phone", "email"]
@@ -180,6 +180,6 @@ def test_every_column_has_a_role_or_a_printed_reason(shape, seed):
     roles = {
         n for own in dataset.columns.values() for n in (own if isinstance(own, list) else [own])
     }
-    summary = dataset.describe()[1].partition("Not used:")[2]
+    summary = dataset.describe_columns()[0].partition("Not used:")[2]
     for column in (name for table in frames.values() for name in table if name != "id"):
         assert (column in roles) != (f" {column} " in summary.replace(",", " ")), column

@@ -135,7 +135,7 @@ def test_a_changed_vector_file_is_read_again(tmp_path, monkeypatch, slow_to_hash
         ({"vectors": "absent.vec"}, "no file absent.vec"),
         ({"families": ["columns"]}, "needs extra columns"),
         ({"families": []}, "No feature family"),
-        ({"custom": {"edit": "mine.py:Edit"}}, "cannot name"),
+        ({"custom": {"my edit": "mine.py:Edit"}}, "cannot name"),
     ],
 )
 def test_mistakes_are_found_before_any_work(tmp_path, features, message):

@@ -185,7 +185,9 @@ def test_mixed_precision_trains_nearly_as_float32_does(name, mode, monkeypatch):
     plain, inputs = fitted(name, dropout=0, precision="float32")
     mixed, _ = fitted(name, dropout=0)
     difference = np.abs(mixed.predict(inputs, CONTEXT) - plain.predict(inputs, CONTEXT)).max()
-    assert 0 < difference < 0.02
+    assert difference < 0.02
+    # The head stays in float32, and on a CPU autocast has nothing else to round in these.
+    assert difference > 0 or (isinstance(mode, torch.autocast) and "lstm" in name)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch has no oneDNN")

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from pairstack.competition.dataset.pairs import Pairs
+from pairstack.competition.io.spreadsheet import as_text, as_typed
 from pairstack.competition.member import Context, FeatureTable, Inputs
 from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Truth
-from pairstack.competition.io.spreadsheet import as_text, as_typed
 from pairstack.report.curves import ThresholdCurve, binned_means, confusion
 from pairstack.report.report_data import sample
 from pairstack.report.sections.diversity import correlations

@@ -1,1 +1,1 @@
-"""Files whose rows are not one pair with one label, made into such."""
+"""Finding the options of a question among its columns, and making a pair of each."""

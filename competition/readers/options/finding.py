@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...dataset.reading import Options
-from ...runtime.arrays import Ints
-from ...runtime.errors import UserError
-from ...settings.data import NONE, DataSettings
-from ...text.gaps import PLACEHOLDERS
-from ...io import limits, names
-from ...io.table import Table
 from ...inference.extras import lacks
 from ...inference.labels import meaning
 from ...inference.roles import find_id
 from ...inference.text_columns import could_be_text
+from ...io import limits, names
+from ...io.table import Table
+from ...runtime.arrays import Ints
+from ...runtime.errors import UserError
+from ...settings.data import NONE, DataSettings
+from ...text.gaps import PLACEHOLDERS
 from ..lettered import lettered
 
 _OPTION = names.Names(r"(.*_)?(op|opt|options?|choices?|endings?|alternatives?|选项)")

@@ -4,11 +4,11 @@ import numpy as np
 import regex
 
 from ...dataset.reading import Options
-from ...runtime.arrays import Floats, Ints
-from ...settings.data import DataSettings
 from ...io import names
 from ...io.cells import spread
 from ...io.table import Table
+from ...runtime.arrays import Floats, Ints
+from ...settings.data import DataSettings
 from .finding import PROMPT
 
 _WORD = regex.compile(r"\p{Han}|[^\W\p{Han}]+")

@@ -7,6 +7,12 @@ import numpy as np
 
 from ...dataset.form import KEY, OPTION, SubmissionForm
 from ...dataset.reading import Options
+from ...inference.labels import Spelling, meaning
+from ...inference.roles import find_id
+from ...inference.sample import SubmissionPlan, default_plan, key_sources, sample_plan
+from ...io import limits
+from ...io.cells import Column
+from ...io.table import Table, row_numbers, strings
 from ...runtime.errors import UserError
 from ...scoring.metrics.catalogue import get_metric
 from ...scoring.tasks.choice import LOST, TIED, WON, Choice, Preference
@@ -14,12 +20,6 @@ from ...scoring.tasks.multiclass import Multiclass
 from ...scoring.tasks.task import Task
 from ...settings.data import DataSettings
 from ...text.gaps import PLACEHOLDERS
-from ...io import limits
-from ...io.cells import Column
-from ...io.table import Table, row_numbers, strings
-from ...inference.labels import Spelling, meaning
-from ...inference.roles import find_id
-from ...inference.sample import SubmissionPlan, default_plan, key_sources, sample_plan
 from ..rows import with_labels
 from .finding import answers_of, beside
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from ...dataset.records import Lookup, RecordLayout
 from ...dataset.schema import Side
-from ...runtime.arrays import Strings
-from ...runtime.errors import UserError
 from ...io import names
 from ...io.cells import Column
 from ...io.table import Table, strings, trimmed
 from ...io.typed import as_cell
+from ...runtime.arrays import Strings
+from ...runtime.errors import UserError
 from .joining import own_cells, refuse_renamed
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from ...dataset.records import ROW_KEY
 from ...dataset.schema import SIDES, Side
-from ...runtime.errors import UserError
-from ...settings.data import NONE, DataSettings, flag
-from ...text.respelling import IdIndex
+from ...inference.references import side_of
 from ...io import names
 from ...io.cells import Column, spread
 from ...io.table import Table, row_numbers, strings
-from ...inference.references import side_of
+from ...runtime.errors import UserError
+from ...settings.data import NONE, DataSettings, flag
+from ...text.respelling import IdIndex
 
 _SAMPLE = 500
 _OF_THE_WORLD = names.Names(

@@ -6,11 +6,11 @@ import pandas as pd
 
 from ...dataset.records import Lookup, Lookups, RecordLayout
 from ...dataset.schema import SIDES, Side
-from ...runtime.arrays import Ints, Strings
-from ...runtime.errors import UserError
 from ...io import limits, names
 from ...io.cells import Column
 from ...io.table import Table
+from ...runtime.arrays import Ints, Strings
+from ...runtime.errors import UserError
 from ..typed_columns import field_cells
 from .id_columns import with_key
 from .kinds import field_kind

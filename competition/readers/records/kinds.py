@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 
 from ...dataset.schema import FieldKind
+from ...io import names
+from ...io.cells import is_code
 from ...text.contacts import is_email, is_phone
 from ...text.gaps import means_no_value
 from ...text.notation import is_rounded, untyped
 from ...text.values import is_date, quantity
-from ...io import names
-from ...io.cells import is_code
 
 _CODE = names.Names(
     r"(.*_)?(zip(code)?|post(al_?)?code|(tele)?phone|tel|fax|isbn|issn|doi|sku|upc|ean|gtin|asin"

@@ -5,12 +5,12 @@ from typing import cast, get_args
 
 from ...dataset.records import RecordField, RecordLayout, RecordSide
 from ...dataset.schema import SIDES, FieldKind, Side
-from ...runtime.errors import UserError, unknown
-from ...settings.data import DataSettings, flag
-from ...text.gaps import PLACEHOLDERS
 from ...io import limits, names
 from ...io.cells import spread
 from ...io.table import Table
+from ...runtime.errors import UserError, unknown
+from ...settings.data import DataSettings, flag
+from ...text.gaps import PLACEHOLDERS
 from ..typed_columns import notation_of
 from .id_columns import find_id_columns, find_keys
 from .kinds import field_kind, infer_kind

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from ...runtime.errors import UserError
-from ...settings.data import RETRIEVAL, DataSettings
+from ...settings.data import DataSettings
 
 
-def with_beir_files(data: DataSettings) -> DataSettings:
-    """Files that the settings name themselves stay."""
+def beir_files(data: DataSettings) -> dict[str, object]:
+    """The settings that such a folder stands for, if it is one. Files that `data` names stay."""
     if len(data.train) != 1 or not (qrels := data.train[0] / "qrels").is_dir():
-        return data
+        return {}
 
     def find(folder: Path, stem: str) -> Path | None:
         return min(folder.glob(f"{stem}.*"), default=None, key=lambda path: (len(path.name), path))
@@ -27,4 +27,4 @@ def with_beir_files(data: DataSettings) -> DataSettings:
         "right_table": find(qrels.parent, "corpus"),
     }
     found = {name: getattr(data, name) or path for name, path in files.items()}
-    return data.model_copy(update=found | {"train": [train], "task": data.task or RETRIEVAL})
+    return {**found, "train": [train]}

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...dataset.records import RecordLayout
 from ...dataset.schema import SIDES, Side
-from ...runtime.errors import UserError
-from ...settings.data import NONE, DataSettings, flag
-from ...text.respelling import IdIndex
 from ...io import names
 from ...io.cells import Column
 from ...io.table import Table
+from ...runtime.errors import UserError
+from ...settings.data import NONE, DataSettings, flag
+from ...text.respelling import IdIndex
 from ..records.id_columns import find_id_columns, find_keys
 from ..records.layout import fields_and_ids, layout_of, unused_columns
 from ..records.pairing import has_partner

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...text.id_lists import first_id, list_cell, listed_ids
-from ...text.respelling import IdIndex
+from ...inference.references import side_of
 from ...io import names
 from ...io.cells import Column
 from ...io.table import Table, strings
-from ...inference.references import side_of
+from ...text.id_lists import first_id, list_cell, listed_ids
+from ...text.respelling import IdIndex
 from ..lettered import lettered
 
 _MATCH = names.Names(r"(.*_)?(match\w*|dup\w*|right|link\w*|relevant|target|positive|hit)(_.*)?")

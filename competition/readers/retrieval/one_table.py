@@ -8,10 +8,10 @@ import pandas as pd
 from ...dataset.records import Lookup
 from ...dataset.retrieval import Matches, Queries
 from ...folds.overlap import components
-from ...runtime.arrays import Ints, Strings
-from ...runtime.errors import UserError
 from ...io.cells import spread
 from ...io.table import strings
+from ...runtime.arrays import Ints, Strings
+from ...runtime.errors import UserError
 
 _SAMPLE = 500
 _MOST_PAIRS = 20_000_000

@@ -8,13 +8,13 @@ import pandas as pd
 from ...dataset.reading import QueryReading
 from ...dataset.records import Lookup, RecordLayout
 from ...dataset.retrieval import Matches, Queries
+from ...io import names
+from ...io.cells import Column
+from ...io.table import Table, row_numbers
 from ...runtime.arrays import Bools, Floats, Ints
 from ...runtime.errors import UserError
 from ...text.id_lists import listed_ids
 from ...text.respelling import unify_ids
-from ...io import names
-from ...io.cells import Column
-from ...io.table import Table, row_numbers
 from ..records.joining import own_cells, rows_of_ids
 from .verdicts import grades_of
 

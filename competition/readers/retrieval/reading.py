@@ -13,23 +13,23 @@ from ...dataset.reading import LASTING, QueryReading, Reading
 from ...dataset.records import Lookup, Lookups
 from ...dataset.retrieval import Queries, Retrieval
 from ...dataset.schema import SIDES, Side
+from ...inference.language import name_language
+from ...inference.matching import renamed
+from ...inference.sample import sample_form, stated_header
+from ...io.cells import Column, spread
+from ...io.detection import read_table
+from ...io.table import Table, end_to_end
+from ...io.trec import split_at_spaces
+from ...io.typed import read_frame
 from ...runtime.arrays import Strings
 from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.metrics.catalogue import get_metric
 from ...scoring.tasks.binary import Binary
 from ...settings.data import NONE, DataSettings, flag
-from ...io.cells import Column, spread
-from ...io.detection import read_table
-from ...io.table import Table, end_to_end
-from ...io.trec import split_at_spaces
-from ...io.typed import read_frame
-from ...inference.language import name_language
-from ...inference.matching import renamed
-from ...inference.sample import sample_form, stated_header
+from ..input_tables import read_setting
 from ..records.joining import TEXT, make_lookup
 from ..rows import without_damage
-from ..input_tables import read_setting
 from .columns import MatchColumns, find_columns, find_grade
 from .lists import find_series, with_one_list
 from .one_table import both_ways, closed, is_one_table, with_partners
@@ -47,7 +47,7 @@ _USUAL_TOP_K = 10
 def read_retrieval(
     data: DataSettings, frames: Mapping[str, pd.DataFrame], metric: str | None
 ) -> Dataset:
-    """Its rows only stand in for the candidates."""
+    """Its rows are the known matches, until the candidates are found."""
     if stray := [name for name in _NOT_FOR_RETRIEVAL if getattr(data, name)]:
         raise UserError(f"{flag(stray[0])} is for given pairs, not for retrieval. Leave it out.")
     if isinstance(data.label, list):
@@ -153,7 +153,7 @@ def read_retrieval(
         retrieval=retrieval,
         notes=("Each lettered option but the right one is a query.",) if wide else (),
     )
-    return dataset.with_stand_ins()
+    return dataset.with_known_matches()
 
 
 def later_queries(

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from ...runtime.arrays import Floats, Strings
-from ...text.gaps import PLACEHOLDERS
+from ...inference.labels import meaning
 from ...io.cells import numbers
 from ...io.table import strings
-from ...inference.labels import meaning
+from ...runtime.arrays import Floats, Strings
+from ...text.gaps import PLACEHOLDERS
 
 _YES = r"match(ed|es|ing)?|same|dup(licate)?s?|link(ed)?|relevant|correct|accept(ed)?|approved"
 _YES += r"|confirmed|valid|right|good|pos(itive)?|y|t|x|ok"

@@ -7,9 +7,9 @@ import pytest
 
 from pairstack.competition.checks.findings import examine
 from pairstack.competition.checks.template import settings_toml
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import recipe
 from pairstack.competition.settings.sections import Settings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.competition.readers.samples import (
     labels,
     numbers,

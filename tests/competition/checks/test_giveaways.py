@@ -79,7 +79,7 @@ RESTS = {
 def test_an_entity_number_of_the_labelled_records_is_left_out(shape, rest):
     run = opened(shape, *tables(lambda n: str(n + 1), RESTS[rest]))
     assert left_out(run) == (["left_tag", "right_tag"] if shape == "twins" else ["tag"])
-    for rows in run._competition.dataset.splits.values():
+    for rows in run.pipeline.competition.dataset.splits.values():
         assert not rows["left"].str.contains(r"\d").any()
         assert not rows["right"].str.contains(r"\d").any()
 

@@ -7,8 +7,8 @@ import pytest
 from pairstack.api import Run, load
 from pairstack.competition.dataset.rows import build_rows
 from pairstack.competition.dataset.schema import Field, Schema
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.competition.readers.samples import labels, repeated, sentences
 
 COLUMNS = ["right", "body", "left", "asker", "position", "group", "extra:age", "extra:town"]

@@ -16,7 +16,7 @@ LINEAR = CHEAP | {"members": ["linear"], "metric": "auc"}
 
 
 def competition(train, **more):
-    return Run(train=train, **LINEAR | more)._competition
+    return Run(train=train, **LINEAR | more).pipeline.competition
 
 
 def test_copies_of_training_rows_do_not_choose_the_folds():
@@ -83,7 +83,7 @@ def test_fold_minus_one_is_always_trained_on_and_never_scored(count, spelled):
     rows["part"] = [spelled(-1 if n < 150 else n % count) for n in range(400)]
     settings = LINEAR | {"train": rows, "test": "test.csv", "fold_column": "part"}
     run = Run(**settings | {"members": ["linear", "lightgbm"]})
-    folds = run._competition.folds
+    folds = run.pipeline.competition.folds
     assert run.check()["folds"]["count"] == count
     assert sum(run.check()["folds"]["sizes"]) == 250
     for fold in range(count):
@@ -120,7 +120,7 @@ def test_queries_of_fold_minus_one_are_not_scored():
     scores = run.blend().scores
     assert sum(one["queries"] for one in scores["blend"]["by_queries"]["cv"].values()) == 60
     assert scores["candidates"]["recall"]["all"] > 0.9
-    ready = run._competition
-    scored = set(ready.train.rows["group"][ready.train_labels.scored])
-    assert scored == set(train["left_id"][30:].astype(str))
+    ready = run.pipeline.competition
+    scored = set(ready.train.rows["query"][ready.train_labels.scored])
+    assert scored == set(range(30, 90))
     run.report()

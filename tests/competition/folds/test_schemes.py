@@ -6,10 +6,10 @@ import pytest
 
 from pairstack.competition.competition import Competition
 from pairstack.competition.folds.schemes import make_folds
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.loading import load_settings
 from pairstack.competition.settings.sections import FoldSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.work.folder import WorkFolder
 from tests.real_data import real
 from tests.samples import BINARY, NUMBER

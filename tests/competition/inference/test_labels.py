@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.competition.readers.columns import BINARY, IDS, INFERENCE, QUERIES, SCORES, A, B, C, N
 from tests.competition.readers.samples import labels, read, sentences, table
 from tests.real_data import ROOT
@@ -244,7 +244,7 @@ def test_a_labelled_test_file_does_not_make_another_column_the_label(tmp_path):
 
 def test_each_unused_column_has_its_reason(tmp_path):
     others = {"shop_id": CLASS, "price": SCORES, "copy": [f"c{y}" for y in BINARY]}
-    line = read(tmp_path, table(PAIR | {"label": BINARY} | others)).describe()[1]
+    line = read(tmp_path, table(PAIR | {"label": BINARY} | others)).describe_columns()[0]
     assert line.endswith(
         "Not used: shop_id (an id); price (a number, and no test file shows that it is known "
         "before the label); copy (nearly gives the label)."

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.io.table import strings
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.text.respelling import IdIndex
 from tests.competition.readers.samples import (
     cells,

@@ -6,10 +6,10 @@ import pickle
 
 import pytest
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.io import limits
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.competition.readers.samples import HEADER, cells, delimited, pairs, read, thread_xml
 
 ROWS = pairs(100)

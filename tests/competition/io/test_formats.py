@@ -10,9 +10,9 @@ import zipfile
 import pandas as pd
 import pytest
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.competition.readers.samples import (
     HEADER,
     cells,

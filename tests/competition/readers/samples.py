@@ -4,8 +4,8 @@ import csv
 import io
 from random import Random
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 
 WORDS = ["how", "the", "what", "is", "card", "loan", "river", "green", "can", "my", "open", "slow"]
 WORDS += ["paper", "train", "why", "of", "city", "fast"]

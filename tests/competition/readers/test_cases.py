@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from pairstack.api import PairClassifier, Run, UserError, load
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.real_data import ROOT
 
 AB = {"left_table": "a.csv", "right_table": "b.csv"}

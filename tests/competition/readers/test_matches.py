@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from pairstack.api import UserError, score_files
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.shops import shops
 
 pytestmark = pytest.mark.usefixtures("here")

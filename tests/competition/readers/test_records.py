@@ -2,10 +2,10 @@ import pandas as pd
 import pytest
 
 from pairstack.api import UserError
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.inference.language import name_language
 from pairstack.competition.readers.records.kinds import infer_kind
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.shops import shops
 
 LEFT, RIGHT, PAIRS = shops(60)

@@ -235,7 +235,9 @@ def test_triplets_give_a_model_that_scores_pairs():
     run = run_of(train=triplets, test=test)
     assert run.blend("out.csv").scores["blend"]["cv"] > 0.95
     assert (pd.read_csv("out.csv")["prediction"] < 0.5).all()
-    assert (run._competition.folds.fold[::2] == run._competition.folds.fold[1::2]).all()
+    assert (
+        run.pipeline.competition.folds.fold[::2] == run.pipeline.competition.folds.fold[1::2]
+    ).all()
     bundle, (anchor, positive, negative) = load(run.export("b").path), triplets.iloc[0]
     scores = bundle.predict([(anchor, positive), (anchor, negative)])
     assert scores[0] > 0.5 > scores[1]
@@ -260,7 +262,7 @@ def test_triplets_keep_the_columns_that_are_named():
     rows = triplets_of(questions(40)).assign(part=np.arange(40) // 20, w=2, grade=[1, 2] * 20)
     columns = run_of(train=rows, fold_column="part", weight="w").check()["columns"]
     assert (columns["fold_column"], columns["weight"]) == ("part", "w")
-    grouped = run_of(train=rows.assign(part=np.arange(40) // 4), group="part")._competition
+    grouped = run_of(train=rows.assign(part=np.arange(40) // 4), group="part").pipeline.competition
     assert (np.ptp(grouped.folds.fold.reshape(10, 8), axis=1) == 0).all()
     features = {"families": ["overlap", "columns"]}
     run = run_of(train=rows, context="grade", features=features, members=["probe"])
@@ -312,15 +314,17 @@ def test_labels_come_from_a_file_of_their_own():
     rows.drop(columns="answer").to_csv("train.csv", index=False)
     rows[["id", "answer"]][::-1].to_csv("key.csv", index=False, header=False)
     apart, together = run_of(train="train.csv", train_labels="key.csv"), run_of(train=rows)
-    assert apart._competition.data_hashes() == together._competition.data_hashes()
+    assert apart.pipeline.competition.data_hashes() == together.pipeline.competition.data_hashes()
 
 
 @pytest.mark.parametrize("form", ["({})", "{})", "{}_wins", "option_{}"])
 def test_a_label_may_wrap_its_letter(form):
     rows = questions(40)
-    wrapped = run_of(train=rows.assign(answer=rows["answer"].map(form.format)))._competition
+    wrapped = run_of(train=rows.assign(answer=rows["answer"].map(form.format))).pipeline.competition
     assert wrapped.dataset.form.labels == tuple(map(form.format, "ABCD"))
-    assert wrapped.train.rows["label"].equals(run_of(train=rows)._competition.train.rows["label"])
+    assert wrapped.train.rows["label"].equals(
+        run_of(train=rows).pipeline.competition.train.rows["label"]
+    )
 
 
 def changed(rows, **cells):

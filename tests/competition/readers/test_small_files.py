@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from pairstack.competition.new_rows import LaterRows
+from pairstack.competition.new_rows import NewRows
 from pairstack.competition.settings.data import DataSettings
 from tests.competition.readers.samples import (
     HEADER,
@@ -34,7 +34,7 @@ def thread(n, answers=3, *, labelled=False):
 def as_test_and_later(folder, train, content):
     """The rows as a test file gives them, and as `predict` reads them."""
     trained = read(folder, train)
-    later = LaterRows(trained.reading, trained.form, DataSettings(), {})
+    later = NewRows(trained.reading, trained.form, DataSettings(), {})
     (part,) = later.of_file(write(folder / "later.dat", content))
     return read(folder, train, test=content).test, part.rows
 

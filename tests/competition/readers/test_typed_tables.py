@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from pairstack.api import UserError, score_files
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.readers.record_tables import read_records
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from tests.shops import linking_run, shops
 
 LEFT, RIGHT, PAIRS = shops(60)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from pairstack.competition.demo.generate import generate
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.recipes import RECIPES, recipe
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.data import DataSettings
 from pairstack.competition.settings.sections import Settings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.submission.rendering import render_submission
 from tests.competition.readers.samples import write
 from tests.real_data import real

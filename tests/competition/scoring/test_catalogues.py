@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
+from pairstack.competition.score_files import score_files
 from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Metric, Need
 from pairstack.competition.scoring.tasks.catalogue import TASKS
 from pairstack.competition.scoring.tasks.regression import Regression
-from pairstack.competition.score_files import score_files
 from tests.competition.readers.samples import labels, read, sentences, table, write
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from pairstack.competition.inference.ids import match_rows
 from pairstack.competition.runtime.errors import UserError
+from pairstack.competition.score_files import score_files
 from pairstack.competition.scoring.metrics.catalogue import get_metric
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.scoring.tasks.multiclass import Multiclass
 from pairstack.competition.submission.gold_file import read_scored_table
-from pairstack.competition.score_files import score_files
 from tests.competition.readers.samples import write
 from tests.real_data import ROOT
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 from pairstack.competition.dataset.form import SubmissionForm
+from pairstack.competition.io.output_formats import check_length, table_bytes
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.submission.file import SubmissionFile
-from pairstack.competition.io.output_formats import check_length, table_bytes
 
 CSV = b'id,prediction\n007,0.25\n=1+1,1\n"a,b",1e-05\nNA,0\n'
 ROWS = [["007", 0.25], ["=1+1", 1], ["a,b", 1e-5], ["NA", 0]]

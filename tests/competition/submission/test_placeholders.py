@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from pairstack.competition.readers.assemble import read_dataset
 from pairstack.competition.runtime.errors import UserError
 from pairstack.competition.settings.data import DataSettings
+from pairstack.competition.shapes.catalogue import read_dataset
 from pairstack.competition.submission.rendering import render_submission
 from tests.competition.readers.samples import labels, sentences
 from tests.competition.submission.test_submission import BINARY, SHARES, TEST, THREE, TRAIN, render

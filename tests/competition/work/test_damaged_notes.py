@@ -19,7 +19,7 @@ def test_a_folder_keeps_its_format_when_its_marker_is_damaged(number, caplog):
     root = shutil.copytree(ROOT / f"tests/fixtures/format-{number}/work", Path("w"))
     marker = (root / "work.json").read_text()
     (root / "work.json").write_text(marker[:5])
-    assert WorkFolder(root).is_of_first_release == (number == 1)
+    assert WorkFolder(root).format == number
     WorkFolder(root).create()
     assert (root / "work.json").read_text() == marker
     assert "work.json is damaged" in caplog.text

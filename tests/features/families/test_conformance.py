@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairstack.features import table_building as tables
 from pairstack.features import batch
+from pairstack.features import table_building as tables
 from pairstack.features.families.catalogue import FAMILIES
 from pairstack.features.family import Layout
 from pairstack.features.storage import load_state, save_state

@@ -53,7 +53,7 @@ def test_without_valid_no_teacher_and_no_student_sees_the_scored_fold(monkeypatc
     )
     loss = run.export("small", distill=True, distill_pairs=400).loss
     ((_, rows, _, fold, _),) = taught
-    competition = run._competition
+    competition = run.pipeline.competition
     scored = competition.train.rows.iloc[competition.folds.held_out(0)]
     assert (loss.measured_on, loss.rows, fold) == ("fold 1", len(scored), 0)
     assert not set(rows["id"]) & set(scored["id"])

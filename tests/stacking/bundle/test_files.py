@@ -157,8 +157,10 @@ def test_pieces_add_up_to_the_whole_file(
     if packing == "zip":
         with zipfile.ZipFile(path, "w") as archive:
             archive.writestr("rows.csv", content)
-    whole = read_table(path, DataSettings())
-    pieces = list(read_pieces(path, DataSettings(), (), size))
+    # Without quotes, a few rows may hold more of the other delimiter.
+    settings = DataSettings(delimiter=None if quoted else delimiter)
+    whole = read_table(path, settings)
+    pieces = list(read_pieces(path, settings, (), size))
     assert max(map(len, pieces)) <= size
     joined = end_to_end(pieces)
     assert joined.lines.tolist() == whole.lines.tolist()

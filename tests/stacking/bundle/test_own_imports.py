@@ -89,14 +89,16 @@ def test_an_edited_helper_outdates_features_and_predictions():
         run = own_run(value, jobs=jobs)
         assert set(run.features()["scaled.value"]) == {value}
         run.oof()
-        assert set(run._train(renew=False)[0].predictions[0].values["train"].ravel()) == {value}
+        assert set(run.pipeline.train(renew=False)[0].predictions[0].values["train"].ravel()) == {
+            value
+        }
     assert not list(Path().rglob("__pycache__"))
 
 
 def test_a_shipped_job_takes_the_helpers_along():
     run = own_run(0.25)
-    wanted = [(run._members()[0], 0, ["train"])]
-    (job,) = make_jobs(run._competition, run._features, wanted, InProcessPool(1))
+    wanted = [(run.pipeline.members()[0], 0, ["train"])]
+    (job,) = make_jobs(run.pipeline.competition, run.pipeline.features, wanted, InProcessPool(1))
     cargo = pickle.loads(pickle.dumps(shipping.pack(job)))
     shutil.rmtree("own")
     shipping.unpack(job, shipping.run_remotely(cargo, 1, lambda share: None))

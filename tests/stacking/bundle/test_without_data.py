@@ -230,7 +230,7 @@ def test_linking_from_matches_alone_keeps_neither_queries_nor_hidden_matches(pai
         features={"families": ["columns", "fields", "rivals"]},
     )
     run.blend("submitted.csv")
-    assert "hidden" in run._competition.train.rows
+    assert "hidden" in run.pipeline.competition.train.rows
     run.export("bundle")
     assert not leaked("bundle", secrets(90))
     assert "--left-table and --right-table" in pairstack("predict bundle asked.csv -o out.csv", 2)

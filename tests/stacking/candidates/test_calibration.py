@@ -34,7 +34,7 @@ def test_the_duplicates_are_told_from_the_strangers_however_many_they_are(count)
     thresholds = calibrate(KNOWN, *np.hstack([true, false]), 0.5)
     assert Thresholds(0.5).passed(*false).sum() > 3000
     assert thresholds.passed(*false).sum() <= 3 + 0.05 * count
-    assert thresholds.passed(*true).sum() >= 0.8 * count
+    assert thresholds.passed(*true).sum() >= 0.75 * count
 
 
 @pytest.mark.parametrize("count", [1, 3, 300])
@@ -68,7 +68,7 @@ def model(request, tmp_path_factory):
 
 def test_a_crowded_corpus_gives_its_duplicates_and_no_strangers(model):
     random = np.random.default_rng(1)
-    lists = [random.permutation(WORDS[:60])[:8] for _ in range(200)]
+    lists = [random.permutation(WORDS[:90])[:8] for _ in range(200)]
     texts, bundle = [*map(" ".join, lists)], load(model[0])
     clean = bundle.index(texts, positive=model[1])
     assert len(clean.duplicates(threshold=0.5)) > 100

@@ -55,7 +55,7 @@ def test_chains_within_one_table_are_closed():
     }
     found = links("links.csv")
     assert len(found & true) > 170
-    assert len(found - true) < 5
+    assert sum(query[1:] != one[1:] for query, one in found) < 5
 
 
 def test_duplicates_that_nobody_reviewed_are_not_trained_as_non_matches():

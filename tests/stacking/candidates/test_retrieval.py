@@ -67,7 +67,7 @@ def test_a_match_that_is_not_found_counts_against_the_score():
     scores = run.blend().scores
     assert scores["blend"]["cv"] == pytest.approx(scores["candidates"]["recall"]["all"])
     assert 0.3 < scores["blend"]["cv"] < 0.6
-    assert (run._competition.train.rows.groupby("group").size() == 5).all()
+    assert (run.pipeline.competition.train.rows.groupby("group").size() == 5).all()
 
 
 def topics(recur):
@@ -166,7 +166,7 @@ def test_lettered_options_are_queries_that_share_a_fold():
         rows[f"Cause{letter}Id"] = "" if letter == "B" else RIGHT["id"][:20]
     run = linking_run(train=rows, test=rows.iloc[:2, :6], left_table=None, metric="map@3")
     assert list(lists(run.blend().submission)) == ["0_A", "0_C", "1_A", "1_C"]
-    folds = run._competition.query_folds.fold
+    folds = run.pipeline.setup.own_folds.fold
     assert (folds[::2] == folds[1::2]).all()
 
 

@@ -100,7 +100,7 @@ def test_collective_is_announced_and_exported():
 
 
 def test_plain_pairs_get_a_second_pass_only_when_asked():
-    assert small_run(train=pair_rows(300), **CHEAP)._plan.second_pass is None
+    assert small_run(train=pair_rows(300), **CHEAP).pipeline.plan.second_pass is None
     run = small_run(train=pair_rows(300), collective=True, blend={"method": "stack-linear"})
     assert run.blend().scores["blend"]["second_pass"]["collective"]
 
@@ -111,7 +111,7 @@ def test_folds_keep_apart_the_side_that_is_new():
     run = matching_run(train=pairs[~new], test=pairs[new].drop(columns="label"))
     assert run.check()["folds"]["scheme"] == "left"
     assert (
-        pd.Series(run._competition.folds.fold)
+        pd.Series(run.pipeline.competition.folds.fold)
         .groupby(pairs["left_id"][~new].to_numpy())
         .nunique()
         .max()

@@ -105,8 +105,8 @@ def test_packed_strings_behave_like_a_list(strings):
 def test_the_longest_jobs_start_first():
     started = run(["linear", "qcn", "lightgbm", "cross-encoder"], device="cpu")
     jobs = [
-        SimpleNamespace(name=name, cost=estimate_cost(started._competition, spec))
-        for name, spec in started._specs.items()
+        SimpleNamespace(name=name, cost=estimate_cost(started.pipeline.competition, spec))
+        for name, spec in started.pipeline.specs.items()
     ]
     ranked = [job.name for job in Scheduler().ranked(jobs, [])]
     assert ranked == ["cross-encoder", "qcn", "lightgbm", "linear"]

@@ -12,11 +12,11 @@ CHINESE = pd.DataFrame(
 
 
 def options_of(run, name):
-    return run._specs[name].make().options
+    return run.pipeline.specs[name].make().options
 
 
 def key_of(run, name):
-    return next(one for one in run._members() if one.name == name).jobs[0].model.key
+    return next(one for one in run.pipeline.members() if one.name == name).jobs[0].model.key
 
 
 def test_the_defaults_follow_language_and_hardware():
@@ -28,7 +28,7 @@ def test_the_defaults_follow_language_and_hardware():
     cut = Run(train=CHINESE, preset="quick", members=["cross-encoder"], encoders="cpu")
     layers = [options_of(run, "cross-encoder").layers for run in (small, large, cut)]
     assert layers == [None, None, 8]
-    assert [run._specs["cross-encoder"].folds for run in (small, large)] == [5, 10]
+    assert [run.pipeline.specs["cross-encoder"].folds for run in (small, large)] == [5, 10]
     own = Run(train=CHINESE, members=["bi-encoder"], member={"bi-encoder": {"model": "my/own"}})
     assert (options_of(own, "bi-encoder").model, options_of(own, "bi-encoder").layers) == (
         "my/own",
@@ -57,8 +57,10 @@ def test_a_folder_of_the_first_release_keeps_its_eight_layers(tmp_path):
 
 def test_only_best_has_encoders_and_it_shares_the_nets_of_full():
     full, best = (Run(train=thread_rows(20), preset=preset) for preset in ("full", "best"))
-    assert set(best._features.families) - set(full._features.families) == {"sentence"}
-    assert "cross-encoder" in set(best._specs) - set(full._specs)
+    assert set(best.pipeline.features.families) - set(full.pipeline.features.families) == {
+        "sentence"
+    }
+    assert "cross-encoder" in set(best.pipeline.specs) - set(full.pipeline.specs)
     assert key_of(full, "qcn") == key_of(best, "qcn")
     bare = Run(train=thread_rows(20), preset="best", features={"without": ["sentence"]})
     assert key_of(full, "lightgbm") == key_of(bare, "lightgbm") != key_of(best, "lightgbm")
@@ -89,14 +91,14 @@ def test_a_run_is_keyed_by_a_folders_content(make_encoder, tmp_path, monkeypatch
     make_encoder(tmp_path / "tiny")
     first = run()
     assert len(pd.read_csv(first.blend().submission)) == 10
-    keys = [key_of(first, name) for name in first._specs]
-    assert [key_of(run(), name) for name in first._specs] == keys
+    keys = [key_of(first, name) for name in first.pipeline.specs]
+    assert [key_of(run(), name) for name in first.pipeline.specs] == keys
     make_encoder(tmp_path / "tiny", seed=1)
-    assert not {key_of(run(), name) for name in first._specs} & set(keys)
+    assert not {key_of(run(), name) for name in first.pipeline.specs} & set(keys)
 
 
 KEYWORDS = pd.DataFrame(
-    {"a": [f"steel screw {n}" for n in range(40)], "b": "wood screw", "label": [0, 1] * 20}
+    {"a": [f"coated steel screw {n}" for n in range(40)], "b": "wood screw", "label": [0, 1] * 20}
 )
 
 
@@ -112,8 +114,11 @@ def test_an_encoder_that_is_cut_to_its_frozen_layers_learns_in_them(rows, layers
 def test_english_keywords_get_the_english_encoders_except_in_an_older_folder(tmp_path):
     def models():
         run = Run(train=KEYWORDS, preset="best", encoders="cpu", work=tmp_path)
-        assert run._competition.dataset.language == "English keywords"
-        return {options_of(run, "cross-encoder").model, run._preset.encoders.sentence()["model"]}
+        assert run.pipeline.competition.dataset.language == "English keywords"
+        return {
+            options_of(run, "cross-encoder").model,
+            run.pipeline.preset.encoders.sentence()["model"],
+        }
 
     assert models() == {"sentence-transformers/all-MiniLM-L6-v2"}
     (tmp_path / "preset.json").write_text('{"default": "quick", "wide": true}')

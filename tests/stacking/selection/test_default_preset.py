@@ -80,7 +80,11 @@ def test_topics_and_matching_are_for_new_folders(preset, run, monkeypatch):
 
 def test_the_encoder_gets_five_folds_on_few_rows_in_a_new_folder(run, monkeypatch):
     def folds():
-        return run(preset="best", encoders="cpu", folds={"count": 10})._specs["cross-encoder"].folds
+        return (
+            run(preset="best", encoders="cpu", folds={"count": 10})
+            .pipeline.specs["cross-encoder"]
+            .folds
+        )
 
     run(preset="quick").features()
     assert folds() == 5
@@ -161,7 +165,9 @@ def test_the_set_of_models_stays_when_the_device_changes(run, monkeypatch):
         "pairstack.competition.runtime.devices.choose_device", lambda *_, **__: torch.device("cuda")
     )
     models = [
-        run(models=False, device="auto", preset="standard", work=work)._features.families["cross"]
+        run(models=False, device="auto", preset="standard", work=work).pipeline.features.families[
+            "cross"
+        ]
         for work in ("w", "new")
     ]
     assert ["MiniLM" in family.options.model for family in models] == [True, False]

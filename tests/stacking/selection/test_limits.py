@@ -96,10 +96,10 @@ def test_a_metric_that_fails_on_resamples_without_a_rare_class_still_scores():
 
 
 def test_many_classes_get_only_the_stackers_that_are_asked_for():
-    assert "stack-linear" in run(many_classes(600, 200))._plan.stackers
-    assert run(many_classes(603, 201))._plan.stackers == ()
+    assert "stack-linear" in run(many_classes(600, 200)).pipeline.plan.stackers
+    assert run(many_classes(603, 201)).pipeline.plan.stackers == ()
     asked = run(many_classes(603, 201), blend={"stackers": ["stack-forest"]})
-    assert asked._plan.stackers == ("stack-forest",)
+    assert asked.pipeline.plan.stackers == ("stack-forest",)
 
 
 def test_many_classes_are_not_searched_one_by_one():
@@ -113,20 +113,22 @@ def test_many_classes_are_not_searched_one_by_one():
 def test_many_classes_bound_the_linear_weights(monkeypatch):
     monkeypatch.setattr(linear, "_MOST_WEIGHTS", 201 * 60)
     started = run(many_classes(402, 201))
-    member = started._specs["linear"].make()
+    member = started.pipeline.specs["linear"].make()
     tokens = member._choose_tokens(
-        started._features.inputs(started._competition.train, features=False)
+        started.pipeline.features.inputs(started.pipeline.competition.train, features=False)
     )
     assert [len(codes) for codes in tokens.grams.values()] == [10, 10]
 
 
 def test_what_cannot_fit_in_memory_is_named(monkeypatch):
     started = run(many_classes(8000, 1000), members=["linear", "forest"])
-    light, forest = started._specs.values()
+    light, forest = started.pipeline.specs.values()
 
     def check(specs, limit, ray=None):
         monkeypatch.setattr(memory, "memory_limit", lambda: limit)
-        memory.check_memory(started._competition, specs, started._plan, Hardware(ray=ray))
+        memory.check_memory(
+            started.pipeline.competition, specs, started.pipeline.plan, Hardware(ray=ray)
+        )
 
     with pytest.raises(UserError, match=r"1,000 classes, the member forest .* may use 2.0 GB"):
         check([light, forest], 2e9)

@@ -10,7 +10,9 @@ pytestmark = pytest.mark.usefixtures("here")
 
 def jobs(rows, preset):
     run = Run(train=rows, preset=preset)
-    return {(member.name, job.model.key) for member in run._members() for job in member.jobs}
+    return {
+        (member.name, job.model.key) for member in run.pipeline.members() for job in member.jobs
+    }
 
 
 def test_the_papers_final_models():
@@ -47,7 +49,7 @@ def test_a_variant_lies_under_the_users_own_options():
         "bare": {"base": "qcn", "variant": "body-only"},
     }
     run = Run(train=thread_rows(20), preset="paper", member=member)
-    paper, bare = (one.make().options for one in run._specs.values())
+    paper, bare = (one.make().options for one in run.pipeline.specs.values())
     assert (paper.vector_size + paper.char_size, paper.epochs, bare.question) == (600, 1, "body")
     with pytest.raises(UserError, match="variant of linear"):
         Run(train=thread_rows(20), member={"linear": {"variant": "paper"}})

@@ -73,7 +73,8 @@ def test_a_test_file_that_would_choose_other_folds_retrains_nothing(caplog):
     train = thread_rows(40)
     settings = {"train": train, "valid": None, "data": {"drop_repeats": True}}
     made_by(**settings, test=unlabelled(thread_rows(5, seed=1)))
-    assert all(name.endswith("test") for name in made_by(**settings, test=unlabelled(train[:10])))
+    repeating = unlabelled(pd.concat([train[:10], thread_rows(5, seed=1)]))
+    assert all(name.endswith("test") for name in made_by(**settings, test=repeating))
     assert "2 training groups (10 rows) repeat a test group, which flatters" in caplog.text
 
 

@@ -92,7 +92,7 @@ def test_a_slow_member_is_dropped_and_the_plan_holds_for_later_commands(monkeypa
     assert first.scores["notes"][-1].startswith("Dropped for the time limit of 1h: stunt.")
     assert limited().status()["members"]["stunt"][0]["detail"] == "dropped for the time limit"
     assert limited().blend() == first
-    assert list(limited()._blend()[0].members) == ["fast"]
+    assert list(limited().pipeline.whole_blend()[0].members) == ["fast"]
     assert len(diary()) == 1
 
 
@@ -134,7 +134,9 @@ def test_slow_features_are_foreseen_from_a_few_rows(monkeypatch):
     assert (
         200
         < forecast.seconds_to_begin(
-            started._competition, started._features, [*started._specs.values()]
+            started.pipeline.competition,
+            started.pipeline.features,
+            [*started.pipeline.specs.values()],
         )
         < 220
     )

@@ -1,0 +1,202 @@
+"""Questions with options, of which one is right; or two responses, of which one is preferred."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..dataset.dataset import Dataset
+from ..dataset.form import OPTION, PLACE, SubmissionForm
+from ..dataset.reading import Options, Reading
+from ..dataset.records import Lookups
+from ..io import limits
+from ..io.table import Table
+from ..readers.assemble import assemble
+from ..readers.input_tables import InputFiles
+from ..readers.options import option_rows
+from ..readers.options.finding import answers_of, find_option_columns, find_options
+from ..readers.options.giveaway_texts import giveaway_texts
+from ..readers.reshaping import Reshaped, with_one_label
+from ..runtime.arrays import Floats
+from ..runtime.errors import UserError
+from ..scoring.metrics.metric import Metric
+from ..scoring.tasks.task import Task
+from ..settings.data import NONE, flag
+from ..settings.sections import Settings
+from ..submission.choice_scores import score_choices
+from ..submission.rendering import check_predictions, key_columns, spell_numbers, write_columns
+from ..submission.scored_files import ScoredFiles
+from .shape import Answers, Shape
+
+_NOT_FOR_OPTIONS = (
+    *("right", "right_body", "left_chars", "right_chars", "group", "position", "positive"),
+    *("label_order", "symmetric", "left_table", "right_table"),
+)
+
+
+class ChoiceShape(Shape):
+    """Each option is paired with its question, and a question's pairs are one group."""
+
+    name = "choice"
+    counted = "Questions"
+    has_lone_pairs = False
+
+    def recognises(self, files: InputFiles) -> bool:
+        return bool((files.data.choice or files.are_open) and self.option_columns(files))
+
+    def option_columns(self, files: InputFiles) -> list[str]:
+        return find_option_columns(files.tables.first, files.data)
+
+    def read(self, files: InputFiles, metric: str | None) -> Dataset:
+        if not (columns := self.option_columns(files)):
+            raise UserError(f"{files.first.name} shows no options. Name each with --choice.")
+        questions = with_one_label(Reshaped(files.tables, files.data), columns)
+        return assemble(_with_options(questions, columns, metric), metric)
+
+    def check(self, settings: Settings, metric: Metric) -> None:
+        if settings.folds.scheme not in ("auto", "group", "column"):
+            raise UserError("A question's options must stay in one fold. Leave out --fold-scheme.")
+
+    def sizes(self, dataset: Dataset) -> dict[str, int]:
+        return {name: rows["group"].nunique() for name, rows in dataset.splits.items()}
+
+    def describe_task(self, dataset: Dataset) -> str:
+        return f"choosing one of {', '.join(_options(dataset.reading).marks)}"
+
+    def own_columns(self, reading: Reading) -> Sequence[str]:
+        return (*_options(reading).question, *_options(reading).columns)
+
+    def new_pairs(
+        self, table: Table, reading: Reading, tables: Lookups, *, start: int, id_column: str | None
+    ) -> Table:
+        options = _options(reading)
+        options = options.model_copy(update={"id": id_column or options.id})
+        return option_rows.as_rows(table, options, start=start)
+
+    def key_cells(
+        self, pairs: Table, form: SubmissionForm, reading: Reading
+    ) -> dict[str, np.ndarray]:
+        return option_rows.submission_cells(pairs, form, reading.keys)
+
+    def classes(self, task: Task, reading: Reading) -> tuple[str, ...]:
+        return _options(reading).marks
+
+    def titles(self, form: SubmissionForm, task: Task) -> tuple[str, ...]:
+        return form.labels or ()
+
+    def answers(
+        self, form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats
+    ) -> Answers:
+        """The probability of each option, and then of any tie."""
+        check_predictions(task, rows, predictions)
+        question = pd.factorize(rows["group"])[0]
+        shares = np.zeros((question.max() + 1, len(form.labels or ())))
+        shares[question, rows[OPTION].to_numpy()] = task.shares(predictions, question)
+        if not task.has_threshold:
+            shares[:, -1] = (1 - shares.sum(axis=1)).clip(min=0)
+        return Answers(rows.iloc[np.unique(question, return_index=True)[1]], shares)
+
+    def write_answers(
+        self,
+        form: SubmissionForm,
+        task: Task,
+        rows: pd.DataFrame,
+        predictions: Floats,
+        decisions: Floats | None,
+        *,
+        top_k: int | None = None,
+        header: bool = True,
+    ) -> bytes:
+        rows, shares = self.answers(form, task, rows, predictions)
+        if PLACE in rows:
+            order = np.argsort(rows[PLACE].to_numpy(), kind="stable")
+            rows, shares = rows.iloc[order], shares[order]
+        columns = key_columns(form, rows) | {name: ["0"] * len(rows) for name in form.zeros}
+        if len(form.outputs) > 1:
+            by_option = zip(form.outputs, shares.T, strict=True)
+            columns |= {name: spell_numbers(task, own) for name, own in by_option}
+        else:
+            marks, best = np.array(form.labels), np.argsort(-shares, axis=1, kind="stable")
+            columns[form.outputs[0]] = [
+                " ".join(marks[places[own[places] > 0]])
+                for places, own in zip(best[:, : form.top_k or 1], shares, strict=True)
+            ]
+        return write_columns(form, {name: columns[name] for name in form.header}, header=header)
+
+    def score(self, files: ScoredFiles) -> dict[str, float] | None:
+        return None if files.targets or files.are_pairs else score_choices(files.with_one_label)
+
+
+def _options(reading: Reading) -> Options:
+    assert reading.options is not None
+    return reading.options
+
+
+def _with_options(shape: Reshaped, columns: Sequence[str], metric: str | None) -> Reshaped:
+    tables, data = shape.tables, shape.data
+    if stray := [
+        name for name in _NOT_FOR_OPTIONS if getattr(data, name) not in (None, NONE, False)
+    ]:
+        hint = " To keep questions together, use --fold-column." * (stray[0] == "group")
+        raise UserError(
+            f"{flag(stray[0])} does not go with options ({limits.some(columns)}). "
+            f"Leave it out.{hint}"
+        )
+    if shape.targets:
+        raise UserError(
+            f"A question with options has one label, but {limits.some(shape.targets)} are not "
+            "classes that sum to 1. Correct them, or name the right --label."
+        )
+    options, label = find_options(tables.first, tables.test, columns, data)
+    answers = answers_of(tables.first, label, options)
+    giveaways = giveaway_texts(tables.first, tables.test, options, answers, data)
+    if giveaways:
+        rest = {name: own for name, own in tables.first.columns.items() if name not in giveaways}
+        train = replace(tables.first, columns=rest)
+        options, label = find_options(train, tables.test, columns, data)
+    files = tables.first, tables.test, tables.sample
+    plan, keys = option_rows.plan_for(options, files, label, data, metric)
+    splits = {}
+    for split, parts in tables.splits.items():
+        starts = [sum(map(len, parts[:number])) for number in range(len(parts))]
+        splits[split] = [
+            option_rows.as_rows(table, options, None if split == "test" else label, start)
+            for table, start in zip(parts, starts, strict=True)
+        ]
+    if "test" in splits:
+        (test,) = splits["test"]
+        cells = {name: own[option_rows.questions_of(test)] for name, own in plan.columns.items()}
+        plan = replace(plan, columns=option_rows.submission_cells(test, plan.form, keys) | cells)
+    by_place = _uses_places(options) and option_rows.order_matters(splits["train"])
+    roles = option_rows.ROLES | {
+        "label": option_rows.LABEL,
+        "body": option_rows.BODY if options.question[1:] else NONE,
+        "context": [*data.context, *[option_rows.MARK] * by_place],
+        "extra": data.extra or [NONE],
+        "symmetric": False,
+    }
+    reading = tables.reading.model_copy(update={"options": options, "keys": keys})
+    shown: dict[str, Any] = {
+        "left": list(options.question) or None,
+        "choice": list(options.columns),
+    }
+    shown |= {"label": label, "id": options.id, "right": None, "group": None, "body": None}
+    order = "The folds show that some places are right more often, so an option's place is used."
+    return Reshaped(
+        replace(tables, splits=splits, reading=reading),
+        data.model_copy(update=roles),
+        task=option_rows.task_of(options),
+        made=option_rows.OURS,
+        plan=plan,
+        metric=plan.metric,
+        shown=shown | shape.shown,
+        notes=(*shape.notes, order if by_place else "The order of the options does not matter."),
+        giveaways=giveaways,
+    )
+
+
+def _uses_places(options: Options) -> bool:
+    """Two responses that are swapped must swap their probabilities."""
+    return len(options.columns) > 2
