@@ -7,20 +7,24 @@ from pathlib import Path
 from random import Random
 
 from .forum import make_threads
-from .pairs import make_pairs
+from .pairs import CHINESE, ENGLISH, Language, make_pairs
 from .shops import make_shops
 
 _SEED = 2018
 _PRODUCTS = 400
-_PAIRS = {"train": range(2000), "valid": range(2000, 2500), "test": range(2500, 3000)}
+_PAIRS = {"train": range(1000), "valid": range(1000, 1250), "test": range(1250, 1500)}
+_BILINGUAL = {"train": range(2000), "valid": range(2000, 2500), "test": range(2500, 3000)}
 _THREADS = {"train": range(260), "valid": range(260, 330), "test": range(330, 400)}
 
 
 def generate(folder: Path) -> None:
+    # Few and in English, so that a first run is short and needs only the small models.
     random = Random(_SEED)
     for split, ids in _PAIRS.items():
-        rows = [(row, *pair) for row, pair in zip(ids, make_pairs(random, len(ids)), strict=True)]
-        _write(folder / f"pairs-{split}.csv", [("id", "question1", "question2", "label"), *rows])
+        _write(folder / f"pairs-{split}.csv", _questions(random, ids, [ENGLISH]))
+    random = Random(_SEED)
+    for split, ids in _BILINGUAL.items():
+        _write(folder / f"bilingual-{split}.csv", _questions(random, ids, [ENGLISH, CHINESE]))
     for split, ids in _THREADS.items():
         threads = make_threads(random, ids, labelled=split != "test")
         lines = "".join(json.dumps(thread, separators=(",", ":")) + "\n" for thread in threads)
@@ -33,6 +37,11 @@ def generate(folder: Path) -> None:
     partners = {one: other for one, other, label in pairs if label}
     matches = [(row[0], partners.get(row[0], "")) for row in left[1 : 3 * _PRODUCTS // 4]]
     _write(folder / "records-matches.csv", [("left_id", "right_id"), *matches])
+
+
+def _questions(random: Random, ids: range, languages: list[Language]) -> list[tuple[object, ...]]:
+    pairs = zip(ids, make_pairs(random, len(ids), languages), strict=True)
+    return [("id", "question1", "question2", "label"), *((row, *pair) for row, pair in pairs)]
 
 
 def _write(path: Path, rows: Sequence[Sequence[object]]) -> None:

@@ -71,9 +71,11 @@ Intent = tuple[bool, int, int]
 """Whether it is a transfer, and then the two accounts; else the action and the thing."""
 
 
-def make_pairs(random: Random, count: int) -> Iterator[tuple[str, str, int]]:
+def make_pairs(
+    random: Random, count: int, languages: list[Language]
+) -> Iterator[tuple[str, str, int]]:
     for _ in range(count):
-        language = random.choice([ENGLISH, CHINESE])
+        language = random.choice(languages)
         first = _intent(random, language)
         same = random.random() < 0.45
         second = first if same else _near_miss(random, language, first)

@@ -39,7 +39,7 @@ def test_the_recipes():
 def test_the_demos_are_what_the_generator_makes(tmp_path):
     generate(tmp_path)
     shipped = Path(recipe("demo", None)["data"]["test"]).parent
-    assert len(list(tmp_path.iterdir())) == 12
+    assert len(list(tmp_path.iterdir())) == 15
     for path in tmp_path.iterdir():
         assert path.read_text("utf-8") == (shipped / path.name).read_text("utf-8")
         assert path.stat().st_size < 300_000
@@ -47,8 +47,8 @@ def test_the_demos_are_what_the_generator_makes(tmp_path):
 
 def test_the_demos_are_understood():
     pairs, forum = (read_dataset(Settings(**recipe(n, None)).data) for n in ("demo", "demo-forum"))
-    assert (sizes(pairs), pairs.task.symmetric) == ([2000, 500, 500], True)
-    assert pairs.language == "English and Chinese"
+    assert (sizes(pairs), pairs.task.symmetric) == ([1000, 250, 250], True)
+    assert pairs.language == "English"
     assert {"body", "group", "position", "author", "asker"} <= set(forum.test)
     assert forum.task.classes == ("bad", "good")
 
