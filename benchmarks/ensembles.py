@@ -5,6 +5,9 @@
 
 `rows` averages models that learn from graph folds, from random folds or from all of the other rows.
 `members` adds one model to the mean of both R-ESIMs, and shares its jobs with papers.py.
+
+Random folds gain about 0.2 points, within noise, so the presets predict with their graph folds'
+models. Of the third models, only `lightgbm` adds accuracy beyond noise.
 """
 
 import argparse

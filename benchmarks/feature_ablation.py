@@ -1,4 +1,4 @@
-"""What each feature family adds to a small LightGBM: the table of docs/features.md.
+"""What each feature family adds to a small LightGBM.
 
     python benchmarks/feature_ablation.py --data DIR [--data DIR] [--only bq paws] [--work DIR]
     python benchmarks/feature_ablation.py --train FILE [--metric NAME] [--folds 2]
@@ -9,6 +9,9 @@ a model, and is the mean of three seeds. Scores are in points, on held-out folds
 rows. The standard errors come from a paired bootstrap over the folds' units (groups, communities of
 texts or rows). The row with a fourth seed shows what chance in training does. Features and scores
 stay in the work folder, so a second run goes on where the first stopped.
+
+On the four sets `topics` adds nothing, and `matching` and `pinyin` half a point at most, so the
+default preset has none of them. With a body, `edit`, `fuzzy` and `wmd` add nothing.
 """
 
 import argparse

@@ -6,6 +6,9 @@ python benchmarks/single_net.py semeval2017 qcn --data DIR --ablation subject-on
 python benchmarks/single_net.py bq bilstm-char --data DIR --paper --set epochs=3 hidden=64
 
 Checkpoints and predictions stay under --work, so an interrupted command goes on.
+
+With --paper, `qcn` can spend half its time on fresh pages. For more memory, GLIBC_TUNABLES=
+glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000:glibc.malloc.hugetlb=1 avoids that.
 """
 
 import argparse

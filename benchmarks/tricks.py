@@ -4,6 +4,8 @@
 
 Adversarial training, closure pairs, hard negatives, pseudo-labels and lower weights for recurring
 texts exist only here, until one shows a gain. Each fit is stored, so a stopped command goes on.
+
+On one fold of BQ only the mean of two seeds gained beyond noise, and hard negatives lost a point.
 """
 
 import argparse
