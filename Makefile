@@ -13,7 +13,7 @@ new_venv = test -x $(1)/bin/python || { \
 
 BIN := .venv/bin
 READY := .venv/installed
-FOLDERS := competition features nets stacking report api cli
+FOLDERS := competition features nets stacking report api web cli
 
 # DATA and WORK are common names in the environment (WORK is set on most clusters), so only
 # values from the command line count.

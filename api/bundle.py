@@ -18,19 +18,22 @@ from pydantic import ValidationError
 from ..competition.dataset.reading import FILE_FORMAT
 from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
-from ..competition.io.output_formats import check_length
+from ..competition.io.output_formats import check_ending, check_length, write_texts
 from ..competition.io.typed import as_cell
 from ..competition.new_rows import INPUTS, ROWS_PER_PART, NewRows, Part
 from ..competition.readers.corpus import Corpus, records_of
+from ..competition.readers.entity_tables import new_entity_tables
 from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
 from ..competition.runtime.arrays import Floats
+from ..competition.runtime.cores import limited_to
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
 from ..competition.runtime.overrides import explain
 from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
+from ..competition.shapes.whole_tables import WholeTablesShape
 from ..competition.submission.file import SubmissionFile
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.loading import open_bundle
@@ -201,6 +204,8 @@ class Bundle:
         With `scores`, numbers take the place of labels. Keywords are `[data]` settings for this
         file, such as `left`, `id`, `encoding` or `texts`.
         """
+        if self.resolves_tables:
+            return self.resolve_file(file, None, out, **data)
         file, named, rows = Path(file), Path(out), self._new_rows(data)
         out = output_file(named, self._folder, [file, *rows.data.texts, *self._inputs])
         self._scorer = self._complete(self._scorer)
@@ -229,6 +234,44 @@ class Bundle:
         with progress("Predicting", 1) as show, drafting(out) as draft, draft.open("wb") as sink:
             written.write(rendered(), sink)
         return lines
+
+    @property
+    def resolves_tables(self) -> bool:
+        """Whether dedupe or link made it."""
+        return self._scorer.entities is not None
+
+    def resolve(self, left: Rows, right: Rows | None = None, **data: Any) -> pd.DataFrame:
+        """Deduplicate a table, or link two, as the run did its own. Returns what that writes.
+
+        Keywords say how the files are laid out, such as `encoding` or `sheet`.
+        """
+        scorer, shape, reading = self._scorer, self._shape, self._scorer.about.reading
+        if scorer.entities is None or not isinstance(shape, WholeTablesShape):
+            raise UserError("This bundle scores pairs. Only one of dedupe or link takes tables.")
+        given = [left] if right is None else [left, right]
+        if len(given) != len(shape.sides):
+            wanted = "two tables" if right is None else "one table"
+            raise UserError(f"A bundle of {shape.name} takes {wanted}.")
+        entities = new_entity_tables(given, reading, self._new_rows(data).data)
+        with limited_to(scorer.threads):
+            found = scorer.entities.resolve(
+                entities, reading, lambda rows: scorer.scores(rows)[:, 0], scorer.threads
+            )
+        return shape.answer(entities, reading, found).table
+
+    def resolve_file(
+        self, left: str | Path, right: str | Path | None, out: str | Path, **data: Any
+    ) -> int:
+        """Write what `resolve` gives, and return how many rows it has."""
+        check_ending(Path(out))
+        inputs = [*map(Path, filter(None, [left, right])), *self._inputs]
+        destination, answer = (
+            output_file(Path(out), self._folder, inputs),
+            self.resolve(left, right, **data),
+        )
+        with drafting(destination) as draft, draft.open("wb") as sink:
+            write_texts(answer, Path(out), sink)
+        return len(answer)
 
     def index(
         self,

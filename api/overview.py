@@ -53,9 +53,7 @@ def overview(
 def first_rows(settings: Settings, count: int) -> list[dict[str, Any]]:
     """The first training rows as they were understood. It needs no folds, so any file will do."""
     dataset = read_without_giveaways(settings)
-    rows = dataset.train.head(count)
-    if shape_of(dataset.reading).source:
-        rows = rows.drop(columns=["missed", "fold"], errors="ignore")
+    rows = shape_of(dataset.reading).first_rows(dataset, count)
     front = [name for name in ("left", "right", "label") if name in rows]
     rows = rows[[*front, *(name for name in rows.columns if name not in front)]].astype(object)
     return [dict(row) for _, row in rows.where(rows.notna(), None).iterrows()]

@@ -18,13 +18,14 @@ from ..competition.settings.sections import Settings
 from ..competition.setup import Setup
 from ..competition.shapes.catalogue import shape_of
 from ..competition.work.folder import WorkFolder
-from ..competition.work.needed_artifacts import ArtifactPaths
+from ..competition.work.needed_artifacts import ArtifactPaths, needs_of
 from ..competition.work.record import Record
 from ..features.families.catalogue import choose_families
 from ..features.store import FeatureStore, layout_of
 from ..stacking.candidates.pair_source import PairSource
 from ..stacking.candidates.retrieval_source import RetrievalSource
 from ..stacking.ensemble.crossfit import BlendPlan
+from ..stacking.entities.entity_source import EntitySource
 from ..stacking.execution.hardware import Hardware
 from ..stacking.migration import migrate_work_folder
 from ..stacking.models.specs import MemberSpec
@@ -47,7 +48,11 @@ from ..stacking.stages.usage_log import UsageLog, needs_of_run
 from .notes import score_notes
 from .results import Scores
 
-SOURCES: dict[str, type[PairSource]] = {"retrieval": RetrievalSource}
+SOURCES: dict[str, type[PairSource]] = {
+    "retrieval": RetrievalSource,
+    "dedupe": EntitySource,
+    "link": EntitySource,
+}
 """By a shape's `source`."""
 
 
@@ -112,7 +117,12 @@ class Pipeline:
     @property
     def has_pairs(self) -> bool:
         """Whether they are at hand without computing anything. Stored ones are then read."""
-        if self._found is None and self.source is not None and self._is_stored(self.source):
+        if (
+            self._found is None
+            and self.source
+            and self._is_stored(self.source)
+            and self.source.has_examples
+        ):
             self._about_pairs = self._find(self.source)
         return self._found is not None
 
@@ -158,13 +168,20 @@ class Pipeline:
 
     def needs(self, members: list[PlannedMember] | None = None) -> ArtifactPaths:
         """The artifacts of these members, or of all, as far as that is known without computing."""
-        has_pairs, found = self.has_pairs, self.source.artifacts() if self.source else []
-        if not has_pairs:
-            return needs_of_run([], found)
+        if not self.has_pairs:
+            return self.source_needs()
+        found = self.source.artifacts() if self.source else []
         tables = [
             one for split in self.competition.splits for one in self.features.artifacts(split)
         ]
         return needs_of_run(self.members() if members is None else members, [*tables, *found])
+
+    def source_needs(self) -> ArtifactPaths:
+        return needs_of({"the candidates": self.source.artifacts()} if self.source else {})
+
+    def forget_pairs(self) -> None:
+        """The source has others now."""
+        self._found = None
 
     def train(self, *, renew: bool) -> tuple[Trained, TimeLimit | None]:
         competition, members, ready = self.competition, self.members(), self._with_pairs
@@ -265,9 +282,8 @@ class Pipeline:
         return replace(self.preset, encoders=replace(self.preset.encoders, dataset=dataset)).preset
 
     def _models_to_read(self) -> list[str]:
-        if self.has_pairs:
-            return self.features.models_to_read()
-        return [model for family in self.families.values() for model in family.downloads()]
+        models = [model for family in self.families.values() for model in family.downloads()]
+        return self.features.models_to_read() if models and self.has_pairs else models
 
     def _is_stored(self, source: PairSource) -> bool:
         return all(part.exists() for one in source.artifacts() for part in (one, *one.parents))

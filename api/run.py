@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from ..competition.dataset.records import ROW_KEY
+from ..competition.dataset.schema import SIDES
 from ..competition.dataset.splits import Split
 from ..competition.member import AttentionMap
 from ..competition.readers.input_tables import Rows
@@ -19,6 +21,7 @@ from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import read_json, write_json
 from ..competition.runtime.progress import show_messages
 from ..competition.settings.loading import load_settings
+from ..competition.shapes.dedupe import merged_records
 from ..competition.work.record import new_record
 from ..stacking.execution.hardware import Hardware
 from ..stacking.selection.memory import check_memory
@@ -30,6 +33,7 @@ from ..stacking.stages.submitting import check_destination, deliver
 from ..stacking.stages.timed import blend_within, open_time_limit
 from ..stacking.stages.tuning import tune
 from ..stacking.stages.usage_log import noted_status
+from . import entities
 from .arguments import check_hardware, sort_arguments
 from .frames import prediction_frame
 from .own_code import with_references
@@ -81,6 +85,7 @@ class Run:
         sample_submission: Rows | None = None,
         left_table: Rows | None = None,
         right_table: Rows | None = None,
+        previous: Rows | None = None,
         data_dir: str | Path | None = None,
         work: str | Path | None = None,
         jobs: int | None = None,
@@ -97,12 +102,14 @@ class Run:
             "sample_submission": sample_submission,
             "left_table": left_table,
             "right_table": right_table,
+            "previous": previous,
         }
         changes, frames = sort_arguments(given, with_references(settings))
         source = None if competition is None else str(competition)
         folder = None if data_dir is None else Path(data_dir)
         chosen = load_settings(source, folder, changes)
         self._home, self._indexes = Path.cwd(), {name: rows.index for name, rows in frames.items()}
+        self._tables = {name: rows for name, rows in frames.items() if name.endswith("_table")}
         self._work = Path("work", chosen.name) if work is None else Path(work)
         self.time_limit = chosen.limit_in_seconds
         """In seconds, or None."""
@@ -186,10 +193,14 @@ class Run:
         pipeline = self.pipeline
         out = None if out is None else Path(out)
         pipeline.work.require_writable()
+        folder = self._home if out is None else Path.cwd()
+        if pipeline.setup.dataset.entities:
+            with chdir(folder):
+                scores, written = vars(entities.write_answer(pipeline, out)).values()
+            return Result(scores, self._from_home(written) if out is None else written)
         if out is not None:
             check_file(out, pipeline.input_files, "The submission")
         competition = pipeline.competition
-        folder = self._home if out is None else Path.cwd()
         with chdir(folder):
             check_destination(competition, out, pipeline.input_files)
         trained, limit = pipeline.train(renew=renew)
@@ -218,6 +229,39 @@ class Run:
             result = Result(scores, self._from_home(submission) if out is None else submission)
         trained.raise_failures(result)
         return result
+
+    def suggest(self, count: int = 10) -> pd.DataFrame:
+        """For dedupe and link: the next pairs to judge, with `left_id`, `right_id` and the fields.
+
+        Fill `label` with 1 or 0, and give the table to `add_labels`.
+        """
+        pairs, layout = (
+            entities.suggest(self.pipeline, count),
+            self.pipeline.setup.dataset.reading.records,
+        )
+        assert layout is not None
+        for side in SIDES:  # as the user's DataFrame has them, so that they can be looked up there
+            frame = self._tables.get(f"{side}_table", self._tables.get("left_table"))
+            key, ids = (
+                layout.side(side).key,
+                entities.entity_source(self.pipeline).entities.records[side],
+            )
+            if frame is not None and (key == ROW_KEY or key in frame):
+                own = np.arange(len(frame)) if key == ROW_KEY else frame[key].to_numpy()
+                pairs[f"{side}_id"] = own[ids.index.rows(pairs[f"{side}_id"].to_numpy(object))]
+        return pairs
+
+    def add_labels(self, labels: pd.DataFrame | str | Path) -> None:
+        """For dedupe and link: judged pairs, matches or entities. A blank label is skipped."""
+        entities.add_labels(
+            self.pipeline, labels if isinstance(labels, pd.DataFrame) else Path(labels)
+        )
+
+    def merged_records(self) -> pd.DataFrame:
+        """For dedupe: a row for each entity, with the commonest value of each column."""
+        if len(entities.entity_source(self.pipeline).entities.tables) > 1:
+            raise UserError("Links form no clusters. To merge records, dedupe both tables as one.")
+        return merged_records(entities.resolve(self.pipeline).answer.table)
 
     @_holding
     def predictions(self, split: str = "train") -> pd.DataFrame:
@@ -302,11 +346,16 @@ class Run:
     @_holding
     def report(self, out: str | Path | None = None) -> Path:
         """Write the report, one offline HTML file, to `out` or as `report.html` in `work`."""
+        from ..report.entity_report import write_entity_report
         from ..report.report_data import ReportData
         from ..report.writing import report_path, write_report
 
         pipeline = self.pipeline
         path = report_path(self.work, out, pipeline.input_files)
+        if pipeline.setup.dataset.entities:
+            source, resolved = entities.entity_source(pipeline), entities.resolve(pipeline)
+            about = resolved.outcome, resolved.found, entities.entity_scores(source, resolved)
+            return cast(Path, ReportPath(write_entity_report(path, pipeline.setup, source, *about)))
         trained, blend, notes = pipeline.whole_blend()
         inputs = pipeline.competition, pipeline.features, trained, blend
         data = ReportData(*inputs, pipeline.specs, notes, pipeline.hardware.threads)

@@ -95,9 +95,14 @@ _FLAGS |= {
 
 def with_competition(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the shared argument and flags. They reach it as its first parameter."""
+    return with_flags(command, names_competition=True)
 
+
+def with_flags(
+    command: Callable[..., None], *, names_competition: bool = False
+) -> Callable[..., None]:
     @wraps(command)
-    def wrapper(competition: str | None, **values: Any) -> None:
+    def wrapper(competition: str | None = None, **values: Any) -> None:
         shared = {name: values.pop(name) for name in _FLAGS}
         command(_invocation(competition, shared), **values)
 
@@ -110,6 +115,7 @@ def with_competition(command: Callable[..., None]) -> Callable[..., None]:
     about = f"A TOML file, or a recipe: {', '.join(RECIPES)}."
     own = list(inspect.signature(command).parameters.values())[1:]
     parameters = [parameter("competition", str, typer.Argument(metavar="[COMP]", help=about))]
+    parameters = parameters if names_competition else []
     parameters += [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in own]
     for name, flag in _FLAGS.items():
         spelled = name.strip("_").replace("_", "-")

@@ -81,7 +81,8 @@ def remember_folder(work: Path) -> None:
 
 
 def _names_data(given: Invocation) -> bool:
-    return given.competition is not None or "train" in given.changes.get("data", {})
+    data = given.changes.get("data", {})
+    return given.competition is not None or "train" in data or {"task", "left_table"} <= set(data)
 
 
 def _folder_of(invocation: Invocation) -> Path:

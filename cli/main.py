@@ -6,7 +6,15 @@ from io import TextIOWrapper
 
 from ..competition.runtime.errors import FamilyError, MemberError, UserError, is_disk_full
 from ..competition.runtime.progress import printable, show_messages
-from . import commands, comparing, folder_commands, offline, scoring, serving  # noqa: F401
+from . import (  # noqa: F401 - they join the app
+    commands,
+    comparing,
+    entities,
+    folder_commands,
+    offline,
+    scoring,
+    serving,
+)
 from .app import app
 
 _INTERRUPTED = 130

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..competition.io.spreadsheet import as_text
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log, printable
 from ..competition.settings.data import DataSettings
@@ -106,6 +105,12 @@ def predict(
     layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
     data = _given(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
+    if model.resolves_tables:
+        if left_table or scores or data.keys() - {*layout, "encoding"}:
+            raise UserError("This bundle takes whole tables: FILE and, to link, --right-table.")
+        rows = model.resolve_file(file, right_table, out, **data)
+        print(printable(f"Answer: {out} (rows: {rows:,})"))
+        return
     model = model.with_tables(left_table, right_table, known_queries=known_queries or ())
     rows = model.predict_file(file, out, scores=scores, **data)
     print(printable(f"Predictions: {out} (rows: {rows:,})"))
@@ -204,22 +209,17 @@ def search(
 
 
 def _write_texts(found: "pd.DataFrame", out: Path, destination: Path) -> None:
-    """Delimited text cannot say that a cell is text, so there an apostrophe guards formulas."""
-    from ..competition.io.output_formats import TABLES, ending_of, packing, table_bytes
+    from ..competition.io.output_formats import ending_of, packing, write_texts
     from ..competition.io.trec import RUN_ENDINGS, trec_run
     from ..competition.runtime.files import drafting
 
-    safe = found.assign(**{n: found[n].map(as_text) for n in ("query", "id", "text") if n in found})
-    if (ending := ending_of(out)) in RUN_ENDINGS and "query" in found:
+    with drafting(destination) as draft, draft.open("wb") as sink:
+        if ending_of(out) not in RUN_ENDINGS or "query" not in found:
+            return write_texts(found, out, sink)
         lists = found.groupby("query", sort=False)["id"].agg(list)
-        content = trec_run(lists.index.tolist(), lists.tolist())
-    elif ending in TABLES and ending != ".tsv":
-        content = table_bytes(found, out)
-    else:
-        delimiter = "\t" if ending == ".tsv" else ","
-        content = safe.to_csv(sep=delimiter, index=False, lineterminator="\n").encode("utf-8-sig")
-    with drafting(destination) as draft, draft.open("wb") as sink, packing(sink, out) as file:
-        file.write(content)
+        with packing(sink, out) as file:
+            file.write(trec_run(lists.index.tolist(), lists.tolist()))
+    return None
 
 
 def _print_texts(rows: Sequence[Mapping[Any, Any]]) -> None:

@@ -17,7 +17,7 @@ class Setup:
     def __init__(self, settings: Settings, dataset: Dataset, work: WorkFolder) -> None:
         self.settings, self.dataset, self.work, self.task = settings, dataset, work, dataset.task
         self.shape, self.schema = shape_of(dataset.reading), dataset.schema
-        metric = settings.metric or dataset.metric
+        metric = self.shape.metric_name(settings, dataset)
         self.metric = metric_for(metric, self.task, grouped=self.schema.grouped)
         self.shape.check(settings, self.metric)
         if settings.blend.prior is not None and not self.task.has_threshold:
@@ -48,7 +48,7 @@ class Setup:
 
     def warnings(self) -> list[str]:
         form = self.dataset.form
-        if self.settings.metric is not None or form.needs_decisions:
+        if self.settings.metric is not None or form.needs_decisions or self.dataset.entities:
             return []
         holds = form.contents or ("LABELS" if self.metric.wants_labels else "NUMBERS, not labels")
         return [

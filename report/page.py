@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +16,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from .blocks import Section
-from .headline import headline
+from .headline import Card, headline
 from .report_data import MOST_ROWS, ReportData
 from .text import visible
 
@@ -26,7 +27,36 @@ _COMMAND = re.compile(r"`(pairstack [\w ,.=-]+)`")
 _STAMP = re.compile(rb"<!-- stamp (\w+) -->\s*$")
 
 
-def render(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
+@dataclass(frozen=True)
+class Heading:
+    name: str
+    subject: str
+    about: str
+
+
+def render_run(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
+    competition, folds = data.competition, data.competition.folds
+    notes = [*filter(None, [data.scores.get("no_score")]), *data.notes]
+    counted, size = len(data.splits[0]), len(competition.train)
+    if counted < size:
+        notes.append(f"Cross-validation scores {counted:,} of the {size:,} training rows.")
+    if any(len(scored) > MOST_ROWS for scored in data.splits):
+        notes.append(f"Scores and errors count all rows; most charts about {MOST_ROWS:,} of them.")
+    sizes = ", ".join(f"{len(split):,} {split.name}" for split in competition.splits)
+    about = (
+        f"{sizes} rows · {folds.count} {folds.scheme} folds · preset {competition.settings.preset}"
+    )
+    heading = Heading(competition.settings.name, competition.metric.name, about)
+    return render(heading, list(headline(data)), notes, sections, stamp)
+
+
+def render(
+    top: Heading,
+    cards: Sequence[Card],
+    notes: Sequence[str],
+    sections: Sequence[Section],
+    stamp: str,
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -41,15 +71,9 @@ def render(data: ReportData, sections: Sequence[Section], stamp: str) -> str:
     # The script of plotly 5 would ask the network for the style of maps.
     plotly = get_plotlyjs().replace("\r\n", "\n").replace(_STYLE_OF_MAPS, "")
     scripts = [plotly, f'(() => {{\n"use strict";\n{ours}}})();']
-    notes = [*filter(None, [data.scores.get("no_score")]), *data.notes]
-    counted, size = len(data.splits[0]), len(data.competition.train)
-    if counted < size:
-        notes.append(f"Cross-validation scores {counted:,} of the {size:,} training rows.")
-    if any(len(scored) > MOST_ROWS for scored in data.splits):
-        notes.append(f"Scores and errors count all rows; most charts about {MOST_ROWS:,} of them.")
     return environment.get_template("page.html").render(
-        competition=data.competition,
-        cards=list(headline(data)),
+        top=top,
+        cards=cards,
         notes=notes,
         sections=sections,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",

@@ -12,7 +12,7 @@ from ..competition.runtime.files import write_atomically
 from ..competition.runtime.progress import log
 from ..competition.submission.history import read_history
 from .blocks import Block, Remark, Section
-from .page import render, stamp_of
+from .page import render_run, stamp_of
 from .report_data import ReportData
 from .sections.attention import attention
 from .sections.data_checks import findings
@@ -74,7 +74,7 @@ def write_report(path: Path, data: ReportData) -> Path:
             log.warning("The report lacks its section %r: %r.", title, error)
             blocks, stamp = [Remark(f"This section could not be made: {error!r}")], ""
         sections.append(Section(anchor, title, blocks))
-    write_atomically(path, render(data, sections, stamp).encode())
+    write_atomically(path, render_run(data, sections, stamp).encode())
     return path
 
 

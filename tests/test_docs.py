@@ -61,7 +61,7 @@ def test_the_readme_lists_every_page():
     "page", [page for page in PAGES if page.name != "architecture.md"], ids=lambda p: p.name
 )
 def test_source_paths_exist(page):
-    folders = "competition|features|nets|stacking|report|api|cli|tests|benchmarks"
+    folders = "competition|features|nets|stacking|report|api|web|cli|tests|benchmarks"
     paths = re.findall(rf"[` ]((?:{folders})/[\w/]+\.py)", page.read_text(encoding="utf-8"))
     assert [path for path in paths if not (ROOT / path).exists()] == []
 

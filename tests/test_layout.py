@@ -14,7 +14,7 @@ import pytest
 
 from tests.real_data import ROOT
 
-FOLDERS = ["competition", "features", "nets", "stacking", "report", "api", "cli"]
+FOLDERS = ["competition", "features", "nets", "stacking", "report", "api", "web", "cli"]
 SOURCES = {
     path.relative_to(ROOT).with_suffix("").parts: path.read_text(encoding="utf-8")
     for folder in FOLDERS

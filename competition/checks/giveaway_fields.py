@@ -52,7 +52,11 @@ class _Evidence:
 def giveaway_fields(dataset: Dataset, data: DataSettings) -> dict[tuple[Side, str], str]:
     """By side and the user's column, why each is to be left out. What the user named stays."""
     layout = dataset.reading.records
-    if layout is None or max(len(layout.side(side).fields) for side in SIDES) < 2:
+    if (
+        layout is None
+        or dataset.train.empty
+        or max(len(layout.side(side).fields) for side in SIDES) < 2
+    ):
         return {}
     fields = {s: dict(zip(layout.columns_of(s), layout.side(s).fields, strict=True)) for s in SIDES}
     evidence = _evidence(dataset, layout)

@@ -15,7 +15,7 @@ _SAMPLE = 1000
 
 def has_placeholder_test(dataset: Dataset) -> bool:
     """Such a file says nothing of the rows that will really be predicted."""
-    if dataset.test is None or dataset.test.empty:
+    if dataset.test is None or dataset.test.empty or dataset.entities:
         return False
     sides = SIDES[:1] if dataset.retrieval else SIDES
     test = dataset.test[spread(len(dataset.test), _SAMPLE)]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..runtime.arrays import Ints
 from ..scoring.tasks.task import Task
+from .entities import EntityTables
 from .form import SubmissionForm
 from .reading import Reading
 from .records import Lookups
@@ -66,6 +67,8 @@ class Dataset:
     """For each side whose records are looked up by id, the whole table."""
     retrieval: Retrieval | None = None
     """If given, the rows are candidates or, until those are found, the known matches."""
+    entities: EntityTables | None = None
+    """If given, the rows are pairs of its records with guessed labels or, at first, none."""
     notes: tuple[str, ...] = ()
     """What else was concluded about the files."""
     no_score: str | None = None

@@ -16,6 +16,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import pandas as pd
 
 from ..runtime.errors import UserError
+from .spreadsheet import as_text
 
 TABLES = (".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 LIST_START, LIST_END = b"[\n", b"\n]\n"
@@ -63,6 +64,22 @@ def table_bytes(table: pd.DataFrame, out: Path, *, header: bool = True) -> bytes
         return _workbook([list(table.columns), *rows] if header else rows, out)
     records = (dict(zip(table, row, strict=True)) for row in rows)
     return json_bytes(records, as_list=ending == ".json")
+
+
+def write_texts(table: pd.DataFrame, out: Path, sink: IO[bytes]) -> None:
+    """A table of users' texts, in the format that `out` names.
+
+    Delimited text cannot say that a cell is text, so there an apostrophe guards formulas.
+    """
+    if (ending := ending_of(out)) in TABLES and ending != ".tsv":
+        content = table_bytes(table, out)
+    else:
+        texts = table.select_dtypes(exclude="number").columns
+        safe = table.assign(**{n: table[n].map(as_text, na_action="ignore") for n in texts})
+        options: dict[str, Any] = {"sep": "\t" if ending == ".tsv" else ",", "lineterminator": "\n"}
+        content = safe.rename(columns=as_text).to_csv(index=False, **options).encode("utf-8-sig")
+    with packing(sink, out) as file:
+        file.write(content)
 
 
 def json_bytes(records: Iterable[dict[Any, Any]], *, as_list: bool) -> bytes:

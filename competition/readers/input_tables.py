@@ -23,7 +23,10 @@ from .rows import keep_damage, without_damage
 
 Rows = str | Path | pd.DataFrame
 
-_FRAMES = ("train", "valid", "test", "sample_submission", "texts", "left_table", "right_table")
+_FRAMES = (
+    *("train", "valid", "test", "sample_submission", "texts"),
+    *("left_table", "right_table", "previous"),
+)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,9 @@ class DataSettings(BaseModel):
         default=None, description="The left table's column of ids, or 'none' for its row numbers."
     )
     right_key: str | None = Field(default=None, description="The same for the right table.")
+    previous: Path | None = Field(
+        default=None, description="For dedupe: an earlier answer, whose entities keep their ids."
+    )
 
     encoding: str | None = Field(default=None, description="The files' encoding, such as gb18030.")
     delimiter: str | None = Field(default=None, description="One character, or 'tab'.")

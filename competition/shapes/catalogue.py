@@ -8,10 +8,12 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.reading import Reading
 from ..readers.input_tables import InputFiles
-from ..runtime.errors import unknown
+from ..runtime.errors import UserError, unknown
 from ..scoring.tasks.catalogue import TASKS
 from ..settings.data import DataSettings
 from .choice import ChoiceShape
+from .dedupe import DedupeShape
+from .link import LinkShape
 from .pairs import PairsShape
 from .retrieval import RetrievalShape
 from .shape import Shape
@@ -20,6 +22,8 @@ from .triplets import TripletsShape
 SHAPES: dict[str, Shape] = {
     shape.name: shape
     for shape in (
+        DedupeShape(),
+        LinkShape(),
         TripletsShape(),
         ChoiceShape(),
         RetrievalShape(),
@@ -52,4 +56,6 @@ def read_dataset(
     else:
         raise unknown("task", data.task, [*TASKS, *SHAPES])
     dataset = shape.read(files, metric)
+    if (data.previous or "previous" in files.frames) and dataset.entities is None:
+        raise UserError("--previous keeps the ids of clusters, so it is for dedupe.")
     return replace(dataset, reading=dataset.reading.model_copy(update={"shape": shape.name}))

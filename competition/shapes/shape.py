@@ -49,6 +49,8 @@ class Shape(ABC):
     """With its reason. It holds where the rows have no groups, and the user names no other."""
     has_lone_pairs: ClassVar[bool] = True
     """Whether a pair means anything without the others of its group."""
+    looks_up_records: ClassVar[bool] = True
+    """Whether new rows refer to the tables of training, which a bundle then needs."""
 
     # Training
 
@@ -59,6 +61,10 @@ class Shape(ABC):
     @abstractmethod
     def read(self, files: InputFiles, metric: str | None) -> Dataset:
         """`metric` is the user's, if there is one."""
+
+    def metric_name(self, settings: Settings, dataset: Dataset) -> str:
+        """Of the one that the members and the blend are scored by."""
+        return settings.metric or dataset.metric
 
     def check(self, settings: Settings, metric: Metric) -> None:  # noqa: B027 - most take all
         """Raise a UserError for settings that this shape cannot honour."""
@@ -95,6 +101,10 @@ class Shape(ABC):
             f"Task: {self.describe_task(dataset)}.",
             *([dataset.describe_submission()] if "test" in sizes else []),
         ]
+
+    def first_rows(self, dataset: Dataset, count: int) -> pd.DataFrame:
+        """As they were understood, for `check --show`."""
+        return dataset.train.head(count).drop(columns=["missed", "fold"] if self.source else [])
 
     def inferred_settings(self, dataset: Dataset) -> dict[str, Any]:
         """The `[data]` settings that `pairstack init` spells out."""

@@ -27,8 +27,10 @@ class Nearest(NamedTuple):
 class SparseIndex:
     """Exact for a few thousand documents. Beyond, it may miss one that shares only common terms."""
 
-    def __init__(self, documents: Sparse) -> None:
+    def __init__(self, documents: Sparse, budget: int | None = None) -> None:
+        """`budget` is how many documents a query's terms may lead to."""
         self.documents, self._by_term = documents, _as_matrix(documents.T)
+        self._budget = budget or _POSTINGS
         self._postings = np.diff(self._by_term.indptr)
 
     def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
@@ -40,12 +42,15 @@ class SparseIndex:
             )
             return Nearest(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _search(self, queries: Sparse, count: int) -> Nearest:
+    def by_rarest_terms(self, queries: Sparse, count: int, threads: int = 1) -> Sparse:
+        """Each query's `count` highest products over the terms within the budget."""
         from sparse_dot_topn import sp_matmul_topn
 
-        found = sp_matmul_topn(
-            _as_matrix(self._rarest_terms(queries)), self._by_term, count + _SPARE
-        )
+        fewer = _as_matrix(self._rarest_terms(queries))
+        return sp_matmul_topn(fewer, self._by_term, count, n_threads=threads)
+
+    def _search(self, queries: Sparse, count: int) -> Nearest:
+        found = self.by_rarest_terms(queries, count + _SPARE)
         asking = owners(found.indptr)
         scores = dots(queries, asking, self.documents, found.indices)
         return best_of(asking, found.indices, scores, queries.shape[0], count)
@@ -55,7 +60,7 @@ class SparseIndex:
         order = np.lexsort((postings, asking))
         spent = np.cumsum(postings[order], dtype=np.int64) - postings[order]
         kept = np.zeros(queries.nnz, bool)
-        kept[order] = spent - spent[queries.indptr[asking]] < _POSTINGS
+        kept[order] = spent - spent[queries.indptr[asking]] < self._budget
         fewer = with_values(queries, queries.data * kept).copy()
         fewer.eliminate_zeros()
         return fewer

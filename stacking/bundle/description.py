@@ -109,7 +109,7 @@ class Description(StrictModel):
     @property
     def table_sides(self) -> list[Side]:
         """The sides whose records came from a table."""
-        layout = self.reading.records
+        layout = self.reading.records if self.shape.looks_up_records else None
         return [side for side in SIDES if layout and layout.side(side).key]
 
     def table_flags(self, sides: Sequence[Side]) -> list[str]:

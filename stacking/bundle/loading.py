@@ -11,6 +11,7 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.overrides import override
 from ...competition.runtime.plugins import own_line
 from ...competition.settings.sections import TextSettings
+from ...competition.shapes.whole_tables import WholeTablesShape
 from ...competition.text import tokenizer as text
 from ...features.failures import naming_failures
 from ...features.families.catalogue import FAMILIES, own_family
@@ -20,6 +21,7 @@ from ..candidates.calibration import load_known_pairs
 from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.stackers import STACKERS
+from ..entities.entity_model import EntityModel
 from ..models.catalogue import MEMBERS, own_entry
 from .allowed_code import allowed_files, require_allowed
 from .description import (
@@ -73,11 +75,13 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         tables = {side: Lookup.load(table_file(folder, side), layout, side) for side in sides}
     with _reading(folder, "what finds its candidates"):
         finder = Finder.load(folder / FINDER) if about.reading.queries else None
+        whole = isinstance(about.shape, WholeTablesShape)
+        entities = EntityModel.load(folder / FINDER) if whole else None
     with _reading(folder, "its calibration"):
         known_pairs = load_known_pairs(folder)
     parts = about, tokenizer, vocabulary, families, members, ensemble, known_pairs
     index = folder / INDEX if finder and about.with_data else None
-    return Scorer(*parts, device, threads, tables, finder, index)
+    return Scorer(*parts, device, threads, tables, finder, index, entities)
 
 
 def _family(

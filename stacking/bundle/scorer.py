@@ -32,6 +32,7 @@ from ..candidates.embedding import Embedder
 from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
+from ..entities.entity_model import EntityModel
 from .description import Description
 from .threads import mean_prediction
 from .vocabulary import Vocabulary
@@ -56,6 +57,7 @@ class Scorer:
     finder: Finder | None = None
     index: Path | None = None
     """In retrieval: what finds candidates, and where to find the right table's index."""
+    entities: EntityModel | None = None
 
     @cached_property
     def embedder(self) -> Embedder | None:

@@ -35,6 +35,11 @@ class PairSource(ABC):
     def artifacts(self) -> list[Artifact]:
         """What it stores, whether or not that exists yet."""
 
+    @property
+    def has_examples(self) -> bool:
+        """Whether `find` will give enough to learn from."""
+        return True
+
     @abstractmethod
     def find(self) -> tuple[Dataset, list[str]]:
         """The dataset with its pairs, and some lines about them."""

@@ -37,7 +37,8 @@ class Pin(BaseModel):
     wide: bool = True
     """Whether `full` and `best` have `topics` and `matching`, and `best` a thorough encoder."""
     revised: bool = True
-    """Whether English keywords count as English, and a cut encoder's `frozen` follows the cut."""
+    """Whether English keywords count as English, a cut encoder's `frozen` follows the cut, and
+    records without prose go without pretrained models."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...competition.dataset.dataset import Dataset
+from ...competition.dataset.schema import SIDES
+from ...competition.io import names
 from ...competition.io.cells import spread
 from ...competition.runtime.errors import UserError
 from ...competition.settings.sections import FeatureSettings
@@ -41,6 +43,9 @@ _FROZEN_CROSS: dict[tuple[bool, bool], tuple[str, str]] = {
     (False, True): (_MULTILINGUAL_INFERENCE, MULTILINGUAL_RANKER),
 }
 """By (English, for a GPU): the model of `cross` for texts alone, and for groups or records."""
+_WORDS_OF_PROSE = 4
+_PROSE = names.Names(r"(.*_)?(title|description|text|abstract|product|item)(_.*)?")
+_ADDRESS = names.Names(r"(.*_)?(addr(ess)?|street|place|city)(_?\d+|_.*)?")
 _ROWS_IN_BOTH_ORDERS = 20_000
 """In a symmetric task with more rows, a CPU reads each pair in one order only."""
 _ROWS_FOR_A_LARGE_MODEL = 20_000
@@ -103,6 +108,9 @@ class EncoderChoice:
         pays = self.affords_reranking if dataset.retrieval else not dataset.schema.record
         if not (pays or "cross" in (*features.add, *(features.families or ()))):
             del ours["cross"]
+        if dataset.entities or (self.revised and not _has_prose(dataset)):
+            asked = (*features.add, *(features.families or ()), *features.options)
+            ours = {name: options for name, options in ours.items() if name in asked}
         return {
             name: options | features.options.get(name, {})
             for name, options in ours.items()
@@ -203,3 +211,21 @@ class EncoderChoice:
         from ...competition.runtime.devices import choose_device
 
         return choose_device(self.device, to_plan=True).type != "cpu"
+
+
+def _has_prose(dataset: Dataset) -> bool:
+    """A pretrained model knows nothing of people's names, dates and addresses."""
+    layout, rows = dataset.reading.records, dataset.train[spread(len(dataset.train), 300)]
+    if layout is None or min(len(layout.side(side).fields) for side in SIDES) < 2:
+        return True
+    for side in SIDES:
+        for field, column in zip(layout.side(side).fields, layout.columns_of(side), strict=True):
+            if field.kind not in ("text", "name") or field.source in _ADDRESS:
+                continue
+            cells = [cell for cell in rows[column] if cell]
+            words = [
+                len(cell.split()) if cell.isascii() else len(cell.encode()) / 6 for cell in cells
+            ]
+            if cells and np.median(words) >= (2 if field.source in _PROSE else _WORDS_OF_PROSE):
+                return True
+    return False

@@ -13,6 +13,7 @@ from ...competition.dataset.retrieval import FUSION
 from ...competition.member import Entry
 from ...competition.runtime.errors import unknown
 from ...competition.settings.sections import MemberSettings, Settings
+from ...features.families.catalogue import FAMILIES
 from ...features.family import Layout
 from ...nets.architectures.encoder_options import EncoderOptions
 from ..ensemble.stackers import STACKERS
@@ -87,6 +88,8 @@ def preset_for(
 
 
 def _quick(dataset: Dataset) -> Preset:
+    if dataset.entities:
+        return _second_opinion()
     if dataset.retrieval:
         return _reranking(dataset)
     net, settings = _small_net(dataset.train)
@@ -109,6 +112,8 @@ def _quick(dataset: Dataset) -> Preset:
 def _standard(dataset: Dataset) -> Preset:
     """The English models leave the small net little to add. The multilingual ones are weaker."""
     quick = _quick(dataset)
+    if dataset.entities:
+        return quick
     if dataset.retrieval or "probe" in quick.members:
         return replace(quick, frozen=True)
     kept = (
@@ -118,6 +123,14 @@ def _standard(dataset: Dataset) -> Preset:
     )
     members = {"probe": MemberSettings()} | {name: quick.members[name] for name in kept}
     return replace(quick, members=members, frozen=True)
+
+
+def _second_opinion() -> Preset:
+    """For whole tables, where the members only look again at the doubtful pairs' fields."""
+    trees = {"trees": 150, "tokens": 0, "leaves": 15, "min_leaf": 10}
+    members = {"probe": MemberSettings(), "lightgbm": MemberSettings.model_validate(trees)}
+    others = tuple(name for name in FAMILIES if name != "fields")
+    return Preset(members, folds=3, method="mean", without=others)
 
 
 def _reranking(dataset: Dataset) -> Preset:

@@ -17,6 +17,8 @@ _SECOND_PASS = {
 
 
 def tables_and_notes(scores: Mapping[str, Any]) -> tuple[list[Table], list[str]]:
+    if "summary" in scores:
+        return [], list(scores["summary"])
     if "no_score" in scores:
         return [], [scores["no_score"], *scores["notes"]]
     members, blend, folds = scores["members"], scores.get("blend"), scores["folds"]["count"]

@@ -39,10 +39,20 @@ def check_destination(competition: Competition, out: Path | None, inputs: Sequen
         check_folder(SUBMISSIONS, "The submission")
     path = out or _new_path(competition, b"")
     check_file(path, inputs, "The submission")
-    numbers = _rehearse(competition, path)
+    work = competition.work.root if out else None
+    check_companions(path, inputs, work, _rehearse(competition, path))
+
+
+def check_companions(
+    path: Path, inputs: Sequence[Path], work: Path | None, numbers: bytes | None
+) -> None:
+    """Neither the submission nor the files beside it may replace what is not an earlier one's.
+
+    `numbers` is the start of the file of scores, if there will be one.
+    """
     description, scores = companions(path)
-    in_work = path.resolve().is_relative_to(competition.work.root.resolve())
-    if out and in_work and path.exists() and not is_description(description):
+    in_work = work is not None and path.resolve().is_relative_to(work.resolve())
+    if in_work and path.exists() and not is_description(description):
         raise UserError(f"{path} is a file of the work folder. Name another place with --out.")
     is_ours: dict[Path, Callable[[Path], bool]] = {description: is_description}
     if numbers is not None:

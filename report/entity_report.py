@@ -1,0 +1,145 @@
+"""The report of dedupe and link: the clusters' sizes, the doubtful ones, and what fields add."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..competition.dataset.entities import FoundEntities
+from ..competition.io.cells import spread
+from ..competition.runtime.files import write_atomically
+from ..competition.setup import Setup
+from ..stacking.entities.comparing import field_names
+from ..stacking.entities.entity_source import EntitySource
+from ..stacking.entities.inspecting import clusters_to_inspect
+from ..stacking.entities.matching import Outcome
+from .blocks import Block, Cell, Chart, Lines, Remark, Section, TableBlock, number
+from .headline import Card
+from .page import Heading, render
+from .plots import BLUE, ORANGE, axis, bars, list_plot, named_axis, plot
+
+_SHOWN, _ROWS_SHOWN, _CHARACTERS = 12, 6, 160
+_SIZES = (1, 2, 3, 4, 5, 6, 11, 21, 51, 101)
+
+
+def write_entity_report(
+    path: Path,
+    setup: Setup,
+    source: EntitySource,
+    outcome: Outcome,
+    found: FoundEntities,
+    scores: Mapping[str, Any],
+) -> Path:
+    cards = [
+        Card(n.replace("_", " ").capitalize(), f"{c:,}", "") for n, c in scores["counts"].items()
+    ]
+    for name, (value, *ends) in (scores["estimate"] or {}).items():
+        cards.append(
+            Card(name.capitalize(), f"{value:.2f}", "95% interval {:.2f} to {:.2f}".format(*ends))
+        )
+    is_clustered = outcome.resolution.cluster is not None
+    answer = _clusters(source, found) if is_clustered else _links(source, found)
+    data: list[Block] = [Lines("What was understood", setup.describe())]
+    if scores["contradictions"]:
+        data.append(Lines("Labels that contradict each other", scores["contradictions"][:200]))
+    sections = [
+        Section("answer", "Clusters" if is_clustered else "Links", list(answer)),
+        Section("fields", "Fields", list(_fields(source, outcome))),
+        Section("data", "Data", data),
+    ]
+    heading = Heading(
+        setup.settings.name, source.shape.name, f"{len(source.fit.graph):,} pairs compared"
+    )
+    notes = [*filter(None, [scores.get("no_score")])]
+    write_atomically(path, render(heading, cards, notes, sections, "").encode())
+    return path
+
+
+def _clusters(source: EntitySource, found: FoundEntities) -> Iterator[Block]:
+    sizes = np.bincount(pd.factorize(found.cluster)[0])
+    counts = np.bincount(np.digitize(sizes, _SIZES) - 1)
+    ends = [*_SIZES[1:], None]
+    names = [
+        f"{a}+" if b is None else str(a) if b == a + 1 else f"{a} to {b - 1}"
+        for a, b in zip(_SIZES, ends, strict=True)
+    ]
+    names = names[: len(counts)]
+    hover = [
+        f"{count:,} entities with {name} rows" for name, count in zip(names, counts, strict=True)
+    ]
+    figure = plot(
+        [bars("", range(len(counts)), counts, BLUE, hover)],
+        named_axis(names, "rows"),
+        axis("entities"),
+    )
+    yield Chart("Sizes", "How many entities have so many rows.", [("", figure)])
+    yield _certainties(
+        found.certainty[sizes[pd.factorize(found.cluster)[0]] > 1], "rows that have duplicates"
+    )
+    texts, ids = source.entities.tables[0].texts, source.entities.ids
+    for title, clusters in clusters_to_inspect(found, source.records.rows, _SHOWN).items():
+        rows = [
+            [
+                Cell(f"{len(members):,} rows" * (at == 0)),
+                Cell(ids[row]),
+                Cell(texts[row][:_CHARACTERS]),
+                number(found.certainty[row]),
+            ]
+            for members in clusters
+            for at, row in enumerate(members[:_ROWS_SHOWN].tolist())
+        ]
+        caption = "Each with its least certain rows first. `pairstack label` lets you split them."
+        yield TableBlock(
+            f"The {title} clusters", caption, ["cluster", "id", "record", "score"], rows, wide=True
+        )
+
+
+def _links(source: EntitySource, found: FoundEntities) -> Iterator[Block]:
+    yield _certainties(found.chances, "links")
+    texts = np.concatenate([table.texts for table in source.entities.tables])
+    rows = [
+        [
+            *(Cell(texts[own[at]][:_CHARACTERS]) for own in (found.first, found.second)),
+            number(found.chances[at]),
+        ]
+        for at in np.argsort(found.chances)[: 2 * _SHOWN].tolist()
+    ]
+    caption = "`pairstack label` asks about pairs like these."
+    yield TableBlock(
+        "The least certain links", caption, ["left", "right", "score"], rows, wide=True
+    )
+
+
+def _certainties(scores: np.ndarray, what: str) -> Chart:
+    counts, edges = np.histogram(scores, 20, (0, 1))
+    hover = [f"{count:,} from {edge:.2f}" for count, edge in zip(counts, edges, strict=False)]
+    figure = plot([bars("", edges[:-1] + 0.025, counts, BLUE, hover)], axis("score"), axis(what))
+    return Chart(
+        "Scores",
+        f"Of the {what}. They order them by doubt, and are no measured chances.",
+        [("", figure)],
+    )
+
+
+def _fields(source: EntitySource, outcome: Outcome) -> Iterator[Block]:
+    fit, joined = source.fit, outcome.resolution.margins > 0
+    if joined.all() or not joined.any():
+        yield Remark("This needs some pairs that match, and some that do not.")
+        return
+    means = []
+    for rows in (np.flatnonzero(joined), np.flatnonzero(~joined)):
+        parts = fit.guess.model.by_field(fit.graph.agreement.take(rows[spread(len(rows), 50_000)]))
+        means.append(np.array([part.mean() for part in parts]))
+    gains, names = means[0] - means[1], field_names(source.records.tables)
+    order = np.argsort(-gains)
+    hover = [f"{gains[at]:+.2f}" for at in order]
+    tint = ORANGE if gains.max() <= 0 else BLUE
+    trace = bars("", gains[order], range(len(order)), tint, hover, orientation="h")
+    yield Chart(
+        "What each field contributes",
+        "How much more it adds to the log-odds of a match than to those of a pair that only looks "
+        "alike. (record) is all fields joined, and (figures) the main field's words with digits.",
+        [("", list_plot([trace], [names[at] for at in order], axis("log-odds")))],
+    )

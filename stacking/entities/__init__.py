@@ -1,0 +1,1 @@
+"""From whole tables to entities: candidates, guessed labels, clusters and links."""
