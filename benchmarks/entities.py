@@ -96,7 +96,7 @@ def peer(name, set_name, data, folder, python):
 
 
 def made_up_people(febrl, rows):
-    """People with values drawn from FEBRL's. A third of the rows repeat one, with slips and gaps."""
+    """People with values from FEBRL. A third of the rows repeat one, with slips and gaps."""
     random, count = np.random.default_rng(0), rows * 2 // 3
     pools = {name: own[own != ""].to_numpy(object) for name, own in febrl.left.items()}
     people = {name: random.choice(pool, count) for name, pool in pools.items() if name != "id"}
