@@ -11,47 +11,57 @@ import numpy as np
 from ..api.entities import describe_estimate
 from ..competition.dataset.entities import FoundEntities
 from ..competition.readers.entity_tables import read_labels
+from ..competition.readers.retrieval.verdicts import grades_of
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
-from ..stacking.entities.asking import FEWEST_RANDOM, RandomSample
+from ..stacking.entities.asking import EVERY, FEWEST_RANDOM, RandomSample
 from ..stacking.entities.blocking import pair_codes
 from ..stacking.entities.entity_source import EntitySource
-from ..stacking.entities.inspecting import clusters_to_inspect
-from .differences import marked
 from .label_file import LabelFile
+from .label_views import Pair, Reasons, reasons_for, shown_clusters, shown_pair
 
-Pair = tuple[int, int]
-
-_WAITING, _CLUSTERS, _ROWS_SHOWN, _MOST_PARTED = 40, 8, 40, 400
+_WAITING = 40
 _LATELY, _SETTLED = 20, 0.005
 """More labels stop helping once so many have changed no more than this share of the matches."""
+_WORDS = {"1": "the same", "0": "not the same", "unsure": "unsure"}
+
+
+@dataclass(frozen=True)
+class _Step:
+    """What one undo takes back."""
+
+    pairs: list[Pair]
+    text: str
+    was_asked: bool
 
 
 @dataclass(frozen=True)
 class _View:
     """What one fit found."""
 
-    answers: int
-    questions: list[Pair]
+    revision: int
+    questions: dict[Pair, Reasons | None]
     found: FoundEntities
-    joined: Ints
     summary: str
     estimate: str
+    advice: str
     contradictions: list[str]
 
 
 class LabelSession:
     def __init__(self, source: EntitySource, file: LabelFile) -> None:
         self._source, self._file, self._given = copy(source), file, source.entities.verdicts
-        self._ids, self._lock, self._changed = (
-            source.entities.ids,
-            threading.RLock(),
-            threading.Event(),
-        )
-        self._steps: list[list[Pair]] = []
+        self._ids = source.entities.ids
+        self._has_clusters = len(source.entities.tables) == 1
+        self._lock, self._changed = threading.RLock(), threading.Event()
+        self._revision, self._fault, self._is_open = 0, "", True
+        self._steps: list[_Step] = []
         self._current: Pair | None = None
-        self._views, self._fault, self._is_open = [self._refit()], "", True
+        self._reasons: dict[Pair, Reasons | None] = {}
+        self._joined: dict[int, Ints] = {}
+        """The matches of the latest fits, by the number of steps before each."""
+        self._refit()
         self._thread = threading.Thread(target=self._keep_fitting, daemon=True)
         self._thread.start()
 
@@ -63,21 +73,22 @@ class LabelSession:
     def state(self) -> dict[str, Any]:
         """The pair stays the same until it is answered, whatever the model learns meanwhile."""
         with self._lock:
-            view, labels = self._views[-1], self._file.rows["label"]
-            answered = {pair for step in self._steps for pair in step}
+            view, labels = self._view, self._file.rows["label"].to_numpy(object)
             if self._current is None:
-                self._current = next((one for one in view.questions if one not in answered), None)
+                self._choose_pair(view)
             return {
                 "pair": self._current and self._shown(self._current),
                 "file": self._file.path.name,
                 "answers": int((labels != "").sum()),
-                "matches": int((labels == "1").sum()),
+                "matches": int((grades_of(labels)[0] == 1).sum()),
                 "can_undo": bool(self._steps),
-                "fitting": view.answers != len(labels) and not self._fault,
-                "has_clusters": len(self._source.entities.tables) == 1,
+                "last": self._steps[-1].text if self._steps else "",
+                "fit": view.revision,
+                "fitting": view.revision != self._revision and not self._fault,
+                "has_clusters": self._has_clusters,
                 "summary": view.summary,
                 "estimate": view.estimate,
-                "advice": self._fault or self._advice(),
+                "advice": self._fault or view.advice,
                 "contradictions": view.contradictions[:10],
             }
 
@@ -85,96 +96,100 @@ class LabelSession:
         with self._lock:
             if pair != self._current:
                 raise UserError("That pair has been answered, perhaps in another window.")
-            self._save([pair], label)
+            text = f"Saved: {self._ids[pair[0]]} and {self._ids[pair[1]]}, {_WORDS[label]}"
+            self._save(_Step([pair], text, was_asked=True), label)
 
     def undo(self) -> None:
         with self._lock:
             if self._steps:
-                self._file.remove_last(len(self._steps[-1]))
-                pairs = self._steps.pop()
-                self._current = pairs[0] if len(pairs) == 1 else self._current
-                self._changed.set()
+                self._file.remove_last(len(self._steps[-1].pairs))
+                step = self._steps.pop()
+                self._current = step.pairs[0] if step.was_asked else self._current
+                self._note_change()
 
     def clusters(self) -> dict[str, Any]:
-        (table,) = self._source.entities.originals[:1]
-        rows = self._source.records.rows
-        chosen = clusters_to_inspect(self._views[-1].found, rows[rows < len(table)], _CLUSTERS)
-        filled = [name for name in table if any(table[name][:1000])]
-
-        def shown(members: Ints) -> dict[str, Any]:
-            some = members[:_ROWS_SHOWN]
-            cells = [[cell[:200] for cell in row] for row in table[filled].to_numpy()[some]]
-            return {"size": len(members), "records": some.tolist(), "cells": cells}
-
-        return {"columns": filled, "groups": {n: [*map(shown, own)] for n, own in chosen.items()}}
+        self._require_clusters()
+        view = self._view
+        return shown_clusters(self._source, view.found) | {"fit": view.revision}
 
     def split(self, leaving: list[int], staying: list[int]) -> None:
         """Each of the first records is judged not to match the others."""
-        known = set(self._source.records.rows.tolist())
-        if not (leaving and staying) or set(leaving) & set(staying) or {*leaving, *staying} - known:
+        self._require_clusters()
+        known, given = self._source.records.rows, [*leaving, *staying]
+        is_sound = len(set(given)) == len(given) and np.isin(given, known).all()
+        if not (leaving and staying and is_sound):
             raise UserError("Tick some rows of the cluster, but not all.")
         pairs = [(min(one), max(one)) for one in product(leaving, staying)]
         with self._lock:
-            self._save(pairs[:: len(pairs) // _MOST_PARTED + 1], "0")
+            self._save(_Step(pairs, "Saved: a split", was_asked=False), "0")
 
-    def _save(self, pairs: list[Pair], label: str) -> None:
-        self._file.add([(self._ids[first], self._ids[second], label) for first, second in pairs])
-        self._steps.append(pairs)
-        self._current = None if self._current in pairs else self._current
+    def _choose_pair(self, view: _View) -> None:
+        """Random pairs keep their turn, however many answers the fit lags behind."""
+        answered = {pair for step in self._steps for pair in step.pairs}
+        waiting = [pair for pair in view.questions if pair not in answered]
+        is_random = len(self._file.rows) % EVERY == EVERY - 1
+        if waiting:
+            self._current = min(waiting, key=lambda own: (view.questions[own] is None) != is_random)
+            self._reasons[self._current] = view.questions[self._current]
+
+    def _require_clusters(self) -> None:
+        if not self._has_clusters:
+            raise UserError("Links between two tables form no clusters.")
+
+    def _save(self, step: _Step, label: str) -> None:
+        self._file.add([(self._ids[one], self._ids[other], label) for one, other in step.pairs])
+        self._steps.append(step)
+        self._current = None if self._current in step.pairs else self._current
+        self._note_change()
+
+    def _note_change(self) -> None:
+        self._revision, self._fault = self._revision + 1, ""
         self._changed.set()
 
     def _keep_fitting(self) -> None:
-        while self._changed.wait() and self._is_open:
+        while self._changed.wait():
             self._changed.clear()
+            if not self._is_open:
+                return
             try:
-                view = self._refit()
+                self._refit()
             except Exception as error:  # the answers are saved, and the waiting pairs still serve
                 log.warning("The model could not be refitted: %r.", error)
                 self._fault = f"The model could not be refitted: {error!r}."
-                continue
-            with self._lock:
-                earlier = [one for one in self._views if one.answers < view.answers]
-                old = [one for one in earlier if one.answers <= view.answers - _LATELY]
-                self._views, self._fault = [*earlier[max(len(old) - 1, 0) :], view], ""
 
-    def _refit(self) -> _View:
-        source, rows = self._source, self._file.rows
+    def _refit(self) -> None:
+        with self._lock:
+            source, rows = self._source, self._file.rows
+            revision, steps = self._revision, len(self._steps)
         source.set_verdicts(self._given + read_labels(rows, source.entities))
         fit, outcome, records = source.fit, source.outcome, source.records.rows
         asked, resolved = source.matching.questions(fit, outcome, _WAITING), source.resolve(None)
         ends = (records[own[asked]].tolist() for own in (fit.graph.first, fit.graph.second))
-        return _View(
-            len(rows),
-            list(zip(*ends, strict=True)),
+        view = _View(
+            revision,
+            dict(zip(zip(*ends, strict=True), reasons_for(source, asked), strict=True)),
             resolved.found,
-            pair_codes(resolved.found.first, resolved.found.second),
             resolved.answer.lines[0],
             describe_estimate(source, outcome) if outcome.estimate else _progress(fit.sample),
+            self._advice(steps, pair_codes(resolved.found.first, resolved.found.second)),
             fit.contradictions,
         )
+        with self._lock:
+            self._view, self._fault = view, ""
 
-    def _advice(self) -> str:
-        old, new = self._views[0], self._views[-1]
-        if (answers := new.answers - old.answers) < _LATELY:
+    def _advice(self, steps: int, joined: Ints) -> str:
+        start = max((at for at in self._joined if at <= steps - _LATELY), default=-1)
+        self._joined = {at: own for at, own in self._joined.items() if start <= at < steps}
+        self._joined[steps] = joined
+        if start < 0:
             return ""
-        share = len(np.setxor1d(old.joined, new.joined)) / max(len(new.joined), 1)
+        share = len(np.setxor1d(self._joined[start], joined)) / max(len(joined), 1)
         verdict = "More will hardly help." if share <= _SETTLED else "More will still help."
-        return f"Your last {answers} answers changed {share:.1%} of the matches. {verdict}"
+        return f"Your last {steps - start} answers changed {share:.1%} of the matches. {verdict}"
 
     def _shown(self, pair: Pair) -> dict[str, Any]:
-        entities, layout = self._source.entities, self._source.reading.records
-        assert layout is not None
-        places = pair[0], pair[1] - entities.right_start
-        tables, values = (entities.originals[0], entities.originals[-1]), dict[str, list[str]]()
-        for at, side in enumerate((layout.left, layout.right)):
-            for field in side.fields:
-                values.setdefault(field.name, ["", ""])[at] = tables[at][field.source][places[at]]
-        fields = [
-            {"name": name, "left": marked(left, right), "right": marked(right, left)}
-            for name, (left, right) in values.items()
-            if left or right
-        ]
-        return {"records": pair, "ids": [self._ids[own] for own in pair], "fields": fields}
+        ids = [self._ids[own] for own in pair]
+        return shown_pair(self._source, pair) | {"ids": ids, "reasons": self._reasons[pair]}
 
 
 def _progress(sample: RandomSample | None) -> str:
@@ -182,5 +197,6 @@ def _progress(sample: RandomSample | None) -> str:
     if done >= FEWEST_RANDOM:
         return "No estimate yet: none of the random pairs so far is a match that was found."
     return (
-        f"Every fourth pair is random. An estimate needs {FEWEST_RANDOM} of those, and has {done}."
+        f"One pair in {EVERY} is random. Precision and recall are estimated once {FEWEST_RANDOM} "
+        f"of those are judged ({done} so far)."
     )

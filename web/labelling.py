@@ -15,8 +15,10 @@ from ..competition.readers.entity_tables import read_labels
 from ..competition.runtime.destination import check_file
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import drafting
-from .label_file import LabelFile
+from ..competition.runtime.progress import printable
+from .label_file import LabelFile, holds_only_questions, is_blank
 from .label_session import LabelSession
+from .label_views import ROWS_SHOWN
 from .server import BackgroundServer, listen, local_app
 
 
@@ -26,8 +28,8 @@ class _Answer(BaseModel):
 
 
 class _Split(BaseModel):
-    leaving: list[int] = Field(max_length=1000)
-    staying: list[int] = Field(max_length=1000)
+    leaving: list[int] = Field(max_length=ROWS_SHOWN)
+    staying: list[int] = Field(max_length=ROWS_SHOWN)
 
 
 class LabelPage:
@@ -43,6 +45,9 @@ class LabelPage:
         self._server.stop()
         self._session.close()
 
+    def __repr__(self) -> str:
+        return f"<LabelPage {self.url}>"
+
     def _repr_html_(self) -> str:
         style = "width:100%;height:640px;border:0"
         return f'<iframe title="Labelling" src="{self.url}" style="{style}"></iframe>'
@@ -55,9 +60,9 @@ def label(run: Run, labels: str | Path = "labels.csv", *, port: int = 0) -> Labe
     run.add_labels("labels.csv")  # when you have answered enough
     """
     path = Path(labels).absolute()
-    check_file(path, _tables_of(run), "The labels")
+    check_file(path, _tables_of(run), "The labels", "--labels")
     file = LabelFile(path)
-    if path.exists() and len(file.rows):
+    if len(file.rows):
         read_labels(path, entity_source(run.pipeline).entities)  # its faults are named by line
     listener = listen(port)
     try:
@@ -76,21 +81,25 @@ def serve_page(run: Run, labels: Path, port: int) -> None:
     with suppress(KeyboardInterrupt):
         page.wait()
     page.stop()
-    print(f"To use the answers, run dedupe or link with --train {labels}")
+    if labels.exists():
+        print(printable(f"To use the answers, run dedupe or link with --train {labels}"))
 
 
 def write_questions(run: Run, labels: Path, count: int, out: Path) -> int:
     """Returns how many there are. A file that holds answers is never replaced."""
     check_ending(out)
     check_file(out, [*run.pipeline.input_files, labels], "The questions")
-    if out.exists() and any(LabelFile(out).rows["label"]):
+    if not holds_only_questions(out):
         raise UserError(
-            f"{out} holds answers. Give it with --train, and name another file with -o."
+            f"{out} holds answers or other data, so it is not replaced. Name another file with "
+            "-o, and give each file of answers with --train."
         )
-    if labels.exists() and labels.stat().st_size:
+    if not is_blank(labels):
         source = entity_source(run.pipeline)
         source.set_verdicts(source.entities.verdicts + read_labels(labels, source.entities))
     pairs = run.suggest(count)
+    if pairs.empty:
+        raise UserError("No pair is left to ask about. Run dedupe or link with your answers.")
     with drafting(out) as draft, draft.open("wb") as sink:
         write_texts(pairs, out, sink)
     return len(pairs)

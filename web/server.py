@@ -54,11 +54,14 @@ def local_app() -> FastAPI:
 def listen(port: int) -> socket.socket:
     """With the port 0, on any free one."""
     try:
-        return socket.create_server((LOOPBACK, port))
+        listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise UserError(
             f"The port {port} cannot be used ({error.strerror}). Name another with --port."
         ) from None
+    # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class BackgroundServer:

@@ -12,23 +12,27 @@ DRAFT = ".pairstack-draft-"
 """How the name of a folder starts that is not meant to stay."""
 
 
-def check_file(path: Path, inputs: Iterable[Path | None] = (), what: str = "The output") -> None:
+def check_file(
+    path: Path, inputs: Iterable[Path | None] = (), what: str = "The output", flag: str = "--out"
+) -> None:
     """An input may be a member of an archive, as in `data.zip/train.csv`."""
-    _refuse(what, path, lambda: _in_the_way(path, inputs) or _try_writing(path))
+    _refuse(what, path, lambda: _in_the_way(path, inputs) or _try_writing(path), flag)
 
 
 def check_folder(path: Path, what: str = "The output") -> None:
     _refuse(what, path, lambda: _try_writing(path / "file"))
 
 
-def _refuse(what: str, path: Path, find_cause: Callable[[], str | None]) -> None:
+def _refuse(
+    what: str, path: Path, find_cause: Callable[[], str | None], flag: str = "--out"
+) -> None:
     try:
         cause = _broken_link(path) or find_cause()
     except OSError as error:
         cause = f"the system refuses to create it ({error.strerror})"
     if cause:
         raise UserError(
-            f"{what} cannot be written to {path}, because {cause}. Name another place with --out."
+            f"{what} cannot be written to {path}, because {cause}. Name another place with {flag}."
         )
 
 

@@ -10,7 +10,7 @@ from .graph import PairGraph
 FEWEST_RANDOM = 20
 """For an estimate."""
 
-_EVERY = 4
+EVERY = 4
 """One question in so many is random."""
 _MOST_RANDOM = 400
 _ANSWERED = 0.8
@@ -81,7 +81,7 @@ def next_questions(
     """Rows of the graph. `doubt` is lowest for the pairs that are least certain."""
     done, is_open = int(asked.sum()), shown & ~asked
     waiting = sample.rows[is_open[sample.rows]]
-    turns = np.flatnonzero((done + np.arange(count)) % _EVERY == _EVERY - 1)[: len(waiting)]
+    turns = np.flatnonzero((done + np.arange(count)) % EVERY == EVERY - 1)[: len(waiting)]
     is_open[waiting[: len(turns)]] = False
     rows = np.flatnonzero(is_open)
     # Questions about one record tell much the same, and so do the very least certain pairs.
