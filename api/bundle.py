@@ -110,7 +110,7 @@ class Bundle:
         self._warn_once = cache(log.warning)
         self._shape, reading = scorer.about.shape, scorer.about.reading
         self._columns = self._shape.own_columns(reading)
-        self.classes: tuple[str, ...] = self._shape.classes(self._task, reading)
+        self.classes: tuple[str, ...] = self._shape.classes(scorer.about.form, self._task, reading)
         """The labels as the training file spells them; for a binary task (negative, positive).
         With several targets, their names."""
 
@@ -186,15 +186,18 @@ class Bundle:
 
     def decide(self, scores: ArrayLike) -> list[str]:
         """The labels for what `predict` gave, by the threshold or the cuts that the run chose."""
-        task, values = self._task, np.asarray(scores, np.float64)
-        if not task.has_classes and not self._scorer.ensemble.test_decoder.levels:
+        task, scorer, about = self._task, self._scorer, self._scorer.about
+        if task.has_targets or not (task.has_classes or scorer.ensemble.test_decoder.levels):
             raise UserError("This bundle predicts numbers, so its scores are the answer.")
-        wide = (len(self.classes),) * (task.column_per_class or task.picks_one)
-        if not values.ndim or values.shape[1:] != wide:
+        try:
+            values = np.asarray(scores, np.float64)
+        except (TypeError, ValueError):
+            raise UserError("decide takes the numbers that predict returns.") from None
+        width = len(self._shape.titles(about.form, task))
+        if not values.ndim or values.shape[1:] != (width,) * (width > 1):
             raise UserError(f"decide takes what predict returns, not the shape {values.shape}.")
-        if task.picks_one:
-            return [self.classes[place] for place in values.argmax(axis=1)]
-        return task.spell(self._scorer.decisions(values.reshape(len(values), task.width)))
+        values = values.reshape(len(values), width)
+        return self._shape.decide(about.form, task, about.reading, values, scorer.decisions)
 
     def predict_file(
         self, file: str | Path, out: str | Path, *, scores: bool = False, **data: Any

@@ -134,8 +134,8 @@ class NewRows:
             id_column = names[first.require(str(data.id), "--id")]
         if own and any(getattr(data, role) for role in named):
             raise UserError(
-                f"This model reads {self._shape.counted.lower()} with options. Call their columns "
-                f"as in training: {', '.join(own)}."
+                f"This model makes its own pairs from {self._shape.counted.lower()}. Call their "
+                f"columns as in training: {', '.join(own)}."
             )
 
         def matched(table: Table) -> Table:
@@ -143,6 +143,8 @@ class NewRows:
             blank = Column(np.full(len(table), "", object))
             same = replace(table, columns={n: table.columns.get(n, blank) for n in first.columns})
             read = keep_damage(look_up(renamed(same, names), references, self._sources))
+            if lacking := [name for name in own if name not in read.columns]:
+                raise _lacks(read, lacking, list(first.columns), "Add each, named as in training")
             done += len(read)
             if clues is not None:
                 _add_clues(read, reading, clues)
@@ -245,10 +247,14 @@ def _require(table: Table, columns: dict[str, str], extra: list[str], spelled: l
         fix = "Add each, empty where it is unknown"
         if columns["left"] in lacking or columns["right"] in lacking:
             fix = "Name the columns of the two texts with --left and --right"
-        raise UserError(
-            f"{table.name} lacks columns that the model learnt from: {', '.join(lacking)}. "
-            f"It has: {', '.join(spelled[:20])}. {fix}."
-        )
+        raise _lacks(table, lacking, spelled, fix)
+
+
+def _lacks(table: Table, lacking: list[str], spelled: list[str], fix: str) -> UserError:
+    return UserError(
+        f"{table.name} lacks columns that the model learnt from: {', '.join(lacking)}. "
+        f"It has: {', '.join(spelled[:20])}. {fix}."
+    )
 
 
 def _stops_between_groups(pieces: Iterable["pd.Series[str]"]) -> list[int]:

@@ -51,7 +51,9 @@ class Setup:
         if self.settings.metric is not None or form.needs_decisions or self.dataset.entities:
             return []
         holds = form.contents or ("LABELS" if self.metric.wants_labels else "NUMBERS, not labels")
+        is_known = not (form.is_plain and self.shape.has_own_answers(form, self.task))
+        effect = f", so the submission will hold {holds}" if is_known else ""
         return [
-            f"THE METRIC IS A GUESS: {self.metric.name}, so the submission will hold {holds}. "
+            f"THE METRIC IS A GUESS: {self.metric.name}{effect}. "
             "Check the competition's rules, and name its metric with --metric."
         ]

@@ -112,7 +112,9 @@ class DataSettings(BaseModel):
     )
 
     task: str | None = Field(
-        default=None, description="binary, multiclass, regression, retrieval, link or dedupe."
+        default=None,
+        description="binary, multiclass, regression, pairs, choice, triplets, retrieval, link or "
+        "dedupe.",
     )
     positive: str | None = Field(default=None, description="The label of a match or right answer.")
     label_order: list[str] | None = Field(

@@ -59,14 +59,14 @@ class ChoiceShape(Shape):
         if settings.folds.scheme not in ("auto", "group", "column"):
             raise UserError("A question's options must stay in one fold. Leave out --fold-scheme.")
 
-    def sizes(self, dataset: Dataset) -> dict[str, int]:
-        return {name: rows["group"].nunique() for name, rows in dataset.splits.items()}
-
     def describe_task(self, dataset: Dataset) -> str:
         return f"choosing one of {', '.join(_options(dataset.reading).marks)}"
 
     def own_columns(self, reading: Reading) -> Sequence[str]:
         return (*_options(reading).question, *_options(reading).columns)
+
+    def fewest_cells(self, reading: Reading) -> int:
+        return len(_options(reading).question) + 2
 
     def new_pairs(
         self, table: Table, reading: Reading, tables: Lookups, *, start: int, id_column: str | None
@@ -80,7 +80,7 @@ class ChoiceShape(Shape):
     ) -> dict[str, np.ndarray]:
         return option_rows.submission_cells(pairs, form, reading.keys)
 
-    def classes(self, task: Task, reading: Reading) -> tuple[str, ...]:
+    def classes(self, form: SubmissionForm, task: Task, reading: Reading) -> tuple[str, ...]:
         return _options(reading).marks
 
     def titles(self, form: SubmissionForm, task: Task) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ A shape holds no state. What it learns of the files goes into the `Reading`, whi
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..dataset.form import SubmissionForm
 from ..dataset.reading import Reading
 from ..dataset.records import Lookups
 from ..folds.schemes import Folds
-from ..io.table import Table
+from ..io.table import Table, strings
 from ..readers.input_tables import InputFiles
 from ..readers.records.joining import TEXT, with_records
 from ..runtime.arrays import Floats
@@ -78,14 +78,16 @@ class Shape(ABC):
         return None
 
     def sizes(self, dataset: Dataset) -> dict[str, int]:
-        """By split."""
-        return {name: len(rows) for name, rows in dataset.splits.items()}
+        """By split, the pairs or, if it has no lone ones, their groups."""
+        if self.has_lone_pairs or not dataset.schema.grouped:
+            return {name: len(rows) for name, rows in dataset.splits.items()}
+        return {name: rows["group"].nunique() for name, rows in dataset.splits.items()}
 
     def describe_task(self, dataset: Dataset) -> str:
         task, parts = dataset.task, [dataset.task.describe()]
         if task.classes and not task.has_classes:
             parts.append(", ".join(f"{grade} = {n}" for n, grade in enumerate(task.classes)))
-        if task.positive is not None:
+        if task.positive is not None and not self.has_own_answers(dataset.form, task):
             parts.append(f"positive class {task.classes[task.positive]}")
         if dataset.schema.grouped:
             parts.append(f"{dataset.train['group'].nunique():,} groups in train")
@@ -95,11 +97,14 @@ class Shape(ABC):
         """What was understood, in a few short lines."""
         sizes = self.sizes(dataset)
         counts = ", ".join(f"{size:,} {name}" for name, size in sizes.items())
+        submission = dataset.describe_submission()
+        if self.has_own_answers(dataset.form, dataset.task):
+            submission = f"Submission: {dataset.form.describe()}."
         return [
             f"{self.counted}: {counts} ({dataset.file_format}; {dataset.language}).",
             *dataset.describe_columns(),
             f"Task: {self.describe_task(dataset)}.",
-            *([dataset.describe_submission()] if "test" in sizes else []),
+            *([submission] if "test" in sizes else []),
         ]
 
     def first_rows(self, dataset: Dataset, count: int) -> pd.DataFrame:
@@ -118,13 +123,19 @@ class Shape(ABC):
         return table
 
     def own_columns(self, reading: Reading) -> Sequence[str]:
-        """The columns that a new row must have, in order, if they are not a pair's two sides."""
+        """The columns that a new row must have, in order, if they are not a pair's two sides.
+
+        A file that lacks one is refused before `new_pairs` sees it.
+        """
         return ()
+
+    def fewest_cells(self, reading: Reading) -> int:
+        """How many of the `own_columns` a tuple must fill. The rest are then empty."""
+        return len(self.own_columns(reading))
 
     def as_frame(self, rows: Sequence[Any], reading: Reading) -> pd.DataFrame:
         """For `Bundle.predict`, tuples of the `own_columns` as a table."""
-        columns = list(self.own_columns(reading))
-        fewest = len(reading.options.question) + 2 if reading.options else len(columns)
+        columns, fewest = list(self.own_columns(reading)), self.fewest_cells(reading)
         for row in rows:
             if not isinstance(row, tuple | list | np.ndarray) or not (
                 fewest <= len(row) <= len(columns)
@@ -149,19 +160,47 @@ class Shape(ABC):
 
     # The answer
 
-    def classes(self, task: Task, reading: Reading) -> tuple[str, ...]:
+    def classes(self, form: SubmissionForm, task: Task, reading: Reading) -> tuple[str, ...]:
         """What `Bundle.classes` holds."""
-        return task.titles if task.has_targets else task.classes
+        is_titled = task.has_targets or self.has_own_answers(form, task)
+        return self.titles(form, task) if is_titled else task.classes
 
     def titles(self, form: SubmissionForm, task: Task) -> tuple[str, ...]:
         """Of the numbers of one answer."""
         return task.titles
+
+    def has_own_answers(self, form: SubmissionForm, task: Task) -> bool:
+        """Whether an answer is other than one pair's prediction. It follows from `titles`."""
+        return self.titles(form, task) != task.titles
 
     def answers(
         self, form: SubmissionForm, task: Task, rows: pd.DataFrame, predictions: Floats
     ) -> Answers:
         """The pairs' predictions as numbers for the user's rows."""
         return Answers(rows, predictions)
+
+    def decide(
+        self,
+        form: SubmissionForm,
+        task: Task,
+        reading: Reading,
+        values: Floats,
+        decide_pairs: Callable[[Floats], Floats],
+    ) -> list[str]:
+        """For `Bundle.decide`, a label for each row of `Answers.values`.
+
+        If the task picks one, it is the best of the `classes`. Where an answer holds the scores of
+        several pairs, it is the classes that pass the threshold, joined by spaces.
+        """
+        classes = strings(self.classes(form, task, reading))
+        if task.picks_one:
+            return list(classes[values.argmax(axis=1)])
+        if not self.has_own_answers(form, task):
+            return task.spell(decide_pairs(values))
+        if not task.has_threshold:
+            raise UserError(f"A bundle of {self.name} has no labels, so its scores are the answer.")
+        passed = decide_pairs(values.reshape(-1, 1)).reshape(values.shape) == 1
+        return [" ".join(classes[own]) for own in passed]
 
     def write_answers(
         self,

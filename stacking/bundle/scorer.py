@@ -136,7 +136,8 @@ class Scorer:
             form, values, header = part.form, self.scores(part.rows), number == 0
             with_labels = self.about.wants_labels or form.needs_decisions
             too_narrow = task.column_per_class and len(form.outputs) == 1
-            if scores and (with_labels or too_narrow or not form.is_plain):
+            is_plain = form.is_plain and not shape.has_own_answers(form, task)
+            if scores and (with_labels or too_narrow or not is_plain):
                 yield part, shape.write_scores(form, task, part.rows, values, header=header)
             else:
                 decisions = self.decisions(values) if with_labels else None

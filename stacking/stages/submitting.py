@@ -77,7 +77,8 @@ def _rehearse(competition: Competition, path: Path) -> bytes | None:
     file = SubmissionFile(path, form)
     if not form.has_lists:
         check_length(path, len(rows))
-        rows = rows[rows["id"].duplicated(keep=False) | (np.arange(len(rows)) < _REHEARSED_ROWS)]
+        tried = rows["id"].duplicated(keep=False) | (np.arange(len(rows)) < _REHEARSED_ROWS)
+        rows = rows[rows["group"].isin(rows["group"][tried]) if "group" in rows else tried]
     predictions = np.full((len(rows), task.width), 1 / task.width)
     decisions = np.zeros(len(rows)) if _with_labels(competition) else None
     top_k = competition.metric.cut
