@@ -4,7 +4,7 @@ import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
@@ -23,9 +23,11 @@ from ..competition.io.typed import as_cell
 from ..competition.new_rows import INPUTS, ROWS_PER_PART, NewRows, Part
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.entity_tables import new_entity_tables
-from ..competition.readers.input_tables import Rows, read_beside
+from ..competition.readers.input_tables import Rows, read_beside, read_source
+from ..competition.readers.records.free_pairs import FreePairs
 from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
+from ..competition.readers.rows import keep_damage
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.cores import limited_to
 from ..competition.runtime.errors import UserError, unknown
@@ -124,30 +126,15 @@ class Bundle:
         file's columns. Keywords name its columns where they differ, as in `left="question"`.
         A record is a dict of its fields, or its id. A dict in place of a pair is a row of a file.
         A question with options is (question, option, option, …), and gets a row of probabilities.
+        A retrieval model gives a pair the score that a search of its corpus would.
         """
-        if self._scorer.finder is not None:
-            raise UserError(
-                "This bundle finds its own candidates, and scores a pair only among them. Use "
-                "bundle.index().search_all(queries), or predict_file for a submission."
-            )
-        self._complete(self._scorer)
-        if not isinstance(pairs, pd.DataFrame | str | Path):
-            pairs = list(pairs)
-            if pairs and all(isinstance(pair, Mapping) for pair in pairs):
-                pairs = pd.DataFrame(pairs, dtype=object)
-            elif self._columns:
-                pairs = self._shape.as_frame(pairs, self._scorer.about.reading)
-        if isinstance(pairs, pd.DataFrame):
-            parts = self._new_rows(data).of_frame(pairs) if len(pairs) else ()
-            frames: Iterable[pd.DataFrame] = (part.rows for part in parts)
-        elif data:
-            raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
-        else:
-            frames = self._rows_of(pairs)
-        form, task = self._scorer.about.form, self._task
+        if isinstance(pairs, str | Path):
+            raise UserError("predict takes pairs or a DataFrame. For a file, use predict_file.")
+        scorer, form, task = self._ready, self._scorer.about.form, self._task
+        scores_of = scorer.scores if scorer.finder is None else self._reranker.scores_of
         answers: list[Floats] = [np.zeros((0, len(self._shape.titles(form, task))))]
-        for rows in map(self._warn_if_alone, frames):
-            answers.append(self._shape.answers(form, task, rows, self._scorer.scores(rows)).values)
+        for rows in map(self._warn_if_alone, self._frames(pairs, data)):
+            answers.append(self._shape.answers(form, task, rows, scores_of(rows)).values)
         scores = np.concatenate(answers)
         return scores if scores.shape[1] > 1 else scores[:, 0]
 
@@ -167,12 +154,14 @@ class Bundle:
         about, tables = self._scorer.about, {}
         if not about.with_data:
             encoding = encoding or about.reading.settings.get("encoding")
-        if about.one_table and right is None and self._scorer.lacking_tables:
+        one_table = isinstance(self._shape, WholeTablesShape) and len(self._shape.sides) == 1
+        if right is None and (one_table or (about.one_table and self._scorer.lacking_tables)):
             right = left
         for side, given in zip(SIDES, (left, right), strict=True):
             if given is None:
                 continue
-            if (layout := about.reading.records) is None or side not in about.table_sides:
+            layout = about.reading.records
+            if layout is None or not (side in about.table_sides or self.resolves_tables):
                 raise UserError(f"This model was trained without a {side} table. Leave that out.")
             table = read_beside(given, f"The {side} table", encoding)
             tables[side] = make_lookup(table, layout, side)
@@ -211,7 +200,7 @@ class Bundle:
             return self.resolve_file(file, None, out, **data)
         file, named, rows = Path(file), Path(out), self._new_rows(data)
         out = output_file(named, self._folder, [file, *rows.data.texts, *self._inputs])
-        self._scorer = self._complete(self._scorer)
+        self._scorer = self._ready
         given = self._scorer.about.reading.settings.items()
         if kept := [f"{key} = {v}" for key, v in given if key in FILE_FORMAT and key not in data]:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
@@ -308,6 +297,42 @@ class Bundle:
             scorer = scorer.with_tables({"right": table})
         return Index(self._complete(scorer), table, positive, stored)
 
+    @cached_property
+    def _ready(self) -> Scorer:
+        return self._complete(self._scorer)
+
+    @cached_property
+    def _reranker(self) -> Reranker:
+        return Reranker(self._ready, self._ready.tables["right"], self._ready.index)
+
+    @cached_property
+    def _free_pairs(self) -> FreePairs:
+        return FreePairs(self._scorer.about.reading, self._scorer.tables)
+
+    def _frames(self, pairs: Iterable[Any] | Rows, data: dict[str, Any]) -> Iterable[pd.DataFrame]:
+        """The rows of whatever `predict` takes, or of a file, in parts."""
+        if not isinstance(pairs, Rows):
+            pairs = list(pairs)
+            if pairs and all(isinstance(pair, Mapping) for pair in pairs):
+                pairs = pd.DataFrame(pairs, dtype=object)
+            elif self._columns:
+                pairs = self._shape.as_frame(pairs, self._scorer.about.reading)
+            elif data:
+                raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
+            else:
+                return self._rows_of(pairs)
+        if isinstance(pairs, pd.DataFrame) and not len(pairs):
+            return ()
+        rows = self._new_rows(data)
+        if self._shape.source:
+            table = keep_damage(read_source(pairs, "The DataFrame", rows.data, records=True))
+            whole = self._free_pairs.of_table(table, data.get("left"), data.get("right"))
+            return (whole[at : at + ROWS_PER_PART] for at in range(0, len(whole), ROWS_PER_PART))
+        parts = (
+            rows.of_frame(pairs) if isinstance(pairs, pd.DataFrame) else rows.of_file(Path(pairs))
+        )
+        return (part.rows for part in parts)
+
     def _complete(self, scorer: Scorer) -> Scorer:
         """With all that it needs of the user's data, without which it would score worse."""
         about, finder, tables = scorer.about, scorer.finder, scorer.tables
@@ -344,7 +369,7 @@ class Bundle:
         """For a file of queries. Their `total` counts candidates as if each query had all."""
         scorer, form = self._scorer, self._scorer.about.form
         queries = later_queries(file, data, scorer.about.reading, scorer.tables)
-        reranker = Reranker(scorer, scorer.tables["right"], scorer.index)
+        reranker = self._reranker
         count = reranker.finder.count
         parts = (
             reranker.rows(some, found, form)
@@ -390,13 +415,13 @@ class Bundle:
 
     def _rows_of(self, pairs: Iterable[Sequence[str]]) -> Iterator[pd.DataFrame]:
         about = self._scorer.about
-        if isinstance(pairs, str | Path):
-            raise UserError("predict takes pairs or a DataFrame. For a file, use predict_file.")
         self._check_bare_texts()
         texts, scorer = [_sides_of(pair, about.layout.body) for pair in pairs], self._scorer
         together = "group" in about.reading.columns or scorer.ensemble.is_collective
         step = max(len(texts), 1) if together else ROWS_PER_PART
         parts = (texts[at : at + step] for at in range(0, len(texts), step))
+        if self._shape.source:
+            return map(self._free_pairs.of_list, parts)
         if about.reading.records:
             return (scorer.rows_of_records(part, scorer.tables) for part in parts)
         if any(isinstance(side, Mapping) for pair in texts for side in pair):

@@ -31,7 +31,7 @@ class SparseIndex:
         """`budget` is how many documents a query's terms may lead to."""
         self.documents, self._by_term = documents, _as_matrix(documents.T)
         self._budget = budget or _POSTINGS
-        self._postings = np.diff(self._by_term.indptr)
+        self.postings = np.diff(self._by_term.indptr)
 
     def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
         """A query's result does not depend on the other queries."""
@@ -56,7 +56,7 @@ class SparseIndex:
         return best_of(asking, found.indices, scores, queries.shape[0], count)
 
     def _rarest_terms(self, queries: Sparse) -> Sparse:
-        asking, postings = owners(queries.indptr), self._postings[queries.indices]
+        asking, postings = owners(queries.indptr), self.postings[queries.indices]
         order = np.lexsort((postings, asking))
         spent = np.cumsum(postings[order], dtype=np.int64) - postings[order]
         kept = np.zeros(queries.nnz, bool)
@@ -64,6 +64,17 @@ class SparseIndex:
         fewer = with_values(queries, queries.data * kept).copy()
         fewer.eliminate_zeros()
         return fewer
+
+
+def merged(first: Nearest, second: Nearest, start: int) -> Nearest:
+    """As many as `first` holds. The documents of `second` are numbered from `start`."""
+    later = np.where(second.documents >= 0, second.documents + start, -1)
+    documents, scores = (
+        np.hstack([first.documents, later]),
+        np.hstack([first.scores, second.scores]),
+    )
+    queries, at = np.nonzero(documents >= 0)
+    return best_of(queries, documents[queries, at], scores[queries, at], *first.documents.shape)
 
 
 def _as_matrix(array: Sparse) -> Sparse:

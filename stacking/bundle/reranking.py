@@ -1,9 +1,10 @@
 """A bundle at work on a corpus: its sources find candidates, and its model scores them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,13 @@ import pandas as pd
 from ...competition.dataset.dataset import ENGLISH
 from ...competition.dataset.form import SubmissionForm
 from ...competition.dataset.records import Lookup
-from ...competition.dataset.retrieval import Candidates, Queries, candidate_rows
+from ...competition.dataset.retrieval import Candidates, Matches, Queries, candidate_rows
 from ...competition.dataset.rows import build_rows
+from ...competition.dataset.schema import CONTEXT, Schema
 from ...competition.inference.language import name_language
 from ...competition.io.cells import spread
-from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.arrays import Floats, Ints, Strings
+from ...competition.runtime.progress import muted
 from ..candidates.corpus_index import CorpusIndex
 from ..candidates.finder import Finder
 from ..candidates.pool import Searcher
@@ -23,6 +26,16 @@ from ..candidates.strangers import familiarity
 from .scorer import Scorer
 
 PAIRS_AT_ONCE = 10_000
+
+
+class Placed(NamedTuple):
+    """Given pairs, with the rows that the model compares them with."""
+
+    rows: pd.DataFrame
+    own: Ints
+    """For each pair, its row."""
+    factors: Floats
+    """For each pair, what its score is multiplied by."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class Reranker:
         if self.stored is None:
             index = CorpusIndex.of(texts, finder.sources, english=finder.english, embedder=embedder)
         else:
-            index = CorpusIndex.load(self.stored, len(texts), embedder)
+            index = CorpusIndex.load(self.stored, texts, embedder)
         return finder.in_corpus(index, texts)
 
     def as_queries(self, documents: Ints) -> Queries:
@@ -81,6 +94,46 @@ class Reranker:
             first = pd.concat(tables).drop_duplicates(["query", "document"])
             yield first.groupby("query").head(count)
 
+    def scores_of(self, pairs: pd.DataFrame) -> Floats:
+        """What a search would give each pair, whatever the other pairs are."""
+        scorer, parts = self.scorer, []
+        step = 1 if scorer.ensemble.is_collective else max(PAIRS_AT_ONCE // self.finder.count, 1)
+        for start in range(0, len(pairs), step):
+            placed = self.placed(pairs.iloc[start : start + step], alone=not scorer.compares_rows)
+            with muted():  # that the tables lack these records is no surprise here
+                parts.append(scorer.scores(placed.rows)[placed.own] * placed.factors[:, None])
+        return np.concatenate(parts)
+
+    def placed(
+        self, pairs: pd.DataFrame, *, alone: bool, replacing: Strings | None = None
+    ) -> Placed:
+        """Each pair among its query's candidates, or `alone` with what the sources make of it.
+
+        A right text that the corpus lacks counts as if it alone were added. `replacing` holds for
+        each pair a text that its query must not find.
+        """
+        cells = {name: pairs[name].to_numpy(object) for name in self._record_columns}
+        asked, texts = pd.factorize(cells["left"])
+        found, wanted = self._find_with(texts, asked, cells["right"], replacing)
+        factors = familiarity(self.finder.learnt, found).to_numpy()
+        is_own = found.documents == wanted[found.queries]
+        kept, own = np.flatnonzero(is_own), np.arange(len(pairs))
+        if not alone:  # pairs with the same list of candidates share it
+            lists = np.split(found.documents, np.flatnonzero(np.diff(found.queries)) + 1)
+            keys = [(query, one.tobytes()) for query, one in zip(asked, lists, strict=True)]
+            firsts: dict[tuple[int, bytes], int] = {}
+            first = np.array([*map(firsts.setdefault, keys, own.tolist())])
+            place = kept - np.searchsorted(found.queries, own)
+            kept = np.flatnonzero(first[found.queries] == found.queries)
+            own = np.searchsorted(found.queries[kept], first) + place
+        asking, others = found.queries[kept], np.flatnonzero(~is_own[kept])
+        columns: dict[str, np.ndarray] = {name: column[asking] for name, column in cells.items()}
+        for name, column in self.corpus.cells.items():
+            columns[name][others] = column[found.documents[kept[others]]]
+        signals = {CONTEXT + name: column[kept] for name, column in found.signals.items()}
+        columns |= signals | {"group": asking.astype(str).astype(object)}
+        return Placed(build_rows(Schema.with_columns(columns, signals), columns), own, factors)
+
     def table(self, rows: Ints, found: Candidates) -> pd.DataFrame:
         """`rows` are the queries' places. A candidate that is not `related` only fills a list."""
         related = np.any([found.signals[name] > 0 for name in self.searcher.index.sources], axis=0)
@@ -113,6 +166,40 @@ class Reranker:
     def _find(self, queries: Queries, count: int) -> Candidates:
         texts, threads = queries.table.texts.tolist(), self.scorer.threads
         return self.finder.find(self.searcher, texts, queries.itself, count, threads)
+
+    def _find_with(
+        self, queries: Strings, asked: Ints, texts: Strings, replacing: Strings | None
+    ) -> tuple[Candidates, Ints]:
+        """A list for each of the queries `asked` that holds its text, and that text's document."""
+        (first, last), finder, searcher = self._places, self.finder, self.searcher
+        about, hidden = self.scorer.about.reading.queries, None
+        wanted, itself = (
+            np.array([own.get(t, -1) for t in given])
+            for own, given in ((last, texts), (first, queries[asked]))
+        )
+        if not (about and about.one_table):
+            itself[:] = -1
+        if replacing is not None:
+            gone = np.array([last.get(text, -1) for text in replacing])
+            rows = np.flatnonzero((gone >= 0) & (gone != wanted))
+            hidden = Matches(rows, gone[rows], np.ones(len(rows)))
+        hosts = np.flatnonzero((wanted < 0) | (wanted == itself))
+        wanted[hosts] = searcher.index.size + np.arange(len(hosts))
+        encoded = {name: own[asked] for name, own in searcher.index.encode(list(queries)).items()}
+        searcher = replace(searcher, index=searcher.index.with_guests(list(texts[hosts]), hosts))
+        found = searcher.propose(encoded, itself, finder.count, self.scorer.threads, hidden, wanted)
+        return found.best(finder.weights, finder.count, wanted), wanted
+
+    @cached_property
+    def _places(self) -> tuple[Mapping[str, int], Mapping[str, int]]:
+        """By text, its first and its last document."""
+        places = [*zip(self.corpus.texts.tolist(), range(len(self.corpus.ids)), strict=True)]
+        return dict(places[::-1]), dict(places)
+
+    @property
+    def _record_columns(self) -> list[str]:
+        layout = self.scorer.about.reading.records
+        return ["left", "right", *(layout.columns if layout else ())]
 
     def _group_sizes(self, count: int) -> list[int]:
         """A model that compares candidates always meets its usual number of them first.

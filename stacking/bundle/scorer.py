@@ -71,6 +71,14 @@ class Scorer:
         return self.ensemble.test_decoder.calibrate(self.about.task, self.blended(rows))
 
     @property
+    def compares_rows(self) -> bool:
+        """Whether a row's score may depend on the other rows of its group."""
+        ensemble, families = self.ensemble, (family for family, _ in self.families.values())
+        if ensemble.stackers or ensemble.lone or ensemble.is_collective:
+            return True
+        return self.about.task.picks_one or any(family.within_groups for family in families)
+
+    @property
     def lacking_tables(self) -> list[Side]:
         return [side for side in self.about.table_sides if side not in self.tables]
 

@@ -1,17 +1,18 @@
 """A corpus as its sources know it, which can be saved and mapped back into memory."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ...competition.runtime.arrays import Floats
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.files import write_arrays
 from ...competition.runtime.mapped import map_arrays
 from ...competition.runtime.progress import progress
 from .embedding import Embedder
-from .sources import Bm25, Characters, Encoding, SentenceVectors, Source
+from .later_documents import WithGuests
+from .sources import Bm25, Characters, Encoding, SentenceVectors, Source, SparseSource
 
 DOCUMENTS_PER_PART = 2048
 
@@ -20,6 +21,7 @@ DOCUMENTS_PER_PART = 2048
 class CorpusIndex:
     sources: Mapping[str, Source]
     size: int
+    embedder: Embedder | None = None
 
     @classmethod
     def of(
@@ -40,10 +42,29 @@ class CorpusIndex:
         if "vectors" in names and embedder is not None:
             vectors = _embedded(texts, embedder) if vectors is None else vectors
             sources["vectors"] = SentenceVectors({"vectors": vectors}, embedder.queries)
-        return cls(sources, len(texts))
+        return cls(sources, len(texts), embedder)
 
     def encode(self, queries: Sequence[str]) -> dict[str, Encoding]:
         return {name: source.encode(queries) for name, source in self.sources.items()}
+
+    def encode_documents(self, texts: Sequence[str]) -> dict[str, Encoding]:
+        """By the statistics of the corpus."""
+        encoded = {
+            n: s.weighted(texts) for n, s in self.sources.items() if isinstance(s, SparseSource)
+        }
+        if "vectors" in self.sources and self.embedder is not None:
+            encoded["vectors"] = self.embedder.documents(texts)
+        return encoded
+
+    def with_guests(self, texts: Sequence[str], hosts: Ints) -> "CorpusIndex":
+        """With further documents, each of which only the query in `hosts` can find."""
+        if not len(hosts):
+            return self
+        sources = {
+            name: WithGuests(self.sources[name], self.size, own, hosts)
+            for name, own in self.encode_documents(texts).items()
+        }
+        return replace(self, sources=sources)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -51,15 +72,16 @@ class CorpusIndex:
             write_arrays(folder / f"{name}.safetensors", source.arrays)
 
     @classmethod
-    def load(cls, folder: Path, size: int, embedder: Embedder | None) -> "CorpusIndex":
+    def load(cls, folder: Path, texts: Sequence[str], embedder: Embedder | None) -> "CorpusIndex":
         arrays = {path.stem: map_arrays(path) for path in sorted(folder.glob("*.safetensors"))}
-        kinds = {"bm25": Bm25, "characters": Characters}
-        sources: dict[str, Source] = {
-            n: kind(arrays[n]) for n, kind in kinds.items() if n in arrays
-        }
+        sources: dict[str, Source] = {}
+        if "bm25" in arrays:
+            sources["bm25"] = Bm25.stored(arrays["bm25"], texts)
+        if "characters" in arrays:
+            sources["characters"] = Characters(arrays["characters"])
         if "vectors" in arrays and embedder is not None:
             sources["vectors"] = SentenceVectors(arrays["vectors"], embedder.queries)
-        return cls(sources, size)
+        return cls(sources, len(texts), embedder)
 
 
 def _embedded(texts: Sequence[str], embedder: Embedder) -> Floats:

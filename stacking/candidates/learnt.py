@@ -52,9 +52,13 @@ class Neighbours:
         known = {view: encodings[view][queries] for view in VIEWS if view in encodings}
         return cls(known, Matches(places, matches.documents, matches.grades), size)
 
+    def times_matched(self, documents: Ints) -> Ints:
+        return np.asarray(self._times[documents.clip(max=self.size)])
+
     @cached_property
-    def times_matched(self) -> Ints:
-        return np.bincount(self.matches.documents, minlength=self.size)
+    def _times(self) -> Ints:
+        """The last stands for the documents beyond the corpus."""
+        return np.bincount(self.matches.documents, minlength=self.size + 1)
 
     def votes(self, queries: Mapping[str, Encoding], threads: int) -> dict[str, pd.DataFrame]:
         """By view, for a query and a document: the similarity of the nearest training query that

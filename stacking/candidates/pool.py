@@ -34,8 +34,9 @@ class Searcher:
         count: int,
         threads: int,
         hidden: Matches | None = None,
+        wanted: Ints | None = None,
     ) -> "Proposals":
-        """At least `count` for each query, if the corpus has them.
+        """At least `count` for each query, if the corpus has them, and its `wanted` document.
 
         The search goes as if the corpus lacked the query `itself`, and its `hidden` documents.
         """
@@ -70,6 +71,8 @@ class Searcher:
         codes = np.unique(np.concatenate([own[own >= 0] for own in places.values()]))
         padding = self._padding(codes, len(itself), count, spare)
         codes = np.union1d(codes, np.setdiff1d(padding, barred))
+        if wanted is not None:
+            codes = np.union1d(codes, _codes(wanted[:, None]))
         asking, documents = np.divmod(codes, 1 << 32)
         signals: dict[str, Floats] = {}
         for name, source in sources.items():
@@ -85,7 +88,7 @@ class Searcher:
                 for what in ("best", "share")
             }
         if self.neighbours:
-            times = self.neighbours.times_matched[documents]
+            times = self.neighbours.times_matched(documents)
             signals |= {
                 "neighbours_matched": 1.0 * (times > 0),
                 "neighbours_times": np.log1p(times),
@@ -147,11 +150,20 @@ class Proposals:
         order = np.lexsort((self.documents, -scores, self.queries))
         return np.asarray(np.argsort(order) - np.searchsorted(self.queries, self.queries))
 
-    def best(self, weights: Mapping[str, float], count: int) -> Candidates:
-        """Each query's `count` best by the fusion, the best first."""
+    def best(
+        self, weights: Mapping[str, float], count: int, wanted: Ints | None = None
+    ) -> Candidates:
+        """Each query's `count` best by the fusion, the best first.
+
+        A `wanted` document that is not among them takes the place of the last.
+        """
         fused = self.fused(weights)
         places = self.places(fused)
-        rows = np.flatnonzero(places < count)
+        order = places
+        if wanted is not None:
+            is_wanted = self.documents == wanted[self.queries]
+            order = self.places(np.where(is_wanted, np.inf, fused))
+        rows = np.flatnonzero(order < count)
         rows = rows[np.lexsort((places[rows], self.queries[rows]))]
         kept, fused = self.take(rows), fused[rows]
         gaps = fused - fused[np.searchsorted(kept.queries, kept.queries)]

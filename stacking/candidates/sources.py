@@ -2,6 +2,7 @@
 
 import logging
 import os
+import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.packed import pack, unpack
-from ...features.primitives.counting import Sparse
+from ...features.primitives.counting import Sparse, spread, with_values
 from ...features.primitives.nearest import Nearest, SparseIndex
 from ...features.primitives.terms import count_grams, dots, fit_weights, unit_vectors, words
 
@@ -28,6 +29,9 @@ _EXACT_UP_TO = 50_000
 """Beyond so many vectors, only the clusters nearest to a query are searched."""
 _PROBES = 48
 _PAIRS_AT_ONCE = 50_000
+_K1, _B = 1.5, 0.75
+_NEW_TERMS = 2**20
+"""BM25's columns for the terms that the corpus lacks, which only later documents have."""
 
 
 class Source(ABC):
@@ -48,17 +52,29 @@ class Source(ABC):
 
 class SparseSource(Source):
     @cached_property
-    def index(self) -> SparseIndex:
+    def documents(self) -> Sparse:
         from scipy.sparse import csr_array
 
         parts = tuple(self.arrays[name] for name in ("data", "indices", "indptr"))
-        return SparseIndex(csr_array(parts, tuple(self.arrays["shape"].tolist())))
+        return csr_array(parts, (int(self.arrays["shape"][0]), self.width))
+
+    @cached_property
+    def index(self) -> SparseIndex:
+        return SparseIndex(self.documents)
+
+    @property
+    def width(self) -> int:
+        return int(self.arrays["shape"][1])
+
+    def weighted(self, texts: Sequence[str]) -> Sparse:
+        """Further documents, by the statistics of the corpus."""
+        return self.encode(texts)
 
     def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
         return self.index.search(queries, count, threads)
 
     def scores(self, queries: Encoding, asking: Ints, documents: Ints) -> Floats:
-        return dots(queries, asking, self.index.documents, documents)
+        return dots(queries, asking, self.documents, documents)
 
 
 class Bm25(SparseSource):
@@ -74,21 +90,45 @@ class Bm25(SparseSource):
         numbers.default_factory = numbers.__len__
         terms = _terms_of(english)
         documents = [[numbers[term] for term in terms(text) or [""]] for text in texts]
-        model = bm25s.BM25()
+        model = bm25s.BM25(k1=_K1, b=_B)
         model.index((documents, dict(numbers)), create_empty_token=False, show_progress=False)
         parts = tuple(model.scores[name] for name in ("data", "indices", "indptr"))
         arrays = _parts(csc_array(parts, (len(texts), len(numbers))).tocsr())
         arrays["terms.bytes"], arrays["terms.offsets"] = pack(list(numbers))
+        arrays["length"] = np.array([np.mean([*map(len, documents)])], np.float32)
         return cls(arrays | {"english": np.array([english], np.uint8)})
+
+    @classmethod
+    def stored(cls, arrays: Arrays, texts: Sequence[str]) -> "Bm25":
+        """If the `arrays` do not say how long the texts are, a sample tells."""
+        if "length" in arrays:
+            return cls(arrays)
+        terms, sample = _terms_of(bool(arrays["english"][0])), texts[:: len(texts) // 2000 + 1]
+        length = np.mean([len(terms(text)) or 1 for text in sample])
+        return cls({**arrays, "length": np.array([length], np.float32)})
+
+    @property
+    def width(self) -> int:
+        return super().width + _NEW_TERMS
 
     def encode(self, queries: Sequence[str]) -> Encoding:
         from scipy.sparse import csr_array
 
         lists = list(map(_terms_of(bool(self.arrays["english"][0])), queries))
-        columns = self._terms.get_indexer(pd.Index([t for own in lists for t in own], dtype=object))
-        rows, known = np.repeat(np.arange(len(lists)), [*map(len, lists)]), columns >= 0
-        places = rows[known], columns[known]
-        return csr_array((np.ones(known.sum(), np.float32), places), (len(lists), len(self._terms)))
+        terms = pd.Index([term for own in lists for term in own], dtype=object)
+        columns = self._terms.get_indexer(terms)
+        new = [zlib.crc32(term.encode()) % _NEW_TERMS for term in terms[columns < 0]]
+        columns[columns < 0] = len(self._terms) + np.array(new, np.int64)
+        places = np.repeat(np.arange(len(lists)), [*map(len, lists)]), columns
+        return csr_array((np.ones(len(terms), np.float32), places), (len(lists), self.width))
+
+    def weighted(self, texts: Sequence[str]) -> Sparse:
+        counts, size = self.encode(texts), self.documents.shape[0]
+        having = self.index.postings[counts.indices].clip(min=1)
+        lengths = spread(counts, counts.sum(axis=1)) / self.arrays["length"][0]
+        shares = counts.data / (counts.data + _K1 * (1 - _B + _B * lengths))
+        weights = np.log1p((size - having + 0.5) / (having + 0.5)) * shares
+        return with_values(counts, weights.astype(np.float32))
 
     @cached_property
     def _terms(self) -> Any:
@@ -153,6 +193,13 @@ class SentenceVectors(Source):
         index.train(self.vectors)
         index.add(self.vectors)
         return index
+
+
+def holding(documents: Encoding) -> Source:
+    """A source that can search these encoded documents, but encodes nothing."""
+    if isinstance(documents, np.ndarray):
+        return SentenceVectors({"vectors": documents}, np.asarray)
+    return Characters(_parts(documents))
 
 
 def _terms_of(english: bool) -> Callable[[str], list[str]]:

@@ -52,7 +52,7 @@ def test_linking_from_tables_to_a_bundle(pairstack):
     assert Path("first.csv").read_bytes() == Path("second.csv").read_bytes()
     best = pd.read_csv("first.csv").set_index("query")["id"]
     assert all(best[query] == own[0] for query, own in found.items() if own)
-    with pytest.raises(UserError, match="finds its own candidates"):
+    with pytest.raises(UserError, match="--right-table"):
         load("bundle").predict([("a", "b")])
     next(Path("index/index").iterdir()).write_bytes(b"")
     assert "damaged" in pairstack("search bundle index lamp", 2)

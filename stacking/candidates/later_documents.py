@@ -1,0 +1,46 @@
+"""Sources with documents that came after the corpus was indexed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...competition.runtime.arrays import Floats, Ints
+from ...features.primitives.nearest import Nearest, merged
+from .sources import Encoding, Source, holding
+
+
+class WithLater(Source):
+    """The `later` documents are numbered on from the `size` of the corpus."""
+
+    def __init__(self, source: Source, size: int, later: Encoding) -> None:
+        super().__init__(source.arrays)
+        self.source, self.size, self.later = source, size, holding(later)
+
+    def encode(self, queries: Sequence[str]) -> Encoding:
+        return self.source.encode(queries)
+
+    def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
+        found = (own.search(queries, count, threads) for own in (self.source, self.later))
+        return merged(next(found), next(found), self.size)
+
+    def scores(self, queries: Encoding, asking: Ints, documents: Ints) -> Floats:
+        scores, old = np.empty(len(asking)), documents < self.size
+        scores[old] = self.source.scores(queries, asking[old], documents[old])
+        scores[~old] = self.later.scores(queries, asking[~old], documents[~old] - self.size)
+        return scores
+
+
+class WithGuests(WithLater):
+    """Each later document exists for one query only, which `hosts` names."""
+
+    def __init__(self, source: Source, size: int, later: Encoding, hosts: Ints) -> None:
+        super().__init__(source, size, later)
+        self._hosts = hosts
+
+    def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
+        own = Nearest(np.full((queries.shape[0], 1), -1), np.zeros((queries.shape[0], 1)))
+        guests = np.arange(len(self._hosts))
+        scores = self.later.scores(queries, self._hosts, guests)
+        own.documents[self._hosts, 0] = np.where(scores != 0, guests, -1)
+        own.scores[self._hosts, 0] = scores
+        return merged(self.source.search(queries, count, threads), own, self.size)
