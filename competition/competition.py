@@ -8,6 +8,7 @@ import pandas as pd
 
 from .checks.placeholder import has_placeholder_test
 from .dataset.dataset import Dataset
+from .dataset.schema import shares_of_rows
 from .dataset.splits import Split
 from .folds import schemes as folding
 from .folds.overlap import TextGraph, key_of_version, repeats_group
@@ -201,12 +202,14 @@ class Competition(Setup):
         groups = pd.factorize(rows["group"])[0] if self.schema.grouped else None
         targets = self.task.encode(rows["label"].tolist())
         if "missed" not in rows:
-            return Truth(self.task, targets, groups)
+            on_a_scale = self.metric.wants_labels and not self.task.has_classes
+            truth = Truth(self.task, targets, groups)
+            return truth if on_a_scale else truth.with_shares(shares_of_rows(rows))
         grades, missed = rows["grade"].to_numpy(float), rows["missed"].to_numpy(object)
-        truth = Judgments(self.task, targets, groups, grades=grades, missed=missed)
+        judged = Judgments(self.task, targets, groups, grades=grades, missed=missed)
         if "count" not in rows:
-            return truth
-        return WeightedJudgments(**vars(truth), weights=rows["count"].to_numpy(float))
+            return judged
+        return WeightedJudgments(**vars(judged), weights=rows["count"].to_numpy(float))
 
 
 def _scored(rows: pd.DataFrame) -> Bools:

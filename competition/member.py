@@ -6,9 +6,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
+import numpy as np
+
 from .dataset.pairs import Level, Pairs
 from .runtime.arrays import Floats, Ints
+from .scoring.metrics.metric import SoftTruth, Truth
 from .scoring.tasks.task import Task
+
+_MOST_COPIES = 8
+"""Of a row with soft labels. With more classes, so many are drawn."""
 
 
 @dataclass(frozen=True)
@@ -95,12 +101,40 @@ class Examples:
     inputs: Inputs
     targets: Floats
     weights: Floats
+    shares: Floats | None = None
+    """Soft labels, shaped as predictions are. Each target is then a class drawn by its row's
+    shares, so that a member which reads only the targets learns them too, with more noise."""
+
+    @classmethod
+    def of(cls, inputs: Inputs, truth: Truth, weights: Floats) -> "Examples":
+        if not isinstance(truth, SoftTruth):
+            return cls(inputs, truth.targets, weights)
+        drawn = _draw(truth.task.probabilities(truth.shares), 1).argmax(axis=1)
+        return cls(inputs, drawn.astype(np.float64), weights, truth.shares)
 
     def __len__(self) -> int:
         return len(self.targets)
 
     def take(self, rows: Ints) -> "Examples":
-        return Examples(self.inputs.take(rows), self.targets[rows], self.weights[rows])
+        shares = None if self.shares is None else self.shares[rows]
+        return Examples(self.inputs.take(rows), self.targets[rows], self.weights[rows], shares)
+
+    def per_class(self, task: Task) -> "Examples":
+        """Hard labels with the same log loss: a row for each class, weighted by its share."""
+        if self.shares is None:
+            return self
+        shares = task.probabilities(self.shares)
+        shares = _draw(shares, _MOST_COPIES) if shares.shape[1] > _MOST_COPIES else shares
+        rows, classes = np.nonzero(shares)
+        weights = self.weights[rows] * shares[rows, classes]
+        return Examples(self.inputs.take(rows), classes.astype(np.float64), weights)
+
+
+def _draw(shares: Floats, count: int) -> Floats:
+    """The shares of `count` evenly spaced draws from each row, which are right on average."""
+    steps = shares.cumsum(axis=1)
+    luck = np.random.default_rng(0).random((len(shares), 1))
+    return np.asarray(np.diff(np.floor(count * steps / steps[:, -1:] + luck), prepend=0) / count)
 
 
 @dataclass(frozen=True)

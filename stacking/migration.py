@@ -12,7 +12,10 @@ from ..competition.settings.sections import Settings
 from ..competition.work.folder import FORMAT, WorkFolder
 from .selection.default_preset import PIN, Pin, stored_pin
 
-_DATA = {1: {"typed": False, "twins": False}, 2: {"typed": False}}
+_DATA = {
+    1: {"typed": False, "soft_labels": False, "twins": False},
+    2: {"typed": False, "soft_labels": False},
+}
 """By a work folder's format, how it read the files."""
 _PIN = {"frozen_in_best": False, "wide": False, "revised": False}
 """What a folder's preset was before each of these choices came to be noted."""

@@ -28,6 +28,7 @@ class Dataset:
     | `id` | str | always; unique within a split |
     | `left`, `right` | str | always; never missing, but may be empty |
     | `label` | str | train and valid, never test; spelled as in `task.classes` |
+    | `the share of CLASS` | float64 | soft labels, of which `label` is the likeliest class |
     | `body`, `left_chars`, `right_chars` | str | the last two hold anonymised character ids |
     | `group`, `author`, `asker` | str | a group's name is unique within a split; "" is nobody |
     | `position` | float64 | a real place in the group, NaN where unknown |

@@ -6,6 +6,8 @@ from typing import Literal, cast
 
 import pandas as pd
 
+from ..runtime.arrays import Floats
+
 FieldKind = Literal["text", "name", "code", "number", "date", "phone", "email", "category"]
 Side = Literal["left", "right"]
 SIDES: tuple[Side, ...] = ("left", "right")
@@ -13,11 +15,23 @@ SIDES: tuple[Side, ...] = ("left", "right")
 CONTEXT = "extra:"
 """The prefix of a context column in a table of rows."""
 
+SHARE = "the share of "
+"""With soft labels, the prefix of each class's column."""
+
 TEXT_COLUMNS: dict[Side, tuple[str, ...]] = {"left": ("left", "body"), "right": ("right",)}
 """The columns that a side's fields may have, in reading order. Their names are in stored keys."""
 
 METADATA = ("group", "position", "author", "asker")
 """The user's columns that place a row among others."""
+
+
+def share_columns(columns: Iterable[str]) -> dict[str, str]:
+    """By class, the columns of soft labels."""
+    return {name.removeprefix(SHARE): name for name in columns if name.startswith(SHARE)}
+
+
+def shares_of_rows(rows: pd.DataFrame) -> dict[str, Floats]:
+    return {name: rows[own].to_numpy(float) for name, own in share_columns(rows.columns).items()}
 
 
 def record_column(side: Side, kind: FieldKind, name: str) -> str:

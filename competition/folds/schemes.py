@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.retrieval import Retrieval
-from ..dataset.schema import SIDES, Schema
+from ..dataset.schema import SIDES, Schema, share_columns
 from ..runtime.arrays import Bools, Floats, Ints
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -136,7 +136,7 @@ def make_folds(
         log.warning("Cross-validation may be too hopeful: %s, and %s.", reason, problem)
         folds = _assign("stratified", problem, rows, pair, strata, count, seed, key)
     for fold in range(folds.count):
-        if len(np.unique(targets[folds.training(fold)])) < 2:
+        if len(np.unique(targets[folds.training(fold)])) < 2 and not share_columns(rows.columns):
             raise UserError(
                 f"Without fold {fold + 1}, the training rows have a single label. "
                 "Add rows of the rarer labels, or choose other --folds."

@@ -41,7 +41,7 @@ def warn_of_words(cells: Iterable[str], column: str, spelling: Spelling) -> None
 
 
 def check_valid_labels(table: Table, valid: pd.DataFrame, train: pd.DataFrame, task: Task) -> None:
-    known = train["label"].unique().tolist()
+    known = [*dict.fromkeys([*train["label"].unique(), *task.classes])]
     is_one_against_rest = task.has_threshold and len(known) > 2
     if not task.classes or is_one_against_rest or table.convention:
         return

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.dataset import Dataset
-from ..dataset.schema import CONTEXT, SIDES
+from ..dataset.schema import CONTEXT, SIDES, share_columns, shares_of_rows
 from ..inference.guesses import guess_metric, is_symmetric
 from ..inference.label_checks import check_valid_labels, warn_of_words
 from ..inference.labels import Spelling
@@ -30,6 +30,7 @@ from ..text.respelling import respell
 from .input_tables import Tables
 from .reshaping import Reshaped
 from .rows import column_of, make_rows, with_labels, with_notations
+from .soft_labels import are_probabilities, shared_classes, with_binary_shares
 from .typed_columns import notation_of, plain_numbers
 
 
@@ -43,9 +44,12 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
     roles = with_notations(roles, first, numeric)
     test_roles = roles if test is None else with_own_id(roles, test, data, tables.reading.outline)
 
-    splits = tables.splits | _labelled(tables, roles.columns["label"], data, bool(shape.targets))
+    label = roles.columns["label"]
+    splits = tables.splits | _labelled(tables, label, data, bool(shape.targets), metric)
     rows = _rows(splits, roles, test_roles, numeric, data.scored)
-    train = rows["train"]
+    train, notes = rows["train"], shape.notes
+    if share_columns(train.columns) and not share_columns(first.columns):
+        notes += ("Labels: the chances of the class 1, which are learnt as they are.",)
     if shape.task is not None:
         task = shape.task
     elif shape.targets:
@@ -67,6 +71,9 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
         rows["test"] = rows["test"].assign(**plan.columns)
 
     guess = shape.metric or guess_metric(task, train, roles.columns["left"], plan)
+    is_soft = any((own % 1).any() for own in shares_of_rows(train).values())
+    if is_soft and task.has_classes and sample is None and plan.form.is_plain:
+        guess = task.loss_metric
     if metric is None and get_metric(guess).ranks_by_grade and task.classes and not shape.metric:
         ordered = _find_task(train, first, roles, data, guess)  # refuses grades without an order
         task = replace(task, classes=ordered.classes) if task.column_per_class else task
@@ -101,7 +108,7 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
         form=plan.form,
         reading=tables.reading.model_copy(update=learnt),
         tables=tables.lookups,
-        notes=shape.notes,
+        notes=notes,
         giveaways=shape.giveaways,
         places={
             split: parts[0].lines - 1
@@ -119,6 +126,7 @@ def _shared_roles(tables: Tables, data: DataSettings) -> Roles:
     """An extra column that the user did not ask for must be in every file."""
     layout = tables.reading.records
     taken = [*layout.columns, *layout.sources] if layout else []
+    taken += share_columns(tables.first.columns).values()
     roles = find_roles(tables.first, tables.test, data, tables.sample, taken)
     roles = replace(roles, record=layout.columns if layout else ())
     if data.extra is not None:
@@ -131,7 +139,7 @@ def _shared_roles(tables: Tables, data: DataSettings) -> Roles:
 
 
 def _labelled(
-    tables: Tables, label: str, data: DataSettings, are_lists: bool
+    tables: Tables, label: str, data: DataSettings, are_lists: bool, metric: str | None
 ) -> dict[str, list[Table]]:
     """The tables of train and valid, with only the rows that have a label."""
     test = tables.test
@@ -145,6 +153,11 @@ def _labelled(
         return replace(table, columns=table.columns | {label: Column(cells)})
 
     splits = {s: [*map(plain, parts)] for s, parts in tables.splits.items() if s != "test"}
+    own = np.concatenate([table[label] for table in splits["train"]])
+    others = [table[label] for split in splits.keys() - {"train"} for table in splits[split]]
+    is_one_column = not (are_lists or share_columns(tables.first.columns))
+    if is_one_column and are_probabilities(own, others, data, metric):
+        splits = {s: [with_binary_shares(t, label) for t in parts] for s, parts in splits.items()}
     cells = list(chain(*(table[label] for table in splits["train"])))
     named = [*(data.label_order or ()), *filter(None, [data.positive])]
     spelling = Spelling({}, False, frozenset([""])) if are_lists else Spelling.learn(cells, named)
@@ -176,7 +189,7 @@ def _find_task(
     train: pd.DataFrame, table: Table, roles: Roles, data: DataSettings, metric: str | None
 ) -> Task:
     """The format of `table` may fix the positive and the negative label."""
-    labels = train["label"].tolist()
+    labels = [*train["label"].tolist(), *shared_classes(shares_of_rows(train))]
     fixed, positive, negative = table.convention, data.positive, None
     if fixed and fixed.positive in labels and data.label_order is None:
         positive, negative = fixed.positive if positive is None else positive, fixed.negative

@@ -32,7 +32,7 @@ MOST_ROWS = 5_000_000
 _USED = {
     *("train", "left_table", "right_table", "left_key", "right_key", "left", "right", "label"),
     *("encoding", "delimiter", "header", "quoting", "sheet", "decimal", "days_first", "typed"),
-    *("field_kind", "missing", "previous", "id", "task", "twins"),
+    *("field_kind", "missing", "previous", "id", "task", "twins", "soft_labels"),
 }
 
 

@@ -1,7 +1,7 @@
 """One column of labels, out of a column for each class or target, or out of another file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..runtime.arrays import Floats
 from ..runtime.errors import UserError
 from ..text.gaps import PLACEHOLDERS
 from ..text.respelling import unify_ids
+from .soft_labels import with_shares
 from .typed_columns import plain_numbers
 
 LABEL = "label"
@@ -29,6 +30,8 @@ class LabelColumns:
     """Otherwise they are targets."""
     name: str
     """Of the one column that takes their place."""
+    are_soft: bool = False
+    """Whether the classes' shares are kept beside it."""
 
     @classmethod
     def of(cls, table: Table, columns: Sequence[str], task: str | None) -> "LabelColumns":
@@ -49,7 +52,15 @@ class LabelColumns:
         short = [name[max(shared, default=0) :] for name in self.columns]
         return short if all(short) else list(self.columns)
 
+    def as_soft_as(self, tables: Iterable[Table]) -> "LabelColumns":
+        """Soft, if a row of these labelled tables gives a share to several classes."""
+        whole = (table for table in tables if table.columns.keys() >= {*self.columns})
+        several = (((values_of(t, self.columns) > 0).sum(axis=1) > 1).any() for t in whole)
+        return replace(self, are_soft=self.are_classes and any(several))
+
     def describe(self) -> str:
+        if self.are_soft:
+            return "Labels: a column for each class. Their shares are learnt as they are."
         if self.are_classes:
             return (
                 "Labels: a column for each class. A row's class is the one with its largest share."
@@ -69,7 +80,12 @@ class LabelColumns:
         else:
             labels = strings(" ".join(map(repr, row)) for row in values.tolist())
             labels[np.isnan(values).any(axis=1)] = ""
-        return replace(table, columns=rest | {self.name: Column(labels)})
+        table = replace(table, columns=rest | {self.name: Column(labels)})
+        if not self.are_soft:
+            return table
+        values = np.nan_to_num(values)
+        shares = values / values.sum(axis=1, keepdims=True).clip(min=ROUNDING)
+        return with_shares(table, dict(zip(self.classes, shares.T, strict=True)))
 
     def _likeliest(self, table: Table, values: Floats) -> np.ndarray:
         blank, values = np.isnan(values).all(axis=1), np.nan_to_num(values)

@@ -67,6 +67,10 @@ def with_one_label(shape: Reshaped, others: Sequence[str] = ()) -> Reshaped:
     if len(columns) < 2:
         return replace(shape, data=data.model_copy(update={"label": [*columns, data.label][0]}))
     labels = LabelColumns.of(tables.first, columns, data.task)
+    if data.soft_labels is not False:
+        labels = labels.as_soft_as(
+            t for s, own in tables.splits.items() if s != "test" for t in own
+        )
     if (test := tables.test) and any(
         not test.columns[n].is_blank for n in columns if n in test.columns
     ):

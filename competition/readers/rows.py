@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.rows import build_rows, group_names
-from ..dataset.schema import CONTEXT, SIDES, Schema
+from ..dataset.schema import CONTEXT, SIDES, Schema, share_columns
 from ..inference.labels import Spelling
 from ..inference.roles import FILE_ORDER, TEXTS, Roles
 from ..io import limits
@@ -112,7 +112,8 @@ def make_rows(
     cells = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     schema = Schema.with_columns(cells, [CONTEXT + name for name in numeric])
     rows = build_rows(schema, cells, compact=True)
-    rows = rows.assign(**{name: cells[name] for name in ("fold", "scored") if name in cells})
+    more = ("fold", "scored", *share_columns(cells).values())
+    rows = rows.assign(**{name: cells[name] for name in more if name in cells})
     if roles.columns.get("position") == FILE_ORDER:
         if not schema.grouped:
             raise UserError(f"--position {FILE_ORDER} counts within groups. Name --group too.")
@@ -160,6 +161,7 @@ def _part(
             raise UserError(f"Every weight in {table.name} is 0. Name the right --weight.")
     if split != "test":
         part["label"] = table[columns["label"]]
+        part |= {name: numbers(table[name]) for name in share_columns(table.columns).values()}
         if scored is not None:
             part["scored"] = _scored(table, scored)
     return part

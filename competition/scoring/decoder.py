@@ -52,7 +52,7 @@ def fit_decoder(
     if prior is not None or (calibrate and metric.wants_probabilities):
         decoder = _calibration(truth, predictions)
     if prior is not None:
-        change = _logit(prior) - _logit(float(truth.targets.mean()))
+        change = _logit(prior) - _logit(float(truth.ideal().mean()))
         decoder = replace(decoder, shift=(decoder.shift[0] + change,))
         rows = _thinned_to(prior, truth.targets)
         truth, predictions = truth.take(rows), predictions[rows]
@@ -81,15 +81,15 @@ def _calibration(truth: Truth, predictions: Floats) -> Decoder:
 
     task = truth.task
     margins = task.to_margins(predictions)
-    wanted = task.ideal(truth.targets)
+    wanted = truth.ideal()
     start = np.array([1.0] + [0.0] * task.width)
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         fitted = task.from_margins(margins * parameters[0] + parameters[1:])
-        right = (task.probabilities(fitted) * task.probabilities(wanted)).sum(axis=1)
+        logs = np.log(task.probabilities(fitted).clip(min=1e-300))
         errors, moved = fitted - wanted, parameters - start
         gradient = np.array([(errors * margins).sum(), *errors.sum(axis=0)]) + moved
-        value = -np.log(right.clip(min=1e-300)).sum() + moved @ moved / 2
+        value = -(logs * task.probabilities(wanted)).sum(axis=1).sum() + moved @ moved / 2
         return value / len(truth), gradient / len(truth)
 
     bounds = [(0.01, None)] + [(None, None)] * task.width

@@ -120,6 +120,9 @@ class DataSettings(BaseModel):
     label_order: list[str] | None = Field(
         default=None, description="The grades from lowest to highest, as in bad,fair,good."
     )
+    soft_labels: bool | None = Field(
+        default=None, description="Whether each class's share counts, or only the likeliest class."
+    )
     symmetric: bool | None = Field(
         default=None, description="Whether swapping the texts keeps the label."
     )

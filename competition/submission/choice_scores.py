@@ -5,7 +5,7 @@ import numpy as np
 from ..inference.labels import meaning
 from ..inference.sample import class_column
 from ..io.table import Table
-from ..readers.options.finding import answers_of, find_options
+from ..readers.options.finding import answers_of, find_options, soft_answers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
 from ..scoring.metrics.catalogue import metric_for
@@ -21,10 +21,11 @@ _MOST_OPTIONS = 26
 def score_choices(files: ScoredFiles) -> dict[str, float] | None:
     """None unless the gold file has options, or is a key to lists such as `B A C`."""
     gold, predictions, given, metric = files.gold, files.predictions, files.given, files.metric
-    last, lists = list(predictions.columns)[-1], None
+    last, lists, soft = list(predictions.columns)[-1], None, None
     if columns := files.options:
         options, label = find_options(gold, None, columns, given)
         marks, answers = list(options.marks), answers_of(gold, label, options)
+        soft = soft_answers(gold, options)
     else:
         lists = [cell.split() for cell in predictions[last]]
         label = gold.find(str(given.label or "")) or list(gold.columns)[-1]
@@ -44,6 +45,8 @@ def score_choices(files: ScoredFiles) -> dict[str, float] | None:
             shown.insert(0, f"map@{longest}")
     rows, known = rows_for(predictions, outputs, gold, [label]), answers >= 0
     truth, chances = _as_groups(answers[known], shares[rows][known], listed[rows][known])
+    if soft is not None and len(outputs) > 1 and listed.all():
+        truth = Truth(Choice(), truth.targets, truth.groups).with_shares({"1": soft[known].ravel()})
     metrics = [metric_for(name, Choice(), grouped=True) for name in filter(None, [metric, *shown])]
     if len(outputs) == 1 and metrics[0].wants_probabilities:
         raise UserError(f"{metric} needs a column of probabilities for each of {', '.join(marks)}.")

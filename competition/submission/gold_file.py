@@ -14,6 +14,7 @@ from ..io.cells import is_number, numbers
 from ..io.detection import read_table
 from ..io.table import Table
 from ..io.trec import split_at_spaces
+from ..readers.soft_labels import are_probabilities, shares_in, with_binary_shares
 from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Bools, Floats, Strings
 from ..runtime.errors import UserError
@@ -77,12 +78,14 @@ def read_gold(table: Table, predictions: Table, given: DataSettings, metric: str
     official, columns = _format_and_roles(table, predictions, given, metric)
     if given.group is not None:
         columns = columns | {"group": table.require(given.group, "--group")}
+    if not shares_in(table) and are_probabilities(table[columns["label"]], [], given, metric):
+        table = with_binary_shares(table, columns["label"])
     cells, positive = plain_numbers(table, columns["label"]), given.positive
     spelling = Spelling.learn(cells, [*(given.label_order or ()), *filter(None, [positive])])
     labels, usable = spelling.apply(cells)
     if not usable.any():
         raise UserError(f"{path} has no labels. Give the gold file first, then the predictions.")
-    if len(set(labels[usable])) == 1:
+    if len(set(labels[usable])) == 1 and not shares_in(table):
         raise UserError(
             f"Every row of {path} has the label {labels[usable][0]!r} in the column "
             f"{columns['label']}. Add the rows of the other labels, or name the right --label."

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..readers.soft_labels import shares_in
 from ..runtime.arrays import Floats
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -89,6 +90,8 @@ def _inputs(metric: Metric, gold: Gold, predicted: Predicted) -> tuple[Truth, Fl
             "List them from lowest to highest with --label-order."
         )
     truth, output = _truth(gold, predicted), predicted.output_for(metric)
+    if truth.task.has_classes or not (metric.wants_labels or gold.order):
+        truth = truth.with_shares(shares_in(gold.table))
     if metric.ranks_by_grade and gold.is_graded and gold.positive is None:
         output = truth.task.score(output)[:, None]
         truth = Truth(Regression(), gold.grades, truth.groups)

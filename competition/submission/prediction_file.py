@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..dataset.schema import share_columns
 from ..inference.ids import group_column, in_order, match_rows, repeated
 from ..inference.sample import item_column
 from ..inference.task import find_task
 from ..io import limits, names
 from ..io.cells import numbers
 from ..io.table import Table, strings
+from ..readers.soft_labels import shared_classes, shares_in
 from ..readers.typed_columns import plain_numbers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
@@ -81,7 +83,7 @@ def _task(gold: Gold) -> Task:
     """A grade of the user's order is a class even if no gold row has it."""
     grades = gold.spelling.apply(strings(gold.order))[0].tolist() if gold.order else []
     return find_task(
-        [*gold.labels[gold.usable], *grades],
+        [*gold.labels[gold.usable], *grades, *shared_classes(shares_in(gold.labelled.table))],
         column=gold.columns["label"],
         kind=None,
         positive=gold.positive,
@@ -104,7 +106,8 @@ def _of_scores(gold: Gold, task: Task) -> Task:
 
 
 def _rows(table: Table, keys: list[str], gold: Gold) -> Ints:
-    ids = {n: column for n, column in gold.table.columns.items() if n != gold.columns["label"]}
+    labels = (gold.columns["label"], *share_columns(gold.table.columns).values())
+    ids = {name: column for name, column in gold.table.columns.items() if name not in labels}
     scored = [gold.labels] if gold.groups is None else [gold.labels, gold.groups]
     unlabelled = replace(gold.table, columns=ids)
     rows = match_rows(table, keys, unlabelled, gold.columns.get("id"), must_agree=scored)

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..inference.roles import find_label_columns
 from ..io.table import Table
 from ..readers.merged_labels import LabelColumns
-from ..readers.options.finding import find_option_columns
+from ..readers.options.finding import beside, find_option_columns
 from ..runtime.errors import UserError
 from ..settings.data import DataSettings
 
@@ -46,11 +46,13 @@ class ScoredFiles:
         """With a column for each class made one."""
         if not (labels := self._label_columns) or not labels.are_classes:
             return self
-        gold = labels.merged(self.gold, labelled=True)
+        gold = labels.as_soft_as([self.gold]).merged(self.gold, labelled=True)
         return replace(self, gold=gold, given=self.given.model_copy(update={"label": labels.name}))
 
     @cached_property
     def _label_columns(self) -> LabelColumns | None:
         taken = [] if self.gold.header is None or self.given.label else self.options
+        # Such as `model_a`, after which a column of predictions may be named.
+        taken += [name for name in beside(self.gold, taken) if self.gold.columns[name].is_wordy]
         columns = find_label_columns(self.gold, None, self.given, self.predictions, taken)
         return LabelColumns.of(self.gold, columns, None) if len(columns) > 1 else None

@@ -13,13 +13,16 @@ from ...competition.runtime.devices import send
 from ...competition.scoring.tasks.task import Loss, Task
 
 _LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
-    "logistic": lambda outputs, targets: functional.softplus(outputs[:, 0] * (1 - 2 * targets)),
+    "logistic": lambda outputs, targets: (
+        targets * functional.softplus(-outputs[:, 0])
+        + (1 - targets) * functional.softplus(outputs[:, 0])
+    ),
     "softmax": lambda outputs, targets: functional.cross_entropy(
         outputs, targets, reduction="none"
     ),
     "squared": lambda outputs, targets: (outputs - targets.view_as(outputs)).square().mean(dim=1),
 }
-"""Of each row."""
+"""Of each row. A target may be a class or, with soft labels, shares."""
 
 _SOFT_LOSSES: dict[Loss, Callable[..., Tensor]] = {
     "logistic": functional.binary_cross_entropy_with_logits,
@@ -46,7 +49,7 @@ class Objective:
     def __init__(self, task: Task, examples: Examples, *, balance: bool) -> None:
         self._row_losses = _LOSSES[task.loss]
         self.groups = examples.inputs.pairs.group if task.has_threshold else None
-        targets, weights = examples.targets, examples.weights
+        targets, weights, shares = examples.targets, examples.weights, examples.shares
         self.calibration = Calibration(1.0, [0.0] * task.width)
         if task.has_targets:
             means, spreads = targets.mean(axis=0), targets.std(axis=0).clip(min=1e-9)
@@ -60,11 +63,18 @@ class Objective:
             classes = targets.astype(np.int64)
             counts = np.bincount(classes, weights, len(task.classes)).astype(np.float64)
             factors = median_frequency_weights(counts)
-            weights = weights * factors[classes]
+            if shares is None:
+                weights = weights * factors[classes]
+            else:
+                scaled = task.probabilities(shares) * factors
+                weights = weights * scaled.sum(axis=1)
+                shares = task.from_probabilities(scaled / scaled.sum(axis=1, keepdims=True))
             # Weighting a class by w multiplies its odds by w, which predictions must not keep.
             shift = -np.log(factors if task.column_per_class else factors[1:] / factors[0])
             self.calibration = Calibration(1.0, shift.tolist())
         self.targets = targets.astype(np.int64 if task.column_per_class else np.float32)
+        if shares is not None:
+            self.targets = (shares if task.column_per_class else shares[:, 0]).astype(np.float32)
         self.weights = (weights / weights.mean()).astype(np.float32)
 
     def loss(self, outputs: Tensor, rows: Ints) -> Tensor:

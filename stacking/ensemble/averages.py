@@ -68,7 +68,7 @@ def greedy_weights(truth: Truth, values: Floats) -> Floats:
     That error is smooth where accuracy and MAP are not, and for weights w it is w'Gw / (Σw)² with
     G the Gram matrix of the candidates' errors, so a round never touches the rows.
     """
-    targets = truth.task.ideal(truth.targets)
+    targets = truth.ideal()
     present = ~np.isnan(values[:, :, 0])
     _, first, pattern = np.unique(
         np.random.default_rng(0).random(len(values)) @ present,

@@ -43,7 +43,7 @@ class SecondPass:
 
     @classmethod
     def fit(cls, plan: SecondPassPlan, pairs: Pairs, truth: Truth) -> "SecondPass":
-        values = truth.task.score(truth.task.ideal(truth.targets))
+        values = truth.task.score(truth.ideal())
         low, span = float(values.min()), float(np.ptp(values)) or 1.0
         edges = Edges.of(pairs, (values - low) / span, two_tables=plan.two_tables)
         return cls(plan, (low, span), edges.take(np.full(len(pairs), plan.known)))

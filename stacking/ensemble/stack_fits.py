@@ -49,7 +49,7 @@ class StackFits:
             scores = level_two(table, truth.task, neighbours=neighbours)
             for name in names:
                 inputs = stacker_inputs(STACKERS[name], table, scores)
-                self._examples[name] = Examples(inputs, truth.targets, weights)
+                self._examples[name] = Examples.of(inputs, truth, weights)
         self._made: dict[str, Floats] = {}
 
     def tune(self, hidden: int | None, trials: int, studies: Path) -> dict[str, Options]:
@@ -108,6 +108,7 @@ class StackFits:
         examples = self._examples[name]
         assert examples.inputs.features is not None
         data = [examples.inputs.features.values, examples.targets, examples.weights, self._part]
+        data += [] if examples.shares is None else [examples.shares]
         key = digest(data, hidden, entry.options, entry.member.version, self._seed)
         space = entry.member(entry.options, task).search_space
         journal = studies / f"{name}-{key}.journal"

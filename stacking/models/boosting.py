@@ -17,7 +17,7 @@ from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
-from ...competition.scoring.metrics.metric import Truth
+from ...competition.scoring.metrics.metric import SoftTruth, Truth
 from ...competition.scoring.tasks.task import Loss
 from .token_matrix import TokenMatrix
 
@@ -154,6 +154,8 @@ class Boosting(Member[BoostingOptions]):
         matrix, trees, task = self._matrix(sample.inputs), booster.current_iteration(), self.task
         margins, step = np.zeros((len(sample), task.width)), -(-trees // _POINTS_OF_A_CURVE)
         losses, truth = [], Truth(task, sample.targets)
+        if sample.shares is not None:
+            truth = SoftTruth(task, sample.targets, shares=sample.shares)
         for done in range(0, trees, step):
             part = booster.predict(matrix, done, step, raw_score=True, num_threads=1)
             margins += part.reshape(margins.shape)
@@ -214,6 +216,8 @@ class Boosting(Member[BoostingOptions]):
             lists = _ranking_lists(groups, examples.targets)
             examples = examples.take(np.argsort(lists, kind="stable"))
             sizes = np.unique(lists, return_counts=True)[1]
+        else:
+            examples = examples.per_class(self.task)
         start = self.initial_margins(examples.inputs)
         return lightgbm.Dataset(
             self._matrix(examples.inputs),

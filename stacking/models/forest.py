@@ -53,7 +53,9 @@ class Forest(Member[ForestOptions]):
 
         assert examples.inputs.features is not None
         options, targets = self.options, examples.targets
-        if self.task.column_per_class:
+        if examples.shares is not None:
+            targets = examples.shares if self.task.column_per_class else examples.shares[:, 0]
+        elif self.task.column_per_class:
             # Squared error on one-hot targets is the Gini criterion, so one estimator serves all.
             targets = self.task.ideal(targets)
         forest = RandomForestRegressor(

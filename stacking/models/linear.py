@@ -69,6 +69,7 @@ class Linear(Member[LinearOptions]):
             "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
             "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
         }
+        examples = examples.per_class(self.task)
         if self.task.has_threshold and not np.ptp(examples.targets):  # no candidate is a match
             bias = self.task.to_margins(examples.targets[:1]).astype(np.float32)
             weights = np.zeros((self._matrix(inputs.take(np.arange(1))).shape[1], 1), np.float32)
@@ -79,7 +80,7 @@ class Linear(Member[LinearOptions]):
             model.set_params(solver="cholesky")  # one factorisation serves all targets
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # `iterations` is a budget
-            model.fit(self._matrix(inputs), examples.targets, sample_weight=examples.weights)
+            model.fit(self._matrix(examples.inputs), examples.targets, examples.weights)
         weights, bias = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
         if self.task.column_per_class:
             weights, bias = _for_all_classes(weights, bias, model.classes_, self.task.width)

@@ -16,7 +16,7 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from ...competition.runtime.notebook_code import without_folder
 from ...competition.scoring.metrics.catalogue import metric_for
-from ...competition.scoring.metrics.metric import Judgments, Truth, WeightedJudgments
+from ...competition.scoring.metrics.metric import Judgments, SoftTruth, Truth, WeightedJudgments
 from ...competition.scoring.tasks.catalogue import StoredTask
 from ...competition.work.record import read_record
 from ..ensemble.uncertainty import estimate
@@ -41,6 +41,8 @@ def keep_outputs(
             "unit": scored.labels.unit,
         }
         own |= {"scored": scored.labels.scored, "output": scored.outputs.output(competition.metric)}
+        if isinstance(truth, SoftTruth):
+            own["shares"] = truth.shares
         if isinstance(truth, Judgments):
             own["grades"], missed[name] = truth.grades, truth.missed.tolist()
             own["counts"] = truth.counts()
@@ -146,6 +148,7 @@ def _paired(run: _Blended, first: _Blended, split: str) -> dict[str, Any]:
     if (
         ours["output"].shape != theirs["output"].shape
         or (ours["targets"] != theirs["targets"]).any()
+        or not np.array_equal(ours.get("shares", ()), theirs.get("shares", ()))
     ):
         return {"note": "the tasks differ"}
     groups = theirs.get("groups")
@@ -154,6 +157,8 @@ def _paired(run: _Blended, first: _Blended, split: str) -> dict[str, Any]:
     except UserError:
         return {"note": "the metric's code is gone"}
     truth = Truth(task, theirs["targets"], groups)
+    if "shares" in theirs:
+        truth = SoftTruth(task, truth.targets, groups, shares=theirs["shares"])
     if "grades" in theirs:
         missed = pd.Series(first.about["missed"][split]).to_numpy(object)
         truth = Judgments(task, truth.targets, groups, grades=theirs["grades"], missed=missed)

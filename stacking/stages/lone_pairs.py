@@ -7,6 +7,7 @@ import numpy as np
 from ...competition.competition import Competition
 from ...competition.member import Context, Examples
 from ...competition.runtime.progress import log
+from ...competition.scoring.metrics.metric import SoftTruth
 from ...features.store import FeatureStore
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.lone_model import VERSION, LoneModel, lone_rows
@@ -37,7 +38,8 @@ def with_lone_model(
     )
     if not (reads_features and any(one.within_groups for one in features.families.values())):
         return replace(ensemble, lone=LoneModel()) if ensemble.stackers else ensemble
-    seed, targets = competition.settings.seed, competition.train_labels.truth.targets
+    seed, truth = competition.settings.seed, competition.train_labels.truth
+    targets = truth.shares if isinstance(truth, SoftTruth) else truth.targets
     artifact = competition.work.artifact(
         "blends",
         "lone",
@@ -57,7 +59,7 @@ def with_lone_model(
             seed, threads, holdout=competition.folds.holdout(np.arange(len(train)), seed)
         )
         with artifact.writing() as folder:
-            examples = Examples(inputs, targets, competition.weights)
+            examples = Examples.of(inputs, truth, competition.weights)
             LoneModel.fit(columns, examples, task, context).save(folder)
     usage.note_lone_model(artifact)
     return replace(ensemble, lone=LoneModel.load(artifact.path, task))

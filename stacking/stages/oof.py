@@ -178,8 +178,7 @@ def make_jobs(
             requests[name] = Request(planned.predictions[name], inputs[name], asked, ids[key])
         holdout = competition.folds.holdout(rows, seed)
         context = Context(seed, device=features.device, vectors=vectors, holdout=holdout)
-        targets = competition.train_labels.truth.targets
-        examples = Examples(inputs["train"], targets, competition.weights)
+        examples = Examples.of(inputs["train"], competition.train_labels.truth, competition.weights)
         cost = estimate_cost(competition, spec)
         jobs.append(
             Job(spec.with_files(), fold, planned.model, examples, rows, context, requests, cost)

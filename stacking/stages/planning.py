@@ -11,6 +11,7 @@ from ...competition.competition import Competition
 from ...competition.dataset.splits import Split
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.digest import digest_strings
+from ...competition.scoring.metrics.metric import SoftTruth
 from ...competition.work.folder import Artifact
 from ...competition.work.manifest import seconds_of
 from ...features.store import FeatureStore
@@ -124,6 +125,7 @@ def model_artifact(
             [member.options, competition.task, seed_of(competition, fold)],
             [rows, truth.targets[rows], competition.weights[rows], competition.folds.unit],
             [truth.groups, competition.folds.scheme],
+            *([truth.shares[rows]] if isinstance(truth, SoftTruth) else []),
         ],
         parents=[
             *_sources(features, spec, competition.train),

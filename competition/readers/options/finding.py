@@ -6,17 +6,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...dataset.reading import Options
+from ...dataset.schema import share_columns
 from ...inference.extras import lacks
 from ...inference.labels import meaning
 from ...inference.roles import find_id
 from ...inference.text_columns import could_be_text
 from ...io import limits, names
 from ...io.table import Table
-from ...runtime.arrays import Ints
+from ...runtime.arrays import Floats, Ints
 from ...runtime.errors import UserError
 from ...settings.data import NONE, DataSettings
 from ...text.gaps import PLACEHOLDERS
 from ..lettered import lettered
+from ..soft_labels import shares_in
 
 _OPTION = names.Names(r"(.*_)?(op|opt|options?|choices?|endings?|alternatives?|选项)")
 _RESPONSE = names.Names(
@@ -120,12 +122,7 @@ def beside(table: Table, columns: Sequence[str]) -> list[str]:
 
 def answers_of(table: Table, label: str, options: Options) -> Ints:
     """For each row, the place of its label among the marks; -1 where it has none."""
-    known = {meaning(mark): place for place, mark in enumerate(options.marks)}
-    places = {}
-    for cell in set(table[label]):
-        is_tie = options.may_tie and _TIE.fullmatch(cell.casefold())
-        absent = -1 if cell.casefold() in PLACEHOLDERS else -2
-        places[cell] = len(options.columns) if is_tie else known.get(meaning(cell), absent)
+    places = {cell: place_of(cell, options) for cell in set(table[label])}
     answers = np.array([places[cell] for cell in table[label]])
     if (strangers := answers == -2).any():
         raise UserError(
@@ -134,6 +131,35 @@ def answers_of(table: Table, label: str, options: Options) -> Ints:
             f"called {', '.join(options.marks)}. Correct it, or name the right --label."
         )
     return answers
+
+
+def place_of(label: str, options: Options) -> int:
+    """Among the marks; -1 for no label, and -2 for one that is no mark."""
+    if options.may_tie and _TIE.fullmatch(label.casefold()):
+        return len(options.columns)
+    known = {meaning(mark): place for place, mark in enumerate(options.marks)}
+    return known.get(meaning(label), -1 if label.casefold() in PLACEHOLDERS else -2)
+
+
+def soft_answers(table: Table, options: Options) -> Floats | None:
+    """(rows, marks), if the labels are shares."""
+    if not (by_class := shares_in(table)):
+        return None
+    shares = np.zeros((len(table), len(options.marks)))
+    for name, own in by_class.items():
+        if (place := place_of(name, options)) >= 0:
+            shares[:, place] += own
+        elif own.any():
+            raise UserError(
+                f"{table.name} gives a share to {name}, which names no option "
+                f"({table.where(own > 0)}). They are called {', '.join(options.marks)}."
+            )
+    return shares
+
+
+def _labels(table: Table, label: str) -> list[str]:
+    """With the classes of soft labels, of which some may never be the likeliest."""
+    return [*table[label], *share_columns(table.columns)]
 
 
 def _find_label(
@@ -182,7 +208,7 @@ def _question(
 
 def _spellings(table: Table, label: str, columns: Sequence[str]) -> dict[tuple[str, ...], int]:
     """Each way to name the options, with the number of labels that it explains."""
-    count, cells = len(columns), [meaning(cell) for cell in table[label]]
+    count, cells = len(columns), [*map(meaning, _labels(table, label))]
     ways = [[str(number) for number in range(start, start + count)] for start in (0, 1)]
     if table.header is not None:
         series = [[*own] for own in lettered(columns).values() if [*own.values()] == [*columns]]
@@ -203,13 +229,14 @@ def _spellings(table: Table, label: str, columns: Sequence[str]) -> dict[tuple[s
 def _marks(table: Table, label: str, columns: Sequence[str]) -> tuple[str, ...]:
     explained = _spellings(table, label, columns)
     best = [way for way, count in explained.items() if count == max(explained.values())]
-    starts_unseen = "0" not in map(meaning, set(table[label])) and not columns[0].endswith("0")
+    labels = sorted(set(_labels(table, label)))
+    starts_unseen = "0" not in map(meaning, labels) and not columns[0].endswith("0")
     if [way[0] for way in best[:2]] == ["0", "1"] and starts_unseen:
         raise UserError(
             f"The labels of {table.name} may count its {len(columns)} options from 0 or from 1, "
             "since neither end occurs. Spell them as the options' columns are called."
         )
-    spelled = {meaning(cell): cell for cell in sorted(set(table[label]))}
+    spelled = {meaning(cell): cell for cell in labels}
     like = str.lower if all(cell.islower() for cell in spelled.values()) else str
     marks = [m if m.isdecimal() else spelled.get(meaning(m), like(m)) for m in best[0]]
     ties = [cell for meant, cell in spelled.items() if _TIE.fullmatch(meant) and cell not in marks]

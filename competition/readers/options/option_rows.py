@@ -7,12 +7,14 @@ import numpy as np
 
 from ...dataset.form import KEY, OPTION, SubmissionForm
 from ...dataset.reading import Options
+from ...dataset.schema import share_columns
 from ...inference.labels import Spelling, meaning
 from ...inference.roles import find_id
 from ...inference.sample import SubmissionPlan, default_plan, key_sources, sample_plan
 from ...io import limits
 from ...io.cells import Column
 from ...io.table import Table, row_numbers, strings
+from ...runtime.arrays import Bools, Floats, Ints
 from ...runtime.errors import UserError
 from ...scoring.metrics.catalogue import get_metric
 from ...scoring.tasks.choice import LOST, TIED, WON, Choice, Preference
@@ -21,7 +23,8 @@ from ...scoring.tasks.task import Task
 from ...settings.data import DataSettings
 from ...text.gaps import PLACEHOLDERS
 from ..rows import with_labels
-from .finding import answers_of, beside
+from ..soft_labels import shares_in, with_shares
+from .finding import answers_of, beside, soft_answers
 
 ROLES = {"left": "the question", "right": "the option", "group": "the row", "id": "the pair"}
 BODY, LABEL, MARK = "the question's body", "the option's label", "the option's place"
@@ -57,6 +60,7 @@ def as_rows(table: Table, options: Options, label: str | None = None, start: int
     option, numbers = order[row, place], row_numbers(start, len(table))
 
     used = {*options.columns, *options.question, *beside(table, options.columns), label}
+    used |= {*share_columns(table.columns).values()}
     rest = [name for name in table.columns if name not in used]
     own_id = options.id if options.id in rest else find_id(table, rest) if len(table) > 1 else None
     ids = table[own_id] if own_id else numbers
@@ -83,7 +87,28 @@ def as_rows(table: Table, options: Options, label: str | None = None, start: int
         words = strings((LOST, WON, TIED) if options.may_tie else "01")
         columns[LABEL] = words[(answers[row] == option) + 2 * is_tie[row]]
     cells = {name: Column(own) for name, own in columns.items()}
-    return replace(table, columns=cells, lines=table.lines[row])
+    pairs = replace(table, columns=cells, lines=table.lines[row])
+    if label is None or (shares := soft_answers(table, options)) is None:
+        return pairs
+    _refuse_empty_shares(table, shares, offered)
+    return with_shares(pairs, pair_shares(shares[row], option, may_tie=options.may_tie))
+
+
+def pair_shares(shares: Floats, option: Ints, *, may_tie: bool) -> dict[str, Floats]:
+    """By the pairs' classes. For each pair, `shares` has those of its question's marks."""
+    pairs = np.arange(len(option))
+    own = shares[pairs, option]
+    if may_tie:
+        return {LOST: shares[pairs, 1 - option], TIED: shares[:, -1], WON: own}
+    return {"0": 1 - own, "1": own}
+
+
+def _refuse_empty_shares(table: Table, shares: Floats, offered: Bools) -> None:
+    if (empty := np.asarray((shares[:, : offered.shape[1]] * ~offered).any(axis=1))).any():
+        raise UserError(
+            f"{table.name} gives a share to an option whose cell is empty ({table.where(empty)}). "
+            "Correct it."
+        )
 
 
 def order_matters(tables: Sequence[Table]) -> bool:
@@ -121,7 +146,9 @@ def plan_for(
         plan = sample_plan(sample, test, roles, Multiclass(marks), None)
         shown = sample[list(sample.columns)[plan.form.header.index(plan.form.outputs[0])]]
         listed = listed or max(len(cell.split()) for cell in shown)
-    guess = task_of(options).default_metric([], ranked=True, submitted=plan.wants)
+    is_soft = sample is None and any((own % 1).any() for own in shares_in(train).values())
+    submitted = "numbers" if is_soft else plan.wants
+    guess = task_of(options).default_metric([], ranked=True, submitted=submitted)
     guess = f"map@{listed}" if (listed or 1) > 1 and not options.may_tie else guess
     measure, form = get_metric(metric or guess), plan.form
     if sample is None and measure.wants_probabilities:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...runtime.arrays import Floats
 from ..decisions import Confusion
-from .metric import Metric, Need, Truth, mean_ranks
+from .metric import Metric, Need, SoftTruth, Truth, mean_ranks
 from .questions import right_answers, surprises
 
 
@@ -62,6 +62,9 @@ def qwk(truth: Truth, decisions: Floats) -> float:
 
 def logloss(truth: Truth, predictions: Floats) -> float:
     probabilities = truth.task.probabilities(predictions.astype(np.float64))
+    if isinstance(truth, SoftTruth):
+        logs = np.log(probabilities.clip(1e-15, 1))
+        return float(-(truth.task.probabilities(truth.shares) * logs).sum(axis=1).mean())
     right = probabilities[np.arange(len(truth)), truth.targets.astype(np.int64)]
     return float(-np.log(right.clip(1e-15, 1)).mean())
 

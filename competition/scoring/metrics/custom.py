@@ -35,7 +35,10 @@ def _call(reference: str, truth: Truth, output: Floats) -> float:
         # Shares that were rounded to float32 miss 1, and scikit-learn warns at every call.
         flat = flat / flat.sum(axis=1, keepdims=True)
     groups = {"groups": truth.groups} if getattr(function, "wants_groups", False) else {}
+    targets = truth.targets
+    if getattr(function, "wants_shares", False):
+        targets = truth.ideal()[:, 0] if truth.task.width == 1 else truth.ideal()
     try:
-        return float(function(truth.targets, flat, **groups))
+        return float(function(targets, flat, **groups))
     except Exception as error:
         raise UserError(f"The metric {reference} failed: {error!r}") from error

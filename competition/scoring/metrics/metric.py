@@ -28,6 +28,21 @@ class Truth:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, targets=self.targets[rows], groups=groups)
 
+    def ideal(self) -> Floats:
+        """The predictions of a model that is always right."""
+        return self.task.ideal(self.targets)
+
+    def with_shares(self, shares: Mapping[str, Floats]) -> "Truth":
+        """With each row's share of each label. On a scale, the target becomes their mean."""
+        shares = {label: own for label, own in shares.items() if own.any()}
+        if not any((own % 1).any() for own in shares.values()):
+            return self
+        task = self.task
+        mean = np.column_stack([*shares.values()]) @ task.ideal(task.encode([*shares]))
+        if task.has_classes:
+            return SoftTruth(task, self.targets, self.groups, shares=mean.clip(0, 1))
+        return replace(self, targets=mean[:, 0])
+
     def relevance(self) -> Floats:
         return self.task.relevance(self.targets)
 
@@ -42,6 +57,21 @@ class Truth:
     def count_unlisted(self) -> float:
         rows, counts = self.unlisted()[0], self.counts()
         return len(rows) if counts is None else float(counts[rows].sum())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoftTruth(Truth):
+    """Soft labels. `targets` are the likeliest classes, which decisions and ranks are judged by."""
+
+    shares: Floats
+    """Shaped as predictions are."""
+
+    def take(self, rows: Ints) -> "Truth":
+        groups = None if self.groups is None else self.groups[rows]
+        return SoftTruth(self.task, self.targets[rows], groups, shares=self.shares[rows])
+
+    def ideal(self) -> Floats:
+        return self.shares
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from .metric import Truth
 
 def right_answers(truth: Truth, predictions: Floats) -> Floats:
     """Answers that are equally likely share the credit."""
-    question, shares, right = _answers(truth, predictions)
+    question, shares, right = _answers(truth, predictions, truth.relevance())
     best = np.zeros(question.max() + 1)
     np.maximum.at(best, question, shares)
     chosen = shares == best[question]
@@ -16,15 +16,15 @@ def right_answers(truth: Truth, predictions: Floats) -> Floats:
 
 
 def surprises(truth: Truth, predictions: Floats) -> Floats:
-    question, shares, right = _answers(truth, predictions)
-    return np.asarray(-np.log(np.bincount(question, shares * right).clip(1e-15, 1)))
+    question, shares, right = _answers(truth, predictions, truth.task.score(truth.ideal()))
+    return np.asarray(-np.bincount(question, right * np.log(shares.clip(1e-15, 1))))
 
 
-def _answers(truth: Truth, predictions: Floats) -> tuple[Ints, Floats, Floats]:
+def _answers(truth: Truth, predictions: Floats, right: Floats) -> tuple[Ints, Floats, Floats]:
     """The options, then a tie for each question: whose it is, its chance, and if it is right."""
     assert truth.groups is not None
     question = np.unique(truth.groups, return_inverse=True)[1]
-    shares, right = truth.task.shares(predictions, question), truth.relevance()
+    shares = truth.task.shares(predictions, question)
     shares, right = (
         np.append(v, 1.0 - np.bincount(question, v)).astype(float) for v in (shares, right)
     )

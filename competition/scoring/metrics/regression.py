@@ -7,7 +7,7 @@ from .metric import Metric, Need, Truth, mean_ranks
 
 
 def rmse(truth: Truth, predictions: Floats) -> float:
-    return float(np.sqrt(np.mean((truth.task.ideal(truth.targets) - predictions) ** 2)))
+    return float(np.sqrt(np.mean((truth.ideal() - predictions) ** 2)))
 
 
 def pearson(truth: Truth, predictions: Floats) -> float:
