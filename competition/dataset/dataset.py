@@ -38,8 +38,9 @@ class Dataset:
     | `left:KIND:NAME`, `right:KIND:NAME` | str | the fields of records; "" is missing |
     | `grade`, `missed` | float64, str | retrieval: a group's first row lists the grades not found |
     | `query`, `count`, `hidden`, `unjudged` | | retrieval: see `Completion` |
-    | `option` | int | test only: which of its question's options a row is |
-    | `key:NAME`, `place` | str, int | test only: a row's cells and place in the submission |
+    | `option` | int | which of its question's options a row is |
+    | `key:NAME` | str | a row's cells in the submission; in labelled rows, unless its id or group |
+    | `place` | int | test only: its place there |
 
     The fields, metadata and extra columns are in every split or in none. Where one label stands
     against the rest, the other rows keep their own labels.

@@ -42,6 +42,8 @@ class SubmissionForm(BaseModel):
     top_k: int | None = None
     decided: bool = False
     """Whether a top-k form lists just the rows that are judged to match."""
+    by_text: bool = False
+    """Whether a choice is written as its option's text."""
     suffix: str = ".csv"
 
     @property

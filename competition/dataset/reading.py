@@ -45,6 +45,10 @@ class Options(StrictModel):
     question: tuple[str, ...]
     """The columns of its texts."""
     id: str | None = None
+    listing: str | None = None
+    """The file's column, where all options stand in one list."""
+    by_text: bool = False
+    """Whether a label is the right option's own text."""
 
     @property
     def may_tie(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..runtime.errors import UserError
 from ..settings.data import DataSettings
+from ..text.lists import Joined, join_items
 from ..text.values import Exact
 from . import limits, names
 from .grid import tables_from_rows
@@ -89,7 +90,7 @@ def spell(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, list):
-        return " ".join(map(spell, value))
+        return join_items([*map(spell, value)])
     return "" if value is None else json.dumps(value)
 
 
@@ -245,7 +246,7 @@ def _table_from_objects(
                 cells.append(row.get(key, ""))
             lines.append(line)
     table = make_table(name, format, list(columns), list(columns.values()), lines, unit)
-    unquoted = tuple(key for key, cells in columns.items() if type(cells[0]) is not str)
+    unquoted = tuple(key for key, cells in columns.items() if type(cells[0]) not in (str, Joined))
     return replace(table, broken=broken, unquoted=unquoted)
 
 

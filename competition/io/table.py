@@ -10,6 +10,7 @@ from ..dataset.form import SubmissionForm
 from ..runtime.arrays import Bools, Ints, Strings
 from ..runtime.errors import UserError, unknown
 from ..settings.data import DataSettings
+from ..text.lists import Joined
 from ..text.notation import Notation
 from . import limits, names
 from .cells import Column
@@ -113,7 +114,8 @@ def row_numbers(start: int, count: int) -> Strings:
 
 def storable(cell: str) -> str:
     """JSON can spell half of an emoji, which UTF-8 cannot hold."""
-    return _SURROGATE.sub("\ufffd", cell).strip()
+    text = _SURROGATE.sub("\ufffd", cell).strip()
+    return cell.with_text(text) if isinstance(cell, Joined) else text
 
 
 def trimmed(cells: Iterable[str]) -> Strings:

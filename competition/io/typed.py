@@ -1,5 +1,6 @@
 """Tables whose cells have types: DataFrames and Parquet files."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,9 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.errors import UserError
+from ..text.lists import Joined, join_items, list_in
 from ..text.values import AMBIGUOUS, Exact
 from . import limits
-from .table import Table, make_table
+from .table import Table, make_table, storable
+
+_NO_TEXTS = re.compile(r"""(?=.*(\d|true|false|NaN|Infinity))[^"']*""", re.DOTALL)
 
 
 def read_frame(name: str, frame: pd.DataFrame, format: str = "DataFrame") -> Table:
@@ -70,7 +74,7 @@ def as_cell(value: Any) -> str:
         # One missing value turns a column of whole numbers into floats.
         return "" if value != value else str(int(value)) if value.is_integer() else exact(value)
     if isinstance(value, list | tuple | np.ndarray):
-        return " ".join(map(as_cell, value))
+        return join_items([*map(as_cell, value)])
     if isinstance(value, Mapping):
         return " ".join(filter(None, map(as_cell, value.values())))
     if isinstance(value, bytes):
@@ -78,6 +82,13 @@ def as_cell(value: Any) -> str:
     if pd.isna(value):
         return ""
     return exact(value) if isinstance(value, Number) else str(value)
+
+
+def unlisted(cell: str) -> str:
+    """The texts of a cell that spells a list, as a real list gives them. `[1]` stays as it is."""
+    if not cell.startswith("[") or isinstance(cell, Joined) or _NO_TEXTS.fullmatch(cell):
+        return cell
+    return cell if (items := list_in(cell)) is None else str(storable(as_cell(items)))
 
 
 def exact(value: object) -> str:

@@ -1,5 +1,6 @@
 """From tables of labelled pairs to a `Dataset`."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.dataset import Dataset
+from ..dataset.form import KEY
 from ..dataset.schema import CONTEXT, SIDES, share_columns, shares_of_rows
 from ..inference.guesses import guess_metric, is_symmetric
 from ..inference.label_checks import check_valid_labels, warn_of_words
@@ -15,10 +17,11 @@ from ..inference.labels import Spelling
 from ..inference.language import name_language
 from ..inference.positive import warn_if_inverted
 from ..inference.roles import TEXTS, Roles, find_roles, with_own_id
-from ..inference.sample import default_plan, key_sources, sample_plan
+from ..inference.sample import SubmissionPlan, default_plan, key_sources, sample_plan
 from ..inference.task import find_task, needed_order
 from ..io.cells import Column, spread, token_text
-from ..io.table import Table
+from ..io.table import Table, row_numbers
+from ..runtime.arrays import Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..scoring.metrics.catalogue import built_in_metric, get_metric
@@ -69,6 +72,12 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
         plan = sample_plan(sample, test, test_roles.columns, task, data.top_k)
     if test is not None:
         rows["test"] = rows["test"].assign(**plan.columns)
+    if shape.key_cells or shape.plan is None:
+        key_cells = shape.key_cells or _key_cells(plan, test or first, test_roles, first)
+        for split in rows.keys() - {"test"}:
+            parts = [*map(key_cells, splits[split])]
+            cells = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            rows[split] = rows[split].assign(**cells)
 
     guess = shape.metric or guess_metric(task, train, roles.columns["left"], plan)
     is_soft = any((own % 1).any() for own in shares_of_rows(train).values())
@@ -120,6 +129,28 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
 
 def with_spaced_tokens(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{name: rows[name].map(token_text) for name in TEXTS if name in rows})
+
+
+def _key_cells(
+    plan: SubmissionPlan, asked: Table, roles: Roles, first: Table
+) -> Callable[[Table], Mapping[str, np.ndarray]]:
+    """For labelled rows, the submission's ids that are not simply their id or their group."""
+    form, sources, wanted = plan.form, key_sources(plan, asked), dict[str, str | int]()
+    for name in form.id_columns:
+        source, is_key = sources.get(name), name in form.keys
+        column = source if source in first.columns else first.find(name) if is_key else None
+        role = "group" if form.has_lists and is_key else "id"
+        if column and (len(form.keys) > 1 or column != roles.columns.get(role)):
+            wanted[KEY + name] = column
+        elif source == 1 and "id" not in roles.columns:
+            wanted[KEY + name] = source
+
+    def cells(table: Table, source: str | int) -> Strings:
+        if isinstance(source, int):
+            return row_numbers(source, len(table))
+        return table[source] if source in table.columns else np.full(len(table), "", object)
+
+    return lambda table: {name: cells(table, source) for name, source in wanted.items()}
 
 
 def _shared_roles(tables: Tables, data: DataSettings) -> Roles:

@@ -1,8 +1,10 @@
 """The steps by which a shape makes its tables into pairs with one label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from ..dataset.schema import SIDES, Side
 from ..inference.roles import find_label_columns
@@ -33,6 +35,8 @@ class Reshaped:
     """Where there are several, their names."""
     plan: SubmissionPlan | None = None
     """Where the shape fixes the submission's form."""
+    key_cells: Callable[[Table], Mapping[str, np.ndarray]] | None = None
+    """With a `plan`: what labelled pairs must carry, so that a file in that form can name them."""
     metric: str | None = None
     """Where it suggests one."""
     shown: dict[str, Any] = field(default_factory=dict)

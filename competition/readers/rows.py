@@ -22,7 +22,7 @@ from ..settings.data import flag
 from ..text.gaps import means_no_value
 from ..text.notation import untyped
 from ..text.respelling import TRUTH, composed, respell, unify_ids
-from .typed_columns import notation_of, plain_numbers
+from .typed_columns import notation_of, plain_numbers, plain_texts
 
 _MOST_UNLABELLED = 0.2
 
@@ -129,7 +129,7 @@ def _part(
 ) -> dict[str, np.ndarray]:
     columns = roles.columns
     part: dict[str, np.ndarray] = {
-        role: strings(map(composed, column_of(table, columns[role], role)))
+        role: strings(map(composed, _cells(table, columns[role], role)))
         for role in (*TEXTS, "group", "author", "asker")
         if role in columns
     }
@@ -165,6 +165,11 @@ def _part(
         if scored is not None:
             part["scored"] = _scored(table, scored)
     return part
+
+
+def _cells(table: Table, name: str, role: str) -> Strings:
+    cells = column_of(table, name, role)
+    return plain_texts(table, name) if role in TEXTS else cells
 
 
 def _spell_alike(parts: list[dict[str, np.ndarray]], categorical: list[str]) -> None:

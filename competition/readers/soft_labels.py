@@ -12,6 +12,8 @@ from ..io.table import Table, strings
 from ..runtime.arrays import Floats, Strings
 from ..scoring.metrics.catalogue import built_in_metric
 from ..scoring.metrics.metric import Need
+from ..scoring.tasks.binary import Binary
+from ..scoring.tasks.catalogue import TASKS
 from ..scoring.tasks.regression import MOST_GRADES
 from ..settings.data import DataSettings
 
@@ -47,7 +49,7 @@ def are_probabilities(
         return False
     known = built_in_metric(metric)
     if data.task or (known and known.wants_values):
-        return data.task == "binary"
+        return TASKS.get(data.task or "") is Binary
     if own.tolist() == [0, 1]:
         return True
     if not (known and known.wants_classes and len(own)):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..io.table import Table, strings
+from ..io.typed import unlisted
 from ..runtime.arrays import Strings
 from ..runtime.progress import log
 from ..text.notation import Notation, canonical, clues_of, is_open, is_rounded, untyped
@@ -45,7 +46,7 @@ def field_cells(
 ) -> Strings:
     """As a model gets them. Without a notation from training, that is as they were typed."""
     codes, distinct = pd.factorize(table[name])
-    cells = [composed(cell) for cell in distinct]
+    cells = [composed(cell if trained is None else unlisted(cell)) for cell in distinct]
     if missing:
         plain = map(untyped, cells) if trained else cells
         cells = [
@@ -62,6 +63,11 @@ def field_cells(
             )
         cells = canonical(cells, kind, notation)
     return strings(cells)[codes]
+
+
+def plain_texts(table: Table, name: str) -> Strings:
+    """The cells, with a list as its texts."""
+    return table[name] if table.notation is None else strings(map(unlisted, table[name]))
 
 
 def plain_numbers(table: Table, name: str, trained: Notation | None = None) -> Strings:

@@ -59,7 +59,7 @@ class MemberSettings(BaseModel):
 
 
 class ImportSettings(StrictModel):
-    """`[imported.NAME]`: predictions made elsewhere, as CSV files."""
+    """`[imported.NAME]`: predictions made elsewhere, in our form or in the submission's."""
 
     oof: Path
     test: Path | None = None

@@ -3,14 +3,20 @@
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from ..dataset.dataset import Dataset
+from ..dataset.form import KEY, SubmissionForm
 from ..dataset.retrieval import Retrieval
 from ..folds.schemes import Folds, query_folds
+from ..io.table import Table
 from ..readers.input_tables import InputFiles
 from ..readers.retrieval.beir import beir_files
 from ..readers.retrieval.reading import read_retrieval
+from ..runtime.arrays import Floats
 from ..runtime.errors import UserError
 from ..scoring.metrics.metric import Metric
+from ..scoring.tasks.task import Task
 from ..settings.sections import Settings
 from ..submission.judgments import are_judgments, score_judgments
 from ..submission.scored_files import ScoredFiles
@@ -60,6 +66,15 @@ class RetrievalShape(Shape):
     def inferred_settings(self, dataset: Dataset) -> dict[str, Any]:
         """The columns of a file's long form need not be the file's."""
         return {"task": self.name}
+
+    def read_answers(
+        self, form: SubmissionForm, task: Task, rows: pd.DataFrame, answers: Table
+    ) -> Floats:
+        """A pair's id is its query's and then its document's."""
+        both = zip(rows["id"], rows["group"], strict=True)
+        documents = [pair[len(query) + 1 :] for pair, query in both]
+        rows = rows.assign(**{KEY + form.outputs[0]: documents})
+        return super().read_answers(form, task, rows, answers)
 
     def score(self, files: ScoredFiles) -> dict[str, float] | None:
         if files.targets or files.are_pairs or files.with_one_label.given.label:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..dataset.dataset import Dataset
-from ..dataset.form import SubmissionForm
+from ..dataset.form import KEY, OPTION, SubmissionForm
 from ..dataset.reading import Reading
 from ..dataset.records import Lookups
 from ..folds.schemes import Folds
@@ -23,6 +23,7 @@ from ..runtime.errors import UserError
 from ..scoring.metrics.metric import Metric
 from ..scoring.tasks.task import Task
 from ..settings.sections import Settings
+from ..submission.reading_back import read_submission
 from ..submission.rendering import render_scores, render_submission
 from ..submission.scored_files import ScoredFiles
 
@@ -109,7 +110,8 @@ class Shape(ABC):
 
     def first_rows(self, dataset: Dataset, count: int) -> pd.DataFrame:
         """As they were understood, for `check --show`."""
-        return dataset.train.head(count).drop(columns=["missed", "fold"] if self.source else [])
+        ours = [name for name in dataset.train.columns if name == OPTION or name.startswith(KEY)]
+        return dataset.train.head(count).drop(columns=["missed", "fold"] if self.source else ours)
 
     def inferred_settings(self, dataset: Dataset) -> dict[str, Any]:
         """The `[data]` settings that `pairstack init` spells out."""
@@ -140,10 +142,7 @@ class Shape(ABC):
             if not isinstance(row, tuple | list | np.ndarray) or not (
                 fewest <= len(row) <= len(columns)
             ):
-                raise UserError(
-                    f"predict takes a list of ({', '.join(columns)}), but one item is "
-                    f"{repr(row)[:80]}."
-                )
+                raise not_a_row(columns, row)
         return pd.DataFrame([dict(zip(columns, r, strict=False)) for r in rows], columns=columns)
 
     def new_pairs(
@@ -231,6 +230,18 @@ class Shape(ABC):
         answers, titles = self.answers(form, task, rows, predictions), self.titles(form, task)
         return render_scores(form, task, *answers, titles=titles, header=header)
 
+    def read_answers(
+        self, form: SubmissionForm, task: Task, rows: pd.DataFrame, answers: Table
+    ) -> Floats:
+        """The inverse of `write_answers`, for `--import`. Each pair has its row in `answers`."""
+        return read_submission(form, task, rows, answers)
+
     def score(self, files: ScoredFiles) -> dict[str, float] | None:
         """For `pairstack score`, by metric. None if the files are not of this shape."""
         return None
+
+
+def not_a_row(columns: Sequence[str], item: object) -> UserError:
+    return UserError(
+        f"predict takes a list of ({', '.join(columns)}), but one item is {repr(item)[:80]}."
+    )

@@ -1,21 +1,24 @@
 """Scoring answers to questions with options."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..dataset.reading import Options
 from ..inference.labels import meaning
 from ..inference.sample import class_column
-from ..io.table import Table
-from ..readers.options.finding import answers_of, find_options, soft_answers
+from ..io.cells import Column
+from ..io.table import Table, strings
+from ..readers.options.finding import answers_of, find_options, quoted_options, soft_answers
 from ..runtime.arrays import Floats, Ints
 from ..runtime.errors import UserError
 from ..scoring.metrics.catalogue import metric_for
 from ..scoring.metrics.metric import Judgments, Truth
 from ..scoring.tasks.choice import Choice
+from ..text.lists import MOST_OPTIONS
 from .predicted import rescaled
 from .scored_files import ScoredFiles
 from .target_scores import by_metric, numbers_in, rows_for
-
-_MOST_OPTIONS = 26
 
 
 def score_choices(files: ScoredFiles) -> dict[str, float] | None:
@@ -31,7 +34,7 @@ def score_choices(files: ScoredFiles) -> dict[str, float] | None:
         label = gold.find(str(given.label or "")) or list(gold.columns)[-1]
         marks = sorted({*gold[label], *(mark for own in lists for mark in own)})
         is_key = len(gold) == len(predictions) and all(len(m) == 1 for m in marks)
-        if not is_key or max(map(len, lists)) < 2 or len(marks) > _MOST_OPTIONS:
+        if not is_key or max(map(len, lists)) < 2 or len(marks) > MOST_OPTIONS:
             return None
         answers = np.searchsorted(marks, gold[label].astype(str))
     outputs = [name for mark in marks if (name := class_column(list(predictions.columns), mark))]
@@ -39,7 +42,9 @@ def score_choices(files: ScoredFiles) -> dict[str, float] | None:
         shares, shown = rescaled(numbers_in(predictions, outputs)), ["logloss", "accuracy", "mrr"]
         listed = shares >= 0
     else:
-        outputs, shares = [last], _places(predictions, last, marks)
+        if columns and options.by_text:
+            predictions = _with_marks(predictions, last, gold, label, options)
+        outputs, shares = [last], listed_marks(predictions, last, marks)
         listed, shown = shares > 0, ["accuracy"]
         if (longest := int(listed.sum(axis=1).max())) > 1:
             shown.insert(0, f"map@{longest}")
@@ -53,7 +58,17 @@ def score_choices(files: ScoredFiles) -> dict[str, float] | None:
     return by_metric(metrics, truth, chances)
 
 
-def _places(predictions: Table, column: str, marks: list[str]) -> Floats:
+def _with_marks(
+    predictions: Table, column: str, gold: Table, label: str, options: Options
+) -> Table:
+    """With its mark in place of an option's text."""
+    rows, cells = rows_for(predictions, [column], gold, [label]), predictions[column].copy()
+    quoted = quoted_options(cells[rows], [gold[name] for name in options.columns])
+    cells[rows[quoted >= 0]] = strings(options.marks)[quoted[quoted >= 0]]
+    return replace(predictions, columns=predictions.columns | {column: Column(cells)})
+
+
+def listed_marks(predictions: Table, column: str, marks: list[str]) -> Floats:
     """(rows, marks): above 0 for the listed ones, and most for the first."""
     known, places = [*map(meaning, marks)], np.zeros((len(predictions), len(marks)))
     for row, cell in enumerate(predictions[column]):

@@ -1,6 +1,6 @@
 """Files of gold labels: a competition's own format, labelled rows, or just ids and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -126,9 +126,9 @@ def _task_of(predictions: Table) -> type[Task] | None:
     return Regression if not last.is_whole and np.nanmax(numbers(last.cells)) > 1 else None
 
 
-def read_scored_table(path: Path) -> Table:
+def read_scored_table(path: Path, expected: Collection[str] = ()) -> Table:
     """A sound table. Official scorers and TREC's split lines at any white space, as this does."""
-    read = read_table(path, DataSettings())
+    read = read_table(path, DataSettings(), expected)
     table = split_at_spaces(read, [official.header_for for official in OFFICIAL_FORMATS.values()])
     if table is not read:
         return table

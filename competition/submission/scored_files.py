@@ -32,7 +32,8 @@ class ScoredFiles:
     def options(self) -> list[str]:
         """The gold file's columns that hold a question's options."""
         with suppress(UserError):  # it is no file to train on, but may be one to score against
-            return [] if self.gold.convention else find_option_columns(self.gold, DataSettings())
+            named = DataSettings(choice=self.given.choice)
+            return [] if self.gold.convention else find_option_columns(self.gold, named)
         return []
 
     @property

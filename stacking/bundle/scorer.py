@@ -17,6 +17,7 @@ from ...competition.dataset.schema import SIDES, Side
 from ...competition.inference.roles import FILE_ORDER
 from ...competition.io.cells import token_text
 from ...competition.io.table import storable
+from ...competition.io.typed import unlisted
 from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.new_rows import Part
 from ...competition.readers.records.given import cells_of
@@ -163,6 +164,8 @@ class Scorer:
 
         def tidied(texts: Iterator[str]) -> list[str]:
             tidy = [composed(text.strip() if text.isascii() else storable(text)) for text in texts]
+            if reading.notations is not None:
+                tidy = [composed(unlisted(text)) for text in tidy]
             return [*map(token_text, tidy)] if reading.anonymised else tidy
 
         cells = {"right": tidied(pair[-1] for pair in pairs)}

@@ -12,11 +12,13 @@ from ...inference.labels import meaning
 from ...inference.roles import find_id
 from ...inference.text_columns import could_be_text
 from ...io import limits, names
+from ...io.cells import spread
 from ...io.table import Table
-from ...runtime.arrays import Floats, Ints
+from ...runtime.arrays import Floats, Ints, Strings
 from ...runtime.errors import UserError
 from ...settings.data import NONE, DataSettings
 from ...text.gaps import PLACEHOLDERS
+from ...text.respelling import TRUTH
 from ..lettered import lettered
 from ..soft_labels import shares_in
 
@@ -26,13 +28,14 @@ _RESPONSE = names.Names(
 )
 PROMPT = names.Names(r"instruction|goal|input|context|post|obs_1|sentence")
 _WINNER = names.Names(r"(winner|preferred|preference|chosen|better|closer)(_.*)?")
-_KEY = names.Names(r"(correct_|right_)?(answer|option|choice)(_(key|idx|index))?|cop|key")
+KEY_NAMES = names.Names(r"(correct_|right_)?(answer|option|choice)(_(key|idx|index))?|cop|key")
 _SOLUTION = names.Names(
     r"((correct|right|gold|true|best|long|full|reference)_)?(answer|option|choice|solution)s?"
     r"(_(text|str|string))?|exp|expl|justification"
 )
 """Texts that give the answer away."""
 _TIE = re.compile(r"(tie[ds]?|draw|equal|both|neither|same)\b.*|=")
+_SAMPLE = 200
 _ON_PURPOSE = "To learn from just two of the columns, name them with --left and --right."
 
 
@@ -81,8 +84,8 @@ def _is_answered(table: Table, marked: Mapping[str, str]) -> bool:
 
 
 def _refuse_listed_options(table: Table, texts: Sequence[str]) -> None:
-    """A JSON list of options reads as one text, and a list of records as a row for each."""
-    keyed = any(name in _KEY and name not in texts for name in table.columns)
+    """Options in a cell that is no list read as one text, and records as a row for each."""
+    keyed = any(name in KEY_NAMES and name not in texts for name in table.columns)
     full = [name for name in texts if table.columns[name].is_text]
     for name in texts:
         listing = names.key(name.partition(".")[0])
@@ -90,8 +93,8 @@ def _refuse_listed_options(table: Table, texts: Sequence[str]) -> None:
         listed = listing in ("choices", "endings") or (listing == "options" and len(full) < 3)
         if listed and (keyed or "." not in name):
             raise UserError(
-                f"{table.name} is multiple choice, with the options in {name}. Give each option "
-                f"a column of its own, such as A, B and C. {_ON_PURPOSE}"
+                f"{table.name} is multiple choice, with the options in {name}. List just their "
+                f"texts there, or give each a column, such as A, B and C. {_ON_PURPOSE}"
             )
 
 
@@ -109,8 +112,12 @@ def find_options(
     question = _question(table, test, [name for name in free if name != own_id], data)
     if not question and any(name in PROMPT or name in names.TEXT for name in twins):
         question = tuple(twins)
-    marks = _marks(table, label, columns)
-    return Options(columns=tuple(columns), marks=marks, question=question, id=own_id), label
+    by_text = _labels_are_texts(table, label, columns)
+    marks = (_marks_beside_texts if by_text else _marks)(table, label, columns)
+    found = Options(
+        columns=tuple(columns), marks=marks, question=question, id=own_id, by_text=by_text
+    )
+    return found, label
 
 
 def beside(table: Table, columns: Sequence[str]) -> list[str]:
@@ -124,6 +131,9 @@ def answers_of(table: Table, label: str, options: Options) -> Ints:
     """For each row, the place of its label among the marks; -1 where it has none."""
     places = {cell: place_of(cell, options) for cell in set(table[label])}
     answers = np.array([places[cell] for cell in table[label]])
+    if options.by_text:
+        quoted = quoted_options(table[label], [table[name] for name in options.columns])
+        answers = np.where(quoted >= 0, quoted, answers)
     if (strangers := answers == -2).any():
         raise UserError(
             f"{table.name} has the label {table[label][strangers][0][:40]!r}, which names no "
@@ -131,6 +141,18 @@ def answers_of(table: Table, label: str, options: Options) -> Ints:
             f"called {', '.join(options.marks)}. Correct it, or name the right --label."
         )
     return answers
+
+
+def quoted_options(labels: Strings, options: Sequence[Strings]) -> Ints:
+    """For each row, the place of the option whose text its label is; -1 where there is none."""
+
+    def place(label: str, *texts: str) -> int:
+        if label and label in texts:
+            return texts.index(label)
+        meanings = [meaning(text) if text else None for text in texts]
+        return meanings.index(meant) if (meant := meaning(label)) in meanings else -1
+
+    return np.fromiter(map(place, labels, *options), np.int64, len(labels))
 
 
 def place_of(label: str, options: Options) -> int:
@@ -162,20 +184,50 @@ def _labels(table: Table, label: str) -> list[str]:
     return [*table[label], *share_columns(table.columns)]
 
 
+def _quoting(table: Table, label: str, columns: Sequence[str]) -> float:
+    """The share of the labels that are the text of one of their row's options."""
+    rows = spread(len(table), _SAMPLE)
+    return float(
+        np.mean(quoted_options(table[label][rows], [table[n][rows] for n in columns]) >= 0)
+    )
+
+
+def _labels_are_texts(table: Table, label: str, columns: Sequence[str]) -> bool:
+    """Marks win a tie, but `yes` and `no` are none beside options that are so called."""
+    if share_columns(table.columns):
+        return False
+    some = table.take(np.arange(len(table)) % (len(table) // _SAMPLE + 1) == 0)
+    marked = max(_spellings(some, label, columns).values())
+    marked -= sum(cell.casefold() in TRUTH for cell in some[label])
+    return round(_quoting(some, label, columns) * len(some)) > max(marked, len(some) / 3)
+
+
+def _marks_beside_texts(table: Table, label: str, columns: Sequence[str]) -> tuple[str, ...]:
+    marks = next(way for way in _spellings(table, label, columns) if not way[0].isdecimal())
+    others = table[label][quoted_options(table[label], [table[name] for name in columns]) < 0]
+    ties = [cell for cell in sorted(set(others)) if _TIE.fullmatch(cell.casefold())]
+    return (*marks, min(ties, key=len)) if ties and len(columns) == 2 else marks
+
+
 def _find_label(
     table: Table, test: Table | None, columns: Sequence[str], free: Sequence[str]
 ) -> str:
     def is_named(name: str) -> bool:
-        return any(name in kind for kind in (names.LABEL, _KEY, _WINNER))
+        return any(name in kind for kind in (names.LABEL, KEY_NAMES, _WINNER))
 
     def names_options(name: str) -> bool:
         few = table.columns[name].distinct <= 3 * len(columns) + 5
         return few and max(_spellings(table, name, columns).values()) > len(table) / 3
 
+    def quotes_options(name: str) -> bool:
+        return _quoting(table, name, columns) > 1 / 2
+
     candidates = [name for name in free if is_named(name) or names_options(name)]
+    candidates = candidates or [*filter(quotes_options, free)]
     for preference in (
         lambda name: test is not None and lacks(test, name),
         names_options,
+        quotes_options,
         is_named,
         lambda name: name in names.OUTCOME,
     ):

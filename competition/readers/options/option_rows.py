@@ -24,7 +24,9 @@ from ...settings.data import DataSettings
 from ...text.gaps import PLACEHOLDERS
 from ..rows import with_labels
 from ..soft_labels import shares_in, with_shares
+from ..typed_columns import plain_texts
 from .finding import answers_of, beside, soft_answers
+from .listed import with_option_columns
 
 ROLES = {"left": "the question", "right": "the option", "group": "the row", "id": "the pair"}
 BODY, LABEL, MARK = "the question's body", "the option's label", "the option's place"
@@ -44,6 +46,8 @@ def as_rows(table: Table, options: Options, label: str | None = None, start: int
 
     `start` is the number of the first question.
     """
+    if options.listing and options.columns[0] not in table.columns:
+        table = with_option_columns(table, options.listing, options.columns)
     if lacking := [n for n in (*options.columns, *options.question) if n not in table.columns]:
         raise UserError(
             f"{table.name} lacks columns of the training file's questions: {limits.some(lacking)}. "
@@ -51,8 +55,10 @@ def as_rows(table: Table, options: Options, label: str | None = None, start: int
         )
     if label is not None:
         absent = PLACEHOLDERS - {*map(meaning, options.marks)}
+        if options.by_text:
+            absent -= {cell.casefold() for name in options.columns for cell in table[name] if cell}
         table = with_labels(table, label, Spelling({}, False, frozenset(absent)))
-    texts = np.stack([table[name] for name in options.columns], axis=1)
+    texts = np.stack([plain_texts(table, name) for name in options.columns], axis=1)
     offered = (texts != "") | options.may_tie
     offered[:, 0] |= ~offered.any(axis=1)
     order = np.argsort(texts, axis=1, kind="stable")
@@ -74,7 +80,7 @@ def as_rows(table: Table, options: Options, label: str | None = None, start: int
     else:  # the options are all that there is to compare one with
         others = (sorted(np.delete(texts[r], o)) for r, o in zip(row, option, strict=True))
         columns[ROLES["left"]] = strings(map(" ".join, others))
-    if more := [table[name] for name in options.question[1:]]:
+    if more := [plain_texts(table, name) for name in options.question[1:]]:
         columns[BODY] = strings(map("\n".join, zip(*more, strict=True)))[row]
     if label is not None:
         answers = answers_of(table, label, options)
@@ -139,13 +145,14 @@ def plan_for(
     asked, marks = test or train, options.marks
     own_id = options.id if options.id in asked.columns else find_id(asked, list(asked.columns))
     roles = {"label": label} | ({"id": own_id} if own_id else {})
-    listed = data.top_k
+    listed, by_text = data.top_k, options.by_text
     if sample is None:
         plan = default_plan(asked, roles, data.model_copy(update={"top_k": None}))
     else:
         plan = sample_plan(sample, test, roles, Multiclass(marks), None)
         shown = sample[list(sample.columns)[plan.form.header.index(plan.form.outputs[0])]]
-        listed = listed or max(len(cell.split()) for cell in shown)
+        by_text = by_text and not set() < {*" ".join(shown).split()} <= {*marks}
+        listed = listed or (1 if by_text else max(len(cell.split()) for cell in shown))
     is_soft = sample is None and any((own % 1).any() for own in shares_in(train).values())
     submitted = "numbers" if is_soft else plan.wants
     guess = task_of(options).default_metric([], ranked=True, submitted=submitted)
@@ -163,6 +170,7 @@ def plan_for(
     if (listed or 1) > 1 and any(len(mark.split()) > 1 for mark in marks):
         raise UserError(f"Options such as {marks[0]!r} cannot go in a list split by spaces.")
     changes = {"kind": "choice", "labels": marks, "top_k": listed, "complement": False}
+    changes["by_text"] = by_text and (listed or 1) == 1
     sources = key_sources(plan, test) if test is not None else {}
     return replace(plan, form=form.model_copy(update=changes), metric=guess), sources
 

@@ -109,8 +109,10 @@ def test_three_texts_of_one_name_are_refused(tmp_path):
         read(tmp_path, table(texts("sentence1 sentence2 sentence3") | {"label": BINARY}))
 
 
-@pytest.mark.parametrize("option", [str, lambda text: {"text": text, "label": text[0]}])
-def test_options_in_a_list_are_refused(tmp_path, option):
+def test_options_in_a_list_of_records_are_refused(tmp_path):
+    def option(text):
+        return {"text": text, "label": text[0]}
+
     lines = [
         json.dumps({"question": a, "choices": [option(b), option(c)], "answerKey": y})
         for a, b, c, y in zip(A, B, C, BINARY, strict=True)
