@@ -5,10 +5,10 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,9 @@ from ..stacking.bundle.scorer import Scorer
 from ..stacking.ensemble.second_pass import COLLECTIVE
 from ..stacking.execution.hardware import Hardware
 from .search import Index
+
+if TYPE_CHECKING:
+    from .reasons import Explained, Reasons
 
 _DATA_KEYS = (*INPUTS, "id", "texts", *FILE_FORMAT)
 
@@ -137,6 +140,41 @@ class Bundle:
             answers.append(self._shape.answers(form, task, rows, scores_of(rows)).values)
         scores = np.concatenate(answers)
         return scores if scores.shape[1] > 1 else scores[:, 0]
+
+    def explain(
+        self,
+        pairs: Iterable[Any] | pd.DataFrame,
+        *,
+        words: bool = False,
+        label: str | None = None,
+        **data: Any,
+    ) -> "Reasons":
+        """A row for each pair, whose columns with `base` sum to the `score` that `predict` gives.
+
+        There is a column for each field of records, for each family of texts or, with `words`, for
+        each word. `label` names one of several classes, options or targets in place of the
+        likeliest. A notebook draws the first rows as waterfalls.
+        """
+        from .reasons import as_frame
+
+        if isinstance(pairs, str | Path):
+            raise UserError("explain takes pairs or a DataFrame. For a file, use explain_file.")
+        found = list(self._explained(self._frames(pairs, data), label, words=words))
+        return as_frame(found, pairs.index if isinstance(pairs, pd.DataFrame) else None)
+
+    def explain_file(
+        self, file: str | Path, *, words: bool | None = None, label: str | None = None, **data: Any
+    ) -> Iterator[dict[str, Any]]:
+        """For each of a file's pairs, what `pairstack explain --json` prints."""
+        words = not self._ready.about.has_fields if words is None else words
+        frames = tee(self._frames(Path(file), data))
+        by_word = self._explained(frames[1] if words else (), label, words=True)
+        for pair, of, (base, parts, score, _) in self._explained(frames[0], label, words=False):
+            found: dict[str, Any] = {"id": str(pair), **({} if of is None else {"label": of})}
+            found |= {"score": score, "base": base, "parts": parts}
+            if more := next(by_word, None):
+                found["words"] = {"base": more.reason.base, "parts": more.reason.parts}
+            yield found
 
     def with_tables(
         self,
@@ -309,8 +347,17 @@ class Bundle:
     def _free_pairs(self) -> FreePairs:
         return FreePairs(self._scorer.about.reading, self._scorer.tables)
 
+    def _explained(
+        self, frames: Iterable[pd.DataFrame], label: str | None, *, words: bool
+    ) -> Iterator["Explained"]:
+        from .reasons import explained
+
+        reranker = self._reranker if self._ready.finder else None
+        return explained(self._ready, reranker, frames, label, words=words)
+
     def _frames(self, pairs: Iterable[Any] | Rows, data: dict[str, Any]) -> Iterable[pd.DataFrame]:
         """The rows of whatever `predict` takes, or of a file, in parts."""
+        _ = self._ready  # a missing table is the first thing to say
         if not isinstance(pairs, Rows):
             pairs = list(pairs)
             if pairs and all(isinstance(pair, Mapping) for pair in pairs):

@@ -10,6 +10,7 @@ from . import (  # noqa: F401 - they join the app
     commands,
     comparing,
     entities,
+    explaining,
     folder_commands,
     offline,
     scoring,

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..stacking.bundle.distill import Loss
 
 
-def _about_file(setting: str, *spelling: str) -> Any:
+def about_file(setting: str, *spelling: str) -> Any:
     about = DataSettings.model_fields[setting].description
     return typer.Option(*spelling, help=about, rich_help_panel="Where the file differs")
 
@@ -83,27 +83,27 @@ def predict(
     allow: Allow = None,
     device: Device = "auto",
     threads: Threads = None,
-    left: Annotated[str | None, _about_file("left")] = None,
-    right: Annotated[str | None, _about_file("right")] = None,
-    body: Annotated[str | None, _about_file("body")] = None,
-    group: Annotated[str | None, _about_file("group")] = None,
-    id_: Annotated[str | None, _about_file("id", "--id")] = None,
-    texts: Annotated[list[Path] | None, _about_file("texts")] = None,
-    left_table: Annotated[Path | None, _about_file("left_table")] = None,
-    right_table: Annotated[Path | None, _about_file("right_table")] = None,
+    left: Annotated[str | None, about_file("left")] = None,
+    right: Annotated[str | None, about_file("right")] = None,
+    body: Annotated[str | None, about_file("body")] = None,
+    group: Annotated[str | None, about_file("group")] = None,
+    id_: Annotated[str | None, about_file("id", "--id")] = None,
+    texts: Annotated[list[Path] | None, about_file("texts")] = None,
+    left_table: Annotated[Path | None, about_file("left_table")] = None,
+    right_table: Annotated[Path | None, about_file("right_table")] = None,
     known_queries: KnownQueries = None,
-    encoding: Annotated[str | None, _about_file("encoding")] = None,
-    delimiter: Annotated[str | None, _about_file("delimiter")] = None,
-    header: Annotated[bool | None, _about_file("header")] = None,
-    quoting: Annotated[bool | None, _about_file("quoting")] = None,
-    sheet: Annotated[str | None, _about_file("sheet")] = None,
+    encoding: Annotated[str | None, about_file("encoding")] = None,
+    delimiter: Annotated[str | None, about_file("delimiter")] = None,
+    header: Annotated[bool | None, about_file("header")] = None,
+    quoting: Annotated[bool | None, about_file("quoting")] = None,
+    sheet: Annotated[str | None, about_file("sheet")] = None,
 ) -> None:
     """Score a file of any size with a bundle, and write it in the submission's form."""
     from ..api.bundle import load
 
     columns = {"left": left, "right": right, "body": body, "group": group, "id": id_}
     layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
-    data = _given(**columns, **layout, texts=texts, encoding=encoding)
+    data = given_only(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
     if model.resolves_tables:
         if left_table or scores or data.keys() - {*layout, "encoding"}:
@@ -184,13 +184,13 @@ def search(
     if not asked:
         return
     if query is not None:
-        found = index.search(query, **_given(top=top, candidates=candidates))
+        found = index.search(query, **given_only(top=top, candidates=candidates))
     elif queries is not None:
         found = index.search_all(
-            queries, **_given(top=top, candidates=candidates, encoding=encoding)
+            queries, **given_only(top=top, candidates=candidates, encoding=encoding)
         )
     else:
-        found = index.duplicates(**_given(threshold=threshold, candidates=candidates))
+        found = index.duplicates(**given_only(threshold=threshold, candidates=candidates))
         clusters = found["cluster"].nunique()
         log.info(
             "%s of %s texts are in %s clusters.",
@@ -248,5 +248,5 @@ def _print_loss(loss: "Loss") -> None:
         print("With no validation set, only that fold's models taught, and stand for the blend.")
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def given_only(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}

@@ -81,6 +81,8 @@ class Pairs:
     """The fields of records, as `SIDE:KIND:NAME`; the empty string where a value is missing."""
     hidden: Strings | None = None
     """The right records that a row must not know of, as a JSON list of their texts; or empty."""
+    originals: Strings | None = None
+    """For made-up rows, the left and the right text that each stands in for: (rows, 2)."""
 
     def __len__(self) -> int:
         return len(self.left)
@@ -123,6 +125,7 @@ class Pairs:
             author=None if self.author is None else self.author[rows],
             asker=None if self.asker is None else self.asker[rows],
             hidden=None if self.hidden is None else self.hidden[rows],
+            originals=None if self.originals is None else self.originals[rows],
             extra={name: values[rows] for name, values in self.extra.items()},
             record={name: values[rows] for name, values in self.record.items()},
         )

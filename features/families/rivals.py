@@ -87,8 +87,11 @@ class Rivals(Family[NoOptions]):
         mains, swapped = _main_fields(pairs.record), ends[0] != pairs.left
         mains = [np.where(swapped, mains[1 - at], mains[at]) for at in range(2)]
         texts = [np.array([raw[at] for at in end], object) for end in ends]
+        known = texts
+        if pairs.originals is not None:  # a record is no rival to its own variation
+            known = list(np.where(swapped, pairs.originals.T[::-1], pairs.originals.T))
         places = [
-            tables.places[side].get_indexer(own) for side, own in zip(SIDES, texts, strict=True)
+            tables.places[side].get_indexer(own) for side, own in zip(SIDES, known, strict=True)
         ]
         if len(batch) and all((own < 0).all() for own in places):
             batch.warn(

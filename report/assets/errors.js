@@ -56,6 +56,15 @@ function groupTable(row, { size, top }) {
   return element("table", {}, head, ...lines);
 }
 
+function waterfall(steps) {
+  const lines = steps.flatMap(([name, value, start, width, background]) => {
+    const bar = element("div");
+    Object.assign(bar.style, { marginLeft: `${start}%`, width: `${width}%`, background });
+    return [element("span", {}, name), element("span", { className: "number" }, value), element("div", {}, bar)];
+  });
+  return element("div", { className: "waterfall" }, ...lines);
+}
+
 function errorCell(row, column, words) {
   const cell = element("td", { className: column.style });
   const add = (text, style) =>
@@ -73,14 +82,16 @@ function errorLine(split, row, columns, words, attention) {
   const line = element("tr", { className: "row", tabIndex: 0 }, ...cells);
   const toggle = () => {
     const open = line.classList.toggle("open");
-    if (!row.rank) return;
+    if (!row.rank && !row.why) return;
     if (!open) return line.nextSibling.remove();
-    const group = groupTable(row, split.groups[row.groupKey]);
-    const cell = element("td", { colSpan: columns.length }, group);
+    const cell = element("td", { colSpan: columns.length });
+    if (row.why) cell.append(waterfall(row.why));
+    if (row.rank) cell.append(groupTable(row, split.groups[row.groupKey]));
     line.after(element("tr", { className: "details" }, cell));
   };
   line.onclick = ({ target }) => !target.closest("button") && getSelection().isCollapsed && toggle();
   line.onkeydown = ({ key, target }) => void (key === "Enter" && target === line && toggle());
+  if (row.why) cells[0].append(element("button", { className: "why", onclick: toggle }, "why"));
   const onclick = attention?.opener(split.title, row.id);
   if (onclick) cells[0].append(element("button", { className: "link", onclick }, "attention"));
   return line;

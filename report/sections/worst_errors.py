@@ -1,6 +1,7 @@
 """The worst errors, as the data of a table to sort, search and download."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from ...competition.dataset.dataset import Dataset
 from ...competition.dataset.schema import SIDES
 from ...competition.runtime.arrays import Ints
+from ...competition.runtime.errors import UserError
 from ..blocks import Block, Remark, Widget
+from ..error_reasons import error_reasons
 from ..mistakes import Mistakes, find_mistakes
 from ..plots import numbers
 from ..report_data import ReportData
@@ -37,7 +40,8 @@ def errors(data: ReportData) -> Iterator[Block]:
     yield Widget(
         "errors",
         f"{wrong}A model's score is {score}. The rows that "
-        "all members miss with confidence are often mislabelled. Click a row to see all of it.",
+        "all members miss with confidence are often mislabelled. Click a row to see all of it "
+        "and, where it says why, what each field or family added to its score.",
         {
             "name": data.competition.settings.name,
             "fields": list(_fields(data.competition.dataset).values()),
@@ -74,6 +78,7 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
     groups, table = scored.labels.truth.groups, scored.split.rows.iloc[scored.rows[worst]]
     blend = _scores(data, mistakes, None, worst)
     members = [_scores(data, mistakes, name, worst) for name in data.colours]
+    reasons = _reasons(data, mistakes, blend) if scored.split is data.competition.train else {}
     fields, rows, tops = _fields(data.competition.dataset), [], {}
     for place, cells in enumerate(table.to_dict("records")):
         row = worst[place]
@@ -92,7 +97,7 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
             if group not in tops:
                 tops[group] = _top(data, mistakes, np.flatnonzero(groups == group))
             entry |= {"group": cells["group"], "groupKey": group, "rank": int(mistakes.ranks[row])}
-        rows.append(entry)
+        rows.append(entry | ({"why": reasons[place]} if place in reasons else {}))
     return {
         "title": scored.title,
         "size": len(scored),
@@ -100,6 +105,15 @@ def _split(data: ReportData, mistakes: Mistakes) -> dict[str, Any]:
         "rows": rows,
         "groups": tops,
     }
+
+
+def _reasons(data: ReportData, mistakes: Mistakes, blend: list[Any]) -> dict[int, Any]:
+    scored, worst = mistakes.scored, mistakes.worst
+    classes = scored.labels.truth.targets[worst] if data.task.column_per_class else None
+    with suppress(UserError):  # the user's own family may refuse made-up rows
+        own = None if classes is None else classes.astype(np.int64)
+        return error_reasons(data, scored.rows[worst], blend, own)
+    return {}
 
 
 def _label(data: ReportData, label: str) -> str:

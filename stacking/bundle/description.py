@@ -107,6 +107,11 @@ class Description(StrictModel):
         return shape_of(self.reading)
 
     @property
+    def has_fields(self) -> bool:
+        """Whether a side is a record of several fields."""
+        return bool(self.reading.records and len(self.reading.records.columns) > len(SIDES))
+
+    @property
     def table_sides(self) -> list[Side]:
         """The sides whose records came from a table."""
         layout = self.reading.records if self.shape.looks_up_records else None

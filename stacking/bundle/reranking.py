@@ -96,25 +96,30 @@ class Reranker:
 
     def scores_of(self, pairs: pd.DataFrame) -> Floats:
         """What a search would give each pair, whatever the other pairs are."""
-        scorer, parts = self.scorer, []
-        step = 1 if scorer.ensemble.is_collective else max(PAIRS_AT_ONCE // self.finder.count, 1)
-        for start in range(0, len(pairs), step):
-            placed = self.placed(pairs.iloc[start : start + step], alone=not scorer.compares_rows)
+        parts = []
+        for _, (rows, own, factors) in self.in_parts(pairs):
             with muted():  # that the tables lack these records is no surprise here
-                parts.append(scorer.scores(placed.rows)[placed.own] * placed.factors[:, None])
+                parts.append(self.scorer.scores(rows)[own] * factors[:, None])
         return np.concatenate(parts)
 
+    def in_parts(self, pairs: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, Placed]]:
+        scorer = self.scorer
+        step = 1 if scorer.ensemble.is_collective else max(PAIRS_AT_ONCE // self.finder.count, 1)
+        for start in range(0, len(pairs), step):
+            some = pairs.iloc[start : start + step]
+            yield some, self.placed(some, alone=not scorer.compares_rows)
+
     def placed(
-        self, pairs: pd.DataFrame, *, alone: bool, replacing: Strings | None = None
+        self, pairs: pd.DataFrame, *, alone: bool, originals: Strings | None = None
     ) -> Placed:
         """Each pair among its query's candidates, or `alone` with what the sources make of it.
 
-        A right text that the corpus lacks counts as if it alone were added. `replacing` holds for
-        each pair a text that its query must not find.
+        A right text that the corpus lacks counts as if it alone were added. Made-up pairs take
+        the places of their `originals`, as `Pairs` has those.
         """
         cells = {name: pairs[name].to_numpy(object) for name in self._record_columns}
         asked, texts = pd.factorize(cells["left"])
-        found, wanted = self._find_with(texts, asked, cells["right"], replacing)
+        found, wanted = self._find_with(texts, asked, cells["right"], originals)
         factors = familiarity(self.finder.learnt, found).to_numpy()
         is_own = found.documents == wanted[found.queries]
         kept, own = np.flatnonzero(is_own), np.arange(len(pairs))
@@ -168,19 +173,17 @@ class Reranker:
         return self.finder.find(self.searcher, texts, queries.itself, count, threads)
 
     def _find_with(
-        self, queries: Strings, asked: Ints, texts: Strings, replacing: Strings | None
+        self, queries: Strings, asked: Ints, texts: Strings, originals: Strings | None
     ) -> tuple[Candidates, Ints]:
         """A list for each of the queries `asked` that holds its text, and that text's document."""
         (first, last), finder, searcher = self._places, self.finder, self.searcher
         about, hidden = self.scorer.about.reading.queries, None
-        wanted, itself = (
-            np.array([own.get(t, -1) for t in given])
-            for own, given in ((last, texts), (first, queries[asked]))
-        )
-        if not (about and about.one_table):
-            itself[:] = -1
-        if replacing is not None:
-            gone = np.array([last.get(text, -1) for text in replacing])
+        wanted, itself = np.array([last.get(text, -1) for text in texts]), np.full(len(texts), -1)
+        if about and about.one_table:
+            lefts = queries[asked] if originals is None else originals[:, 0]
+            itself[:] = [first.get(text, -1) for text in lefts]
+        if originals is not None:
+            gone = np.array([last.get(text, -1) for text in originals[:, 1]])
             rows = np.flatnonzero((gone >= 0) & (gone != wanted))
             hidden = Matches(rows, gone[rows], np.ones(len(rows)))
         hosts = np.flatnonzero((wanted < 0) | (wanted == itself))

@@ -69,7 +69,11 @@ class Scorer:
 
     def scores(self, rows: pd.DataFrame) -> Floats:
         """What a submission's numbers are, of the shape (rows, task.width)."""
-        return self.ensemble.test_decoder.calibrate(self.about.task, self.blended(rows))
+        with _ONE_AT_A_TIME:
+            return self.scores_of(self.table(self.pairs_of(rows)))
+
+    def scores_of(self, table: PredictionTable) -> Floats:
+        return self.ensemble.test_decoder.calibrate(self.about.task, self.ensemble.predict(table))
 
     @property
     def compares_rows(self) -> bool:
@@ -120,23 +124,37 @@ class Scorer:
 
         `known` holds the columns of families that need not be computed.
         """
-        inputs, about, known = Inputs(pairs), self.about, known or {}
-        if self.families:
-            symmetric = about.task.symmetric and not about.layout.several_fields
-            builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
-            tables = [
-                known.get(name) or builder.table(name, *both, pairs)
-                for name, both in self.families.items()
-            ]
-            families = {name: family for name, (family, _) in self.families.items()}
-            inputs = as_inputs(pairs, side_by_side(tables), families, about.task)
-        values = []
-        for models in self.members.values():
-            chosen = models if fold is None else [models[fold % len(models)]]
-            own = inputs if models[0].needs().features else Inputs(pairs)
-            values.append(mean_prediction(chosen, own, device=self.device, threads=self.threads))
+        return self.table_of(self.inputs(pairs, known), fold)
+
+    def inputs(self, pairs: Pairs, known: Mapping[str, FeatureTable] | None = None) -> Inputs:
+        about, known = self.about, known or {}
+        if not self.families:
+            return Inputs(pairs)
+        symmetric = about.task.symmetric and not about.layout.several_fields
+        builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
+        tables = [
+            known.get(name) or builder.table(name, *both, pairs)
+            for name, both in self.families.items()
+        ]
+        families = {name: family for name, (family, _) in self.families.items()}
+        return as_inputs(pairs, side_by_side(tables), families, about.task)
+
+    def table_of(
+        self, inputs: Inputs, fold: int | None = None, known: Mapping[str, Floats] | None = None
+    ) -> PredictionTable:
+        """`known` holds the predictions of members that need not run."""
+        values = [
+            known[name] if known and name in known else self.predictions(name, inputs, fold)
+            for name in self.members
+        ]
         counts = tuple(map(len, self.members.values()))
         return PredictionTable(tuple(self.members), np.stack(values), inputs, counts)
+
+    def predictions(self, member: str, inputs: Inputs, fold: int | None = None) -> Floats:
+        models = self.members[member]
+        chosen = models if fold is None else [models[fold % len(models)]]
+        own = inputs if models[0].needs().features else Inputs(inputs.pairs)
+        return mean_prediction(chosen, own, device=self.device, threads=self.threads)
 
     def render(self, parts: Iterator[Part], *, scores: bool) -> Iterator[tuple[Part, bytes]]:
         """Each part as the submission would hold it or, with `scores`, as numbers in any case."""

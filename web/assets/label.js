@@ -74,6 +74,7 @@ async function show(earlier) {
 function showPair(pair) {
   const table = byId("pair");
   table.hidden = byId("why").hidden = !pair;
+  byId("why").open = false; // the model's opinion would sway the next answer
   if (!pair) return;
   const cell = (pieces) =>
     element("td", ...pieces.map(([text, differs]) => (differs ? element("mark", text) : text)));
