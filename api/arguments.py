@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.settings.data import DataSettings
-from ..competition.settings.loading import Tree, anchor_paths, merge
+from ..competition.settings.loading import Tree, anchor_paths, merge, with_fold_table
 from ..competition.settings.sections import Settings
 
 
@@ -33,4 +33,4 @@ def sort_arguments(
     if twice := sorted(data.keys() & dict(keywords.get("data") or {})):
         raise UserError(f"{twice[0]} is given both as a keyword and in `data`. Leave one out.")
     others = {key: value for key, value in keywords.items() if key not in of_data}
-    return anchor_paths(merge(others, {"data": data | files}), Path.cwd()), frames
+    return anchor_paths(merge(with_fold_table(others), {"data": data | files}), Path.cwd()), frames

@@ -1,10 +1,11 @@
-"""An estimator's X, y and groups as one table, with the settings that read it."""
+"""An estimator's X, y, groups and weights as one table, with the settings that read it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import column_or_1d
 
 from ..competition.dataset.schema import SIDES
 from ..competition.inference.task import find_task, needed_order
@@ -16,9 +17,10 @@ from ..competition.runtime.arrays import Ints
 from ..competition.runtime.errors import UserError
 from ..competition.scoring.metrics.catalogue import built_in_metric
 from ..competition.settings.data import NONE, DataSettings
+from ..competition.settings.loading import with_fold_table
 from ..competition.settings.sections import FoldSettings
 
-GROUP, _FOLD = "the group", "the fold"
+GROUP, _FOLD, _WEIGHT = "the group", "the fold", "the weight"
 
 _TEXTS = {2: ["text_1", "text_2"], 3: ["subject", "body", "answer"]}
 
@@ -82,7 +84,11 @@ def label_roles(
 
 
 def with_roles(
-    frame: pd.DataFrame, labels: Mapping[str, Any], groups: Any, settings: Mapping[str, Any]
+    frame: pd.DataFrame,
+    labels: Mapping[str, Any],
+    groups: Any,
+    weights: Any,
+    settings: Mapping[str, Any],
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """All of X is known when predicting, and a row is scored alone unless ranking is asked for."""
     named = {f"the {name}": values for name, values in labels.items()}
@@ -106,12 +112,16 @@ def with_roles(
                 name in names.ANY_ID or name in names.OUTCOME or names.side(name) or name in given
             )
         ]
+    if weights is not None:
+        if {*settings, *settings.get("data", {})} & {"weight"}:
+            raise UserError("Weights are given both as sample_weight and as weight. Leave one out.")
+        roles["weight"], named[_WEIGHT] = _WEIGHT, column_or_1d(weights, dtype=np.float64)
     if not (known and known.per_group):
         roles["group"] = NONE
     elif groups is not None:
         roles["group"], named[GROUP] = GROUP, np.asarray(groups)
     if groups is not None and GROUP not in named:
-        count = FoldSettings.model_validate(settings.get("folds", {})).count
+        count = FoldSettings.model_validate(with_fold_table(settings).get("folds", {})).count
         units = pd.factorize(np.asarray(groups))[0]
         fold = np.random.default_rng(settings["seed"]).permutation(units.max() + 1)[units] % count
         roles["fold_column"], named[_FOLD] = _FOLD, fold

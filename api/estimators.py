@@ -22,6 +22,7 @@ from ..competition.runtime.arrays import Floats
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import show_messages, silenced
 from ..competition.settings.data import DataSettings
+from ..competition.settings.loading import with_fold_table
 from ..competition.settings.sections import Settings
 from ..stacking.bundle.folder import MANIFEST, writing
 from .bundle import Bundle, load
@@ -31,6 +32,7 @@ from .run import Run
 _KEYWORDS = {*Settings.model_fields, *DataSettings.model_fields, "jobs", "device", "ray", "work"}
 _KEYWORDS |= {"with_data"}
 _KEYWORDS -= {"train", "valid", "test", "sample_submission", "label", "train_labels", "choice"}
+_KEYWORDS -= {"train_only"}
 
 
 class _PairEstimator(BaseEstimator):  # type: ignore[misc]
@@ -58,7 +60,9 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
             name, *inner = key.split("__")
             if name not in self.get_params():
                 _check_name(name)
-            setattr(self, name, _replaced(getattr(self, name, None), inner, value))
+            old = getattr(self, name, None)
+            old = old if old is None else with_fold_table({name: old})[name]
+            setattr(self, name, _replaced(old, inner, value))
         self.__dict__.pop("_bundle", None)
         return self
 
@@ -78,19 +82,21 @@ class _PairEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string = tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, labels: Mapping[str, Any], groups: Any, **fixed: Any) -> Self:
+    def _fit(
+        self, X: Any, labels: Mapping[str, Any], groups: Any, weights: Any, **fixed: Any
+    ) -> Self:
         settings = {name: value for name, value in self.get_params().items() if value is not None}
         verbose, frame = settings.pop("verbose"), as_frame(X)
         for name in settings:
             _check_name(name)
         with_data = settings.pop("with_data", False)
-        check_consistent_length(frame, *labels.values(), groups)
+        check_consistent_length(frame, *labels.values(), groups, weights)
         self.n_features_in_ = frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
         self._columns = list(frame.columns)
-        frame, settings = with_roles(frame, labels, groups, settings | fixed)
+        frame, settings = with_roles(frame, labels, groups, weights, settings | fixed)
         self._is_grouped = GROUP in frame
         show_messages()
         with TemporaryDirectory(prefix="pairstack-") as place, silenced(unless=verbose):
@@ -147,8 +153,11 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
     It takes the keywords of `Run`. `scores_` holds the cross-validation.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """X is a DataFrame or a list of pairs. Rows of one of the `groups` stay in one fold."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """X is a DataFrame or a list of pairs. Rows of one of the `groups` stay in one fold.
+
+        `sample_weight` counts in training, and not in the scores.
+        """
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, places = np.unique(y, return_inverse=True)
@@ -156,7 +165,7 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
         fixed["metric"] = self.metric or "accuracy"
         spelled = [str(label) for label in self.classes_]
         fixed |= label_roles(as_frame(X), spelled, places, self.get_params() | fixed)
-        return self._fit(X, {"label": places}, groups, **fixed)
+        return self._fit(X, {"label": places}, groups, sample_weight, **fixed)
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
@@ -173,11 +182,13 @@ class PairClassifier(ClassifierMixin, _PairEstimator):  # type: ignore[misc]
 class PairRegressor(RegressorMixin, _PairEstimator):  # type: ignore[misc]
     """As `PairClassifier`, for a number or, if y has several columns, for several."""
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         values = check_array(y, ensure_2d=False, input_name="y").astype(np.float64)
         columns = values.reshape(len(values), -1).T
         labels = {f"label {n}" if n else "label": own for n, own in enumerate(columns)}
-        return self._fit(X, labels, groups, task="regression", metric=self.metric or "rmse")
+        return self._fit(
+            X, labels, groups, sample_weight, task="regression", metric=self.metric or "rmse"
+        )
 
     def predict(self, X: Any) -> Floats:
         return self._scores(X)

@@ -31,6 +31,7 @@ def prediction_frame(
         values["blend"] = decoder.calibrate(task, apply_blend(features, members, ensemble, split))
     columns = pd.MultiIndex.from_product([values, task.titles]) if task.width > 1 else list(values)
     frame = pd.DataFrame(np.hstack([*values.values()]), pd.Index(split.rows["id"]), columns)
+    frame = frame.iloc[competition.folds.own] if split is competition.train else frame
     dataset = competition.dataset
     places = dataset.places.get(split.name)
     joins_valid = split is competition.train and competition.settings.train_on_valid

@@ -41,7 +41,7 @@ from ..stacking.stages.exchange import import_predictions
 from ..stacking.stages.input_files import input_files
 from ..stacking.stages.lone_pairs import with_lone_model
 from ..stacking.stages.oof import Predictions, Trained, collect, train_members
-from ..stacking.stages.planning import PlannedMember, plan_members
+from ..stacking.stages.planning import PlannedMember, plan_run
 from ..stacking.stages.timed import affordable, open_time_limit, train_within
 from ..stacking.stages.tuning import with_tuned_options
 from ..stacking.stages.usage_log import UsageLog, needs_of_run
@@ -164,7 +164,7 @@ class Pipeline:
             with_tuned_options(competition, features, spec, self.hardware)
             for spec in self.specs.values()
         ]
-        return plan_members(competition, features, specs)
+        return plan_run(competition, features, specs)
 
     def needs(self, members: list[PlannedMember] | None = None) -> ArtifactPaths:
         """The artifacts of these members, or of all, as far as that is known without computing."""

@@ -13,6 +13,7 @@ from .dataset.splits import Split
 from .folds import schemes as folding
 from .folds.overlap import TextGraph, key_of_version, repeats_group
 from .folds.schemes import Folds, make_folds, units_of
+from .outside_rows import describe_outside, with_outside_rows
 from .runtime.arrays import Bools, Floats, Ints
 from .runtime.digest import digest
 from .runtime.errors import UserError
@@ -82,13 +83,17 @@ class Competition(Setup):
                 [settings.folds.count, settings.folds.scheme, self.fold_seed],
             ],
         )
-        self._kept, self.folds = self._pinned_folds(rows) or self._new_folds(rows)
+        self._kept, self._folds_to_pin = self._pinned_folds(rows) or self._new_folds(rows)
+        rows = rows[self._kept].reset_index(drop=True)
+        rows, self.folds = with_outside_rows(
+            rows, self._folds_to_pin, dataset.outside, valid, self._text_key
+        )
 
         text = settings.text
         if dataset.anonymised and text.tokenizer == "auto":
             text = text.model_copy(update={"tokenizer": "whitespace"})
         tokenizer = Tokenizer(text, self._text_version)
-        self.train = Split("train", rows[self._kept].reset_index(drop=True), tokenizer, work)
+        self.train = Split("train", rows, tokenizer, work)
         self.valid, self.test = (
             None if frame is None else Split(name, frame, tokenizer, work, self.train)
             for name, frame in (("valid", valid), ("test", dataset.test))
@@ -128,6 +133,7 @@ class Competition(Setup):
     def describe(self) -> list[str]:
         return [
             *super().describe(),
+            *describe_outside(self.folds),
             *([_PLACEHOLDER] if self._real_test is not self.dataset.test else []),
             *([_EARLIER_RULES] if self._text_version < VERSION else []),
         ]
@@ -143,8 +149,9 @@ class Competition(Setup):
         """Store the fold table, so that another test file or version never changes it."""
         if not self._pin.exists():
             with self._pin.writing() as folder:
-                arrays = {"kept": self._kept, "fold": self.folds.fold, "unit": self.folds.unit}
-                arrays |= {} if self.folds.pair is None else {"pair": self.folds.pair}
+                folds = self._folds_to_pin
+                arrays = {"kept": self._kept, "fold": folds.fold, "unit": folds.unit}
+                arrays |= {} if folds.pair is None else {"pair": folds.pair}
                 write_arrays(folder / "folds.safetensors", arrays)
                 choice = {"scheme": self.folds.scheme, "reason": self.folds.reason}
                 write_json(folder / "choice.json", choice)

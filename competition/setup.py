@@ -41,7 +41,7 @@ class Setup:
             return lines
         lines += [f"Metric: {self.metric.name}."]
         lines += [f"Folds: {folds.count}, {folds.scheme}: {folds.reason}."]
-        if unscored := (~folds.scored).sum():
+        if unscored := (~folds.scored[folds.own]).sum():
             what = self.shape.counted.lower() if self.own_folds else "rows"
             lines.append(f"Fold -1: {unscored:,} {what} are trained on and not scored.")
         return lines

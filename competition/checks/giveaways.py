@@ -67,7 +67,11 @@ def _without_fields(dataset: Dataset, unwanted: Collection[tuple[Side, str]]) ->
 
     splits = {split: narrowed(rows) for split, rows in dataset.splits.items()}
     return replace(
-        dataset, train=splits["train"], valid=splits.get("valid"), test=splits.get("test")
+        dataset,
+        train=splits["train"],
+        valid=splits.get("valid"),
+        test=splits.get("test"),
+        outside={split: narrowed(rows) for split, rows in dataset.outside.items()},
     )
 
 

@@ -16,7 +16,13 @@ from .retrieval import Candidates, Retrieval, candidate_rows
 from .schema import Schema
 
 ENGLISH = ("English", "English keywords")
+TRAINING_ONLY, PSEUDO_LABELS = OUTSIDE = ("train_only", "pseudo_labels")
+"""The splits that are only learnt from, named as their settings are."""
 _COLUMNS_SHOWN = 8
+
+
+def is_labelled(split: str) -> bool:
+    return split not in ("test", PSEUDO_LABELS)
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,8 @@ class Dataset:
     """Why the labels give no score that would hold on the rows to predict, and what would."""
     places: Mapping[str, Ints] = field(default_factory=dict)
     """By split, each row's line in its file, from 0. None are given where a line makes several."""
+    outside: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The rows of those `OUTSIDE` splits that were given."""
 
     def with_known_matches(self) -> "Dataset":
         assert self.retrieval is not None

@@ -76,6 +76,26 @@ class Queries:
     def __len__(self) -> int:
         return len(self.itself)
 
+    def followed_by(self, other: "Queries", split: str) -> "Queries":
+        """Both are labelled. An id that both have gets the other's `split` before it."""
+        assert self.matches and other.matches and self.rejected and other.rejected
+        assert self.units is not None and other.units is not None
+        assert self.complete is not None and other.complete is not None
+        matches, rejected = (
+            ours + replace(theirs, queries=theirs.queries + len(self))
+            for ours, theirs in ((self.matches, other.matches), (self.rejected, other.rejected))
+        )
+        ids = other.table.ids
+        ids = np.where(np.isin(ids, self.table.ids), f"{split}:" + ids, ids)
+        return Queries(
+            self.table.followed_by(replace(other.table, ids=ids)),
+            np.append(self.itself, other.itself),
+            matches,
+            np.append(self.units, other.units),
+            rejected,
+            np.append(self.complete, other.complete),
+        )
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -120,6 +140,8 @@ class Retrieval:
     one_table: bool = False
     by_text: bool = False
     """Whether only its text tells which row of that table a query is."""
+    train_only: range = range(0)
+    """The training queries that come from outside, and are in no fold."""
 
     def queries_of(self, table: Lookup) -> Queries:
         return Queries.of(table, self.corpus if self.one_table else None, by_text=self.by_text)
@@ -159,25 +181,7 @@ class Retrieval:
         return np.isin(np.arange(len(asked)), asked.matches.queries[seen])
 
     def with_valid_in_train(self) -> "Retrieval":
-        train, valid = self.queries["train"], self.queries["valid"]
-        assert train.matches and valid.matches and train.rejected and valid.rejected
-        assert train.units is not None and valid.units is not None
-        assert train.complete is not None and valid.complete is not None
-        matches, rejected = (
-            ours + replace(theirs, queries=theirs.queries + len(train))
-            for ours, theirs in ((train.matches, valid.matches), (train.rejected, valid.rejected))
-        )
-        ids = np.where(
-            np.isin(valid.table.ids, train.table.ids), "valid:" + valid.table.ids, valid.table.ids
-        )
-        both = Queries(
-            train.table.followed_by(replace(valid.table, ids=ids)),
-            np.append(train.itself, valid.itself),
-            matches,
-            np.append(train.units, valid.units),
-            rejected,
-            np.append(train.complete, valid.complete),
-        )
+        both = self.queries["train"].followed_by(self.queries["valid"], "valid")
         others = {name: one for name, one in self.queries.items() if name != "valid"}
         return replace(self, queries=others | {"train": both})
 

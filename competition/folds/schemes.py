@@ -14,6 +14,7 @@ from ..runtime.progress import log
 from ..scoring.tasks.task import Task
 from ..settings.sections import FoldSettings
 from .communities import communities, in_small_clusters
+from .outside import OutsideRows
 from .overlap import (
     TextGraph,
     TextKey,
@@ -57,6 +58,7 @@ class Folds:
     """If given, rows that share a text with held-out rows are not trained on."""
     pair: Ints | None = None
     """Each row's pair, where some lie in several units. A held-out pair is not trained on."""
+    outside: OutsideRows | None = None
 
     @property
     def count(self) -> int:
@@ -67,6 +69,17 @@ class Folds:
         """The rows that some fold holds out."""
         return np.asarray(self.fold != TRAIN_ONLY)
 
+    @property
+    def own(self) -> Ints:
+        """The rows of the training file itself, which come first."""
+        return np.arange(len(self.fold) if self.outside is None else self.outside.start)
+
+    @property
+    def unlabelled(self) -> Ints:
+        """The rows that are to get pseudo-labels, which come last."""
+        size = len(self.fold)
+        return np.arange(size if self.outside is None else self.outside.unlabelled, size)
+
     def first(self, count: int) -> Ints:
         """The rows that the first `count` folds hold out."""
         return np.flatnonzero(self.scored & (self.fold < count))
@@ -74,8 +87,9 @@ class Folds:
     def held_out(self, fold: int) -> Ints:
         return np.flatnonzero(self.fold == fold)
 
-    def training(self, fold: int) -> Ints:
-        return self._apart(np.flatnonzero(self.fold != fold), self.held_out(fold))
+    def training(self, fold: int, *, unlabelled: bool = False) -> Ints:
+        stop = None if unlabelled or self.outside is None else self.outside.unlabelled
+        return self._apart(np.flatnonzero(self.fold[:stop] != fold), self.held_out(fold))
 
     def holdout(self, rows: Ints, seed: int) -> tuple[Ints, Ints] | None:
         """Positions in `rows`, split nine to one as the folds are; None if there are too few."""
@@ -100,7 +114,9 @@ class Folds:
     def _apart(self, rows: Ints, held_out: Ints) -> Ints:
         if self.pair is not None:
             rows = rows[~np.isin(self.pair[rows], self.pair[held_out])]
-        return rows if self.graph is None else rows[~self.graph.touches(held_out)[rows]]
+        if self.graph is not None:
+            rows = rows[~self.graph.touches(held_out)[rows]]
+        return rows if self.outside is None else self.outside.apart(rows, held_out)
 
 
 def make_folds(
@@ -148,19 +164,22 @@ def query_folds(retrieval: Retrieval, count: int, seed: int) -> Folds:
     """For the training queries, whose candidates are yet to be found."""
     queries = retrieval.queries["train"]
     assert queries.units is not None and queries.matches is not None
+    own = np.setdiff1d(np.arange(len(queries)), retrieval.train_only)
+    fold = np.full(len(queries), TRAIN_ONLY)
     if retrieval.has_folds:
-        fold = _from_column(pd.DataFrame({"left": "", "fold": queries.units}))
+        fold[own] = _from_column(pd.DataFrame({"left": "", "fold": queries.units[own]}))
         if not (fold[queries.matches.queries] != TRAIN_ONLY).any():
             raise UserError("Every query with a match is in fold -1. Move some to another fold.")
         return Folds("column", "the queries have a fold column", fold, np.arange(len(queries)))
-    unit = pd.factorize(queries.units)[0]
-    matched = np.isin(np.arange(len(queries)), queries.matches.queries).astype(np.int64)
+    unit = pd.factorize(queries.units[own])[0]
+    matched = np.isin(own, queries.matches.queries).astype(np.int64)
     if (units := len(set(unit[matched == 1].tolist()))) < count:
         fix = f"Use --folds {units} or fewer" if units > 1 else "Add more"
         raise UserError(
             f"There are fewer queries with matches ({units}) than folds ({count}). {fix}."
         )
-    fold = _pack(unit, matched, count, np.random.default_rng(seed))[unit]
+    fold[own] = _pack(unit, matched, count, np.random.default_rng(seed))[unit]
+    unit = pd.factorize(queries.units)[0]
     return Folds("group", "a query's candidates must stay together", fold, unit)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..dataset.dataset import Dataset
+from ..dataset.dataset import OUTSIDE, TRAINING_ONLY, Dataset, is_labelled
 from ..dataset.form import KEY
 from ..dataset.schema import CONTEXT, SIDES, share_columns, shares_of_rows
 from ..inference.guesses import guess_metric, is_symmetric
@@ -16,10 +16,10 @@ from ..inference.label_checks import check_valid_labels, warn_of_words
 from ..inference.labels import Spelling
 from ..inference.language import name_language
 from ..inference.positive import warn_if_inverted
-from ..inference.roles import TEXTS, Roles, find_roles, with_own_id
+from ..inference.roles import FILE_ORDER, TEXTS, Roles, find_roles, with_own_id
 from ..inference.sample import SubmissionPlan, default_plan, key_sources, sample_plan
 from ..inference.task import find_task, needed_order
-from ..io.cells import Column, spread, token_text
+from ..io.cells import Column, numbers, spread, token_text
 from ..io.table import Table, row_numbers
 from ..runtime.arrays import Strings
 from ..runtime.errors import UserError
@@ -49,6 +49,8 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
 
     label = roles.columns["label"]
     splits = tables.splits | _labelled(tables, label, data, bool(shape.targets), metric)
+    for split in splits.keys() & OUTSIDE:
+        splits[split] = [_with_all_columns(table, first, roles) for table in splits[split]]
     rows = _rows(splits, roles, test_roles, numeric, data.scored)
     train, notes = rows["train"], shape.notes
     if share_columns(train.columns) and not share_columns(first.columns):
@@ -63,6 +65,8 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
         task = _find_task(train, first, roles, data, metric)
         if "valid" in rows:
             check_valid_labels(splits["valid"][0], rows["valid"], train, task)
+        for table in splits.get(TRAINING_ONLY, ()):
+            check_valid_labels(table, pd.DataFrame({"label": table[label]}), train, task)
 
     if shape.plan is not None:
         plan = shape.plan
@@ -119,6 +123,7 @@ def assemble(shape: Reshaped, metric: str | None) -> Dataset:
         tables=tables.lookups,
         notes=notes,
         giveaways=shape.giveaways,
+        outside={split: rows[split] for split in OUTSIDE if split in rows},
         places={
             split: parts[0].lines - 1
             for split, parts in splits.items()
@@ -162,17 +167,29 @@ def _shared_roles(tables: Tables, data: DataSettings) -> Roles:
     roles = replace(roles, record=layout.columns if layout else ())
     if data.extra is not None:
         return roles
-    every = list(chain(*tables.splits.values()))
+    every = [t for split, parts in tables.splits.items() if split not in OUTSIDE for t in parts]
     unasked = [name for name in roles.extra if name not in map(tables.first.find, data.context)]
     absent = {n: f"not in {t.name}" for n in unasked for t in every if n not in t.columns}
     shared = [name for name in roles.extra if name not in absent]
     return replace(roles, extra=shared, unused=roles.unused | absent)
 
 
+def _with_all_columns(table: Table, train: Table, roles: Roles) -> Table:
+    """Data from elsewhere needs only the texts and a label. Its rows then weigh the mean."""
+    optional = ("body", "right_body", "group", "position", "author", "asker")
+    cells = dict.fromkeys([*roles.extra, *filter(None, map(roles.columns.get, optional))], "")
+    if weight := roles.columns.get("weight"):
+        cells[weight] = f"{np.nanmean(numbers(plain_numbers(train, weight))):.6e}"
+    needed = {roles.columns["left"], roles.columns["right"], FILE_ORDER}
+    lacking = [name for name in cells if name not in table.columns and name not in needed]
+    filled = {name: Column(np.full(len(table), cells[name], object)) for name in lacking}
+    return replace(table, columns=table.columns | filled)
+
+
 def _labelled(
     tables: Tables, label: str, data: DataSettings, are_lists: bool, metric: str | None
 ) -> dict[str, list[Table]]:
-    """The tables of train and valid, with only the rows that have a label."""
+    """The tables of the labelled splits, with only the rows that have a label."""
     test = tables.test
     if test is not None and label in test.columns and not test.columns[label].is_blank:
         log.info("%s has labels. They are dropped, and nothing is fitted on them.", test.name)
@@ -183,7 +200,7 @@ def _labelled(
         cells = cells if are_lists else plain_numbers(table, label, trained)
         return replace(table, columns=table.columns | {label: Column(cells)})
 
-    splits = {s: [*map(plain, parts)] for s, parts in tables.splits.items() if s != "test"}
+    splits = {s: [*map(plain, parts)] for s, parts in tables.splits.items() if is_labelled(s)}
     own = np.concatenate([table[label] for table in splits["train"]])
     others = [table[label] for split in splits.keys() - {"train"} for table in splits[split]]
     is_one_column = not (are_lists or share_columns(tables.first.columns))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..dataset.dataset import OUTSIDE, PSEUDO_LABELS, TRAINING_ONLY, is_labelled
 from ..dataset.reading import LASTING, Reading
 from ..dataset.records import Lookups
 from ..dataset.schema import SIDES, Side
@@ -25,14 +26,14 @@ Rows = str | Path | pd.DataFrame
 
 _FRAMES = (
     *("train", "valid", "test", "sample_submission", "texts"),
-    *("left_table", "right_table", "previous"),
+    *("left_table", "right_table", "previous", *OUTSIDE),
 )
 
 
 @dataclass(frozen=True)
 class Tables:
     splits: dict[str, list[Table]]
-    """Those that were given. Only "train" may have several files."""
+    """Those that were given. Only "train" and "train_only" may have several files."""
     sample: Table | None
     reading: Reading
     lookups: Lookups = field(default_factory=dict)
@@ -75,6 +76,8 @@ class InputFiles:
         given |= {
             name: self._read(name, [getattr(data, name)], known) for name in ("valid", "test")
         }
+        given[TRAINING_ONLY] = self._read(TRAINING_ONLY, data.train_only, known)
+        given[PSEUDO_LABELS] = self._read(PSEUDO_LABELS, [data.pseudo_labels], known)
         for split in ("train", "valid"):
             for labels in self._read(f"{split}_labels", [getattr(data, f"{split}_labels")]):
                 if len(given[split]) != 1:
@@ -116,7 +119,9 @@ class InputFiles:
         for split, parts in splits.items():
             mend = keep_damage if split == "test" else without_damage
             for table in parts:
-                own = table if table is first else align(table, outline, labelled=split != "test")
+                own = (
+                    table if table is first else align(table, outline, labelled=is_labelled(split))
+                )
                 tables.setdefault(split, []).append(mend(look_up(own, references, sources)))
         known = [*first.columns, *chain(*(table.columns for table in splits["test"]))]
         sample = next(iter(self._read("sample_submission", [data.sample_submission], known)), None)
@@ -154,7 +159,7 @@ def read_setting(
 ) -> list[Table]:
     """What the setting `name` gives: its DataFrame, or else its files."""
     sources: list[Rows] = [frames[name]] if name in frames else [*filter(None, paths)]
-    settings = data if name in ("train", "valid", "test") else data.beside
+    settings = data if name in ("train", "valid", "test", *OUTSIDE) else data.beside
     if name == "sample_submission":
         settings = DataSettings()
     called, records = f"the {name} DataFrame", name.endswith("_table")

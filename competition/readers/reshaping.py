@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dataset.dataset import is_labelled
 from ..dataset.schema import SIDES, Side
 from ..inference.roles import find_label_columns
 from ..inference.sample import SubmissionPlan
@@ -73,14 +74,14 @@ def with_one_label(shape: Reshaped, others: Sequence[str] = ()) -> Reshaped:
     labels = LabelColumns.of(tables.first, columns, data.task)
     if data.soft_labels is not False:
         labels = labels.as_soft_as(
-            t for s, own in tables.splits.items() if s != "test" for t in own
+            t for s, own in tables.splits.items() if is_labelled(s) for t in own
         )
     if (test := tables.test) and any(
         not test.columns[n].is_blank for n in columns if n in test.columns
     ):
         log.info("%s has labels. They are dropped, and nothing is fitted on them.", test.name)
     splits = {
-        split: [labels.merged(table, labelled=split != "test") for table in parts]
+        split: [labels.merged(table, labelled=is_labelled(split)) for table in parts]
         for split, parts in tables.splits.items()
     }
     return Reshaped(

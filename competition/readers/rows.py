@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from ..dataset.dataset import OUTSIDE, is_labelled
 from ..dataset.rows import build_rows, group_names
 from ..dataset.schema import CONTEXT, SIDES, Schema, share_columns
 from ..inference.labels import Spelling
@@ -154,15 +155,15 @@ def _part(
     if split == "train" and "fold_column" in columns:
         part["fold"] = column_of(table, columns["fold_column"], "fold_column")
         _refuse(table, part["fold"] == "", f"no fold in the column {columns['fold_column']}")
-    if split == "train" and "weight" in columns:
+    if split in ("train", *OUTSIDE) and "weight" in columns:
         part["weight"] = _numbers(table, columns["weight"], "weight", roles)
         _refuse(table, ~(part["weight"] >= 0), "a weight that is missing or below 0")
         if not part["weight"].any():
             raise UserError(f"Every weight in {table.name} is 0. Name the right --weight.")
-    if split != "test":
+    if is_labelled(split):
         part["label"] = table[columns["label"]]
         part |= {name: numbers(table[name]) for name in share_columns(table.columns).values()}
-        if scored is not None:
+        if scored is not None and split not in OUTSIDE:
             part["scored"] = _scored(table, scored)
     return part
 

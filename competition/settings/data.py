@@ -21,6 +21,12 @@ class DataSettings(BaseModel):
     train: list[Path] = Field(default_factory=list, description="A file of labelled rows.")
     valid: Path | None = Field(default=None, description="Labelled rows that are only scored.")
     test: Path | None = Field(default=None, description="The rows to predict.")
+    train_only: list[Path] = Field(
+        default_factory=list, description="Rows that every fold learns from, and none is scored on."
+    )
+    pseudo_labels: Path | None = Field(
+        default=None, description="Unlabelled rows that the members label, and then learn from."
+    )
     train_labels: Path | None = Field(
         default=None, description="A file of ids and labels, where the training file has none."
     )

@@ -34,6 +34,14 @@ def load_settings(source: str | None, data: Path | None, changes: Mapping[str, A
         raise UserError(f"Bad setting: {explain(error)}") from None
 
 
+def with_fold_table(tree: Mapping[str, Any]) -> Tree:
+    """`folds = 5` is short for `folds.count = 5`."""
+    folds = tree.get("folds", {})
+    return (
+        {**tree} if isinstance(folds, Mapping | BaseModel) else {**tree, "folds": {"count": folds}}
+    )
+
+
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Tree:
     """Nested tables are merged; anything else is replaced."""
     merged = dict(base)
@@ -89,6 +97,7 @@ def _read(source: str, data: Path | None) -> Tree:
         tree = anchor_paths(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path} is not TOML: {error}. Data files go after --train.") from None
+    tree = with_fold_table(tree)
     base = tree.pop("recipe", None)
     if base is not None and base not in RECIPES:
         raise unknown("recipe", str(base), RECIPES)

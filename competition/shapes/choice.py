@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..dataset.dataset import Dataset
+from ..dataset.dataset import Dataset, is_labelled
 from ..dataset.form import OPTION, PLACE, SubmissionForm
 from ..dataset.reading import Options, Reading
 from ..dataset.records import Lookups
@@ -227,7 +227,7 @@ def _with_options(
     for split, parts in tables.splits.items():
         starts = [sum(map(len, parts[:number])) for number in range(len(parts))]
         splits[split] = [
-            option_rows.as_rows(table, options, None if split == "test" else label, start)
+            option_rows.as_rows(table, options, label if is_labelled(split) else None, start)
             for table, start in zip(parts, starts, strict=True)
         ]
     if "test" in splits:

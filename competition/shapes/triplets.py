@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dataset.dataset import Dataset
+from ..dataset.dataset import Dataset, is_labelled
 from ..dataset.reading import Reading, Triplets
 from ..inference.matching import renamed
 from ..inference.roles import find_id
@@ -55,7 +55,9 @@ class TripletsShape(Shape):
         named = named_columns(data)
         tables = files.matched(
             {
-                split: [as_pairs(t, triplets, labelled=split != "test", named=named) for t in own]
+                split: [
+                    as_pairs(t, triplets, labelled=is_labelled(split), named=named) for t in own
+                ]
                 for split, own in files.splits.items()
             }
         )

@@ -18,6 +18,8 @@ def check_before_training(
     """Each of the `imported` members counts as one that predicts all folds."""
     if competition.settings.refit and competition.settings.limit_in_seconds:
         raise UserError("--refit comes after all folds, so no --time-limit can hold it. Drop one.")
+    if len(competition.folds.unlabelled) and competition.settings.limit_in_seconds:
+        raise UserError("--pseudo-labels takes two rounds, which no --time-limit holds. Drop one.")
     _check_own_metric(competition)
     _check_members(competition, specs)
     _check_blend(

@@ -32,15 +32,18 @@ def keep_outputs(
     """So that comparing needs neither the data nor the models."""
     arrays, rows, missed = dict[str, Any](), {}, {}
     for name, scored in blend_outputs(competition, blend, blended_valid).items():
-        split, truth = competition.splits[name != "cv"], scored.labels.truth
+        split = competition.splits[name != "cv"]
+        kept = competition.folds.own if name == "cv" else np.arange(len(split))
+        labels = scored.labels.take(kept)
+        truth = labels.truth
         columns = [*(field.column for field in split.schema.fields), "label"]
-        rows[name] = [digest_strings(split.rows[column].tolist()) for column in columns]
+        rows[name] = [digest_strings(split.rows[column].iloc[kept].tolist()) for column in columns]
         own: dict[str, Any] = {
             "targets": truth.targets,
             "groups": truth.groups,
-            "unit": scored.labels.unit,
+            "unit": labels.unit,
         }
-        own |= {"scored": scored.labels.scored, "output": scored.outputs.output(competition.metric)}
+        own |= {"scored": labels.scored, "output": scored.outputs.output(competition.metric)[kept]}
         if isinstance(truth, SoftTruth):
             own["shares"] = truth.shares
         if isinstance(truth, Judgments):

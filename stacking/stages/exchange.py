@@ -10,6 +10,7 @@ from ...competition.competition import Competition
 from ...competition.dataset.form import SubmissionForm
 from ...competition.dataset.schema import share_columns
 from ...competition.dataset.splits import Split
+from ...competition.folds.schemes import TRAIN_ONLY
 from ...competition.imported import ImportedFile, text_hashes
 from ...competition.io.cells import numbers
 from ...competition.io.spreadsheet import as_text
@@ -75,17 +76,16 @@ def _imported(competition: Competition, name: str, path: Path, split: Split) -> 
     rows, wanted = split.rows, np.ones(len(split), bool)
     if split is competition.train:  # training rows that this run left out are no mistake
         left_out = dataset.train[~dataset.train["id"].isin(rows["id"])]
-        rows = pd.concat([rows, left_out], ignore_index=True)
-        wanted = np.pad(competition.folds.scored, (0, len(left_out)))
+        rows = pd.concat([rows.iloc[own := competition.folds.own], left_out], ignore_index=True)
+        fold = np.pad(competition.folds.fold[own], (0, len(left_out)), constant_values=TRAIN_ONLY)
+        wanted = fold != TRAIN_ONLY
     lined_up = file.line_up(rows)
     used = wanted & (lined_up.places >= 0)
     table = file.cells(lined_up, used)
-    if split is competition.train:
-        fold = np.pad(competition.folds.fold, (0, len(rows) - len(split)))
-        if _has_our_folds(name, table, fold[used]):  # then whole folds may be missing
-            wanted &= np.isin(fold, fold[used])
+    if split is competition.train and _has_our_folds(name, table, fold[used]):
+        wanted &= np.isin(fold, fold[used])  # whole folds may be missing
     file.refuse_missing(lined_up, wanted & ~used)
-    values[used[: len(split)]] = file.values(rows, lined_up, used)
+    values[np.flatnonzero(used)] = file.values(rows, lined_up, used)
     if "label" in rows and (lined_up.is_own or dataset.form.is_plain):
         differs = _other_labels(table, rows[used], dataset.form, task)
         file.refuse_other_data(differs, lined_up.ids[used])

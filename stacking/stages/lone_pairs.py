@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...competition.competition import Competition
 from ...competition.member import Context, Examples
 from ...competition.runtime.progress import log
@@ -55,11 +53,10 @@ def with_lone_model(
         if not columns:
             return ensemble
         log.info("Fitting the model for pairs that come without their group.")
-        context = Context(
-            seed, threads, holdout=competition.folds.holdout(np.arange(len(train)), seed)
-        )
+        rows = competition.folds.training(competition.folds.count)
+        context = Context(seed, threads, holdout=competition.folds.holdout(rows, seed))
         with artifact.writing() as folder:
-            examples = Examples.of(inputs, truth, competition.weights)
+            examples = Examples.of(inputs, truth, competition.weights).take(rows)
             LoneModel.fit(columns, examples, task, context).save(folder)
     usage.note_lone_model(artifact)
     return replace(ensemble, lone=LoneModel.load(artifact.path, task))

@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from ...competition.competition import Competition
 from ...competition.member import Context, Examples
-from ...competition.runtime.arrays import Floats
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import MemberError
 from ...competition.runtime.mapped import return_freed_memory
 from ...competition.runtime.progress import log
+from ...competition.scoring.metrics.metric import SoftTruth, Truth
 from ...competition.work.folder import Artifact
 from ...features.pretrained.hub import locate
 from ...features.store import FeatureStore
@@ -151,40 +152,71 @@ def make_jobs(
     competition: Competition, features: FeatureStore, wanted: Iterable[Wanted], pool: Pool
 ) -> list[Job]:
     """Computes and downloads whatever they read. Jobs share the big arrays."""
-    splits, ids, jobs = {split.name: split for split in competition.splits}, {}, []
+    ids, jobs = {}, []
     for member, fold, names in wanted:
         spec, seed = member.spec, seed_of(competition, fold)
         beyond = fold - competition.folds.count
         planned = member.jobs[fold] if beyond < 0 else member.refits[beyond]
+        is_taught = bool(planned.pseudo_labels)
         if beyond >= 0 and not planned.model.exists():
             models, size = (
                 [job.model.path for job in member.jobs],
-                len(competition.folds.training(0)),
+                len(competition.folds.training(0, unlabelled=is_taught)),
             )
             spec = spec.with_changes(spec.make().chosen_by(models, size))
-        needs, rows = spec.make().needs(), competition.folds.training(fold)
+        needs, rows = spec.make().needs(), competition.folds.training(fold, unlabelled=is_taught)
         for model in () if planned.model.exists() else spec.traits.downloads:
             locate(model)
         vectors = {one: features.shared_vectors(one, pool.share) for one in needs.vectors}
+        places = {name: rows_to_predict(competition, name, fold) for name in ("train", *names)}
         inputs = {
-            name: features.inputs(splits[name], features=needs.features, share=pool.share)
-            for name in ("train", *names)
+            name: features.inputs(split, features=needs.features, share=pool.share)
+            for name, (split, _) in places.items()
         }
         requests = {}
         for name in names:
-            asked = rows_to_predict(competition, splits[name], fold)
+            split, asked = places[name]
             if (key := (name, fold if name == "train" else 0)) not in ids:
-                ids[key] = pa.array(splits[name].rows["id"].iloc[asked].tolist(), pa.string())
+                ids[key] = pa.array(split.rows["id"].iloc[asked].tolist(), pa.string())
             requests[name] = Request(planned.predictions[name], inputs[name], asked, ids[key])
         holdout = competition.folds.holdout(rows, seed)
         context = Context(seed, device=features.device, vectors=vectors, holdout=holdout)
-        examples = Examples.of(inputs["train"], competition.train_labels.truth, competition.weights)
+        truth = competition.train_labels.truth
+        if is_taught and not planned.model.exists():
+            truth = _with_pseudo_labels(truth, competition.folds.unlabelled, planned.pseudo_labels)
+        examples = Examples.of(inputs["train"], truth, competition.weights)
         cost = estimate_cost(competition, spec)
         jobs.append(
             Job(spec.with_files(), fold, planned.model, examples, rows, context, requests, cost)
         )
     features.release()
     return jobs
+
+
+def _with_pseudo_labels(truth: Truth, rows: Ints, predictions: Sequence[Artifact]) -> Truth:
+    """Their plain mean: fitted weights would come from the labels of every fold."""
+    values = truth.ideal().copy()
+    values[rows] = np.mean([read_predictions(one.path) for one in predictions], axis=0)
+    if truth.task.has_classes:
+        return SoftTruth(truth.task, truth.targets, shares=values)
+    return Truth(truth.task, values.reshape(truth.targets.shape))
+
+
+def _teach(
+    competition: Competition,
+    features: FeatureStore,
+    teachers: Sequence[PlannedMember],
+    hardware: Hardware,
+) -> None:
+    wanted = [
+        (teacher, fold, splits)
+        for teacher in teachers
+        for fold, job in enumerate(teacher.jobs)
+        if (splits := job.missing(renew=True))
+    ]
+    if wanted:
+        log.info("A first round of the members labels the rows of --pseudo-labels.")
+    Trained({}, [], _run(competition, features, teachers, wanted, hardware, None)).raise_failures()
 
 
 def _run(
@@ -197,6 +229,7 @@ def _run(
 ) -> dict[str, str]:
     if not wanted:
         return {}
+    _teach(competition, features, wanted[0][0].teachers, hardware)
     specs, scratch = [member.spec for member in members], competition.work.scratch
     with hardware.for_jobs(specs, scratch, stoppable=scheduler is not None) as pool:
         jobs = make_jobs(competition, features, wanted, pool)

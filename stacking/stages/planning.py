@@ -1,6 +1,6 @@
 """Where each job's model and predictions lie in the work folder, whether or not they exist yet."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
@@ -17,12 +17,18 @@ from ...competition.work.manifest import seconds_of
 from ...features.store import FeatureStore
 from ..models.specs import MemberSpec
 
+PSEUDO = "pseudo"
+"""Beside the splits, the name under which a teacher predicts the unlabelled training rows."""
+TEACHER = ".teacher"
+
 
 @dataclass(frozen=True)
 class JobArtifacts:
     model: Artifact
     predictions: Mapping[str, Artifact]
     """By split."""
+    pseudo_labels: tuple[Artifact, ...] = ()
+    """Predictions of the unlabelled rows, whose mean the model learns."""
 
     def stored(self, split: str, *, or_outdated: bool = True) -> Artifact | None:
         artifact = self.predictions[split]
@@ -47,6 +53,8 @@ class PlannedMember:
     """One per fold."""
     refits: tuple[JobArtifacts, ...] = ()
     """On all training rows. They count as folds after the run's last, which hold out nothing."""
+    teachers: tuple["PlannedMember", ...] = ()
+    """With pseudo-labels: all members of the run, as they learn from the labelled rows alone."""
 
     @property
     def all_jobs(self) -> tuple[JobArtifacts, ...]:
@@ -69,20 +77,48 @@ class PlannedMember:
         return PlannedMember(replace(self.spec, folds=count), self.jobs[:count])
 
 
-def plan_members(
-    competition: Competition, features: FeatureStore, specs: Iterable[MemberSpec]
+def plan_run(
+    competition: Competition, features: FeatureStore, specs: Sequence[MemberSpec]
 ) -> list[PlannedMember]:
-    splits = {split.name: split for split in competition.splits}
+    """With the first round that pseudo-labels need, if the run has rows for them."""
+    first = [replace(spec, name=spec.name + TEACHER, refits=0) for spec in specs]
+    wanted = first if len(competition.folds.unlabelled) else []
+    teachers = plan_members(competition, features, wanted, predicting=[PSEUDO])
+    return plan_members(competition, features, specs, teachers=tuple(teachers))
+
+
+def plan_members(
+    competition: Competition,
+    features: FeatureStore,
+    specs: Iterable[MemberSpec],
+    *,
+    predicting: Sequence[str] = (),
+    teachers: tuple[PlannedMember, ...] = (),
+) -> list[PlannedMember]:
+    """`predicting` is by default every split."""
+    splits = predicting or [split.name for split in competition.splits]
 
     @cache
     def asked(name: str, fold: int) -> list[object]:
-        rows = rows_to_predict(competition, splits[name], fold)
-        return [rows, digest_strings(splits[name].rows["id"].iloc[rows].tolist())]
+        split, rows = rows_to_predict(competition, name, fold)
+        return [rows, digest_strings(split.rows["id"].iloc[rows].tolist())]
+
+    def pseudo_labels(fold: int) -> tuple[Artifact, ...]:
+        """A fold learns only from the models that never saw it. A refit holds nothing out."""
+        folds = slice(fold, fold + 1) if fold < competition.folds.count else slice(None)
+        return tuple(job.predictions[PSEUDO] for one in teachers for job in one.jobs[folds])
 
     def plan(spec: MemberSpec) -> PlannedMember:
-        sources = {name: _sources(features, spec, split) for name, split in splits.items()}
+        sources = {
+            name: _sources(features, spec, rows_to_predict(competition, name, 0)[0])
+            for name in splits
+        }
 
-        def job(fold: int, model: Artifact, names: Iterable[str]) -> JobArtifacts:
+        def job(
+            fold: int, names: Iterable[str], chosen_by: Iterable[Artifact] = ()
+        ) -> JobArtifacts:
+            labels = pseudo_labels(fold)
+            model = model_artifact(competition, features, spec, fold, chosen_by, labels)
             predictions = {
                 name: competition.work.artifact(
                     "predictions",
@@ -93,15 +129,14 @@ def plan_members(
                 )
                 for name in names
             }
-            return JobArtifacts(model, predictions)
+            return JobArtifacts(model, predictions, labels)
 
-        models = [model_artifact(competition, features, spec, fold) for fold in range(spec.folds)]
-        jobs = tuple(job(fold, model, splits) for fold, model in enumerate(models))
+        jobs = tuple(job(fold, splits) for fold in range(spec.folds))
         refits = tuple(
-            job(fold, model_artifact(competition, features, spec, fold, models), [*splits][1:])
+            job(fold, splits[1:], [one.model for one in jobs])
             for fold in range(competition.folds.count, competition.folds.count + spec.refits)
         )
-        return PlannedMember(spec, jobs, refits)
+        return PlannedMember(spec, jobs, refits, teachers)
 
     return [plan(spec) for spec in specs]
 
@@ -112,9 +147,10 @@ def model_artifact(
     spec: MemberSpec,
     fold: int,
     chosen_by: Iterable[Artifact] = (),
+    pseudo_labels: Sequence[Artifact] = (),
 ) -> Artifact:
     """Keyed by the rows it learns from. Ids, the metric, valid and test play no part."""
-    member, rows = spec.make(), competition.folds.training(fold)
+    member, rows = spec.make(), competition.folds.training(fold, unlabelled=bool(pseudo_labels))
     truth = competition.train_labels.truth
     return competition.work.artifact(
         "models",
@@ -131,12 +167,18 @@ def model_artifact(
             *_sources(features, spec, competition.train),
             *map(features.vectors_artifact, member.needs().vectors),
             *chosen_by,
+            *pseudo_labels,
         ],
     )
 
 
-def rows_to_predict(competition: Competition, split: Split, fold: int) -> Ints:
-    return competition.folds.held_out(fold) if split is competition.train else np.arange(len(split))
+def rows_to_predict(competition: Competition, name: str, fold: int) -> tuple[Split, Ints]:
+    """For the name of a split, or for `PSEUDO`."""
+    if name == PSEUDO:
+        return competition.train, competition.folds.unlabelled
+    (split,) = (split for split in competition.splits if split.name == name)
+    is_train = split is competition.train
+    return split, competition.folds.held_out(fold) if is_train else np.arange(len(split))
 
 
 def seed_of(competition: Competition, fold: int) -> int:

@@ -13,7 +13,7 @@ from ...competition.work.manifest import MANIFEST, is_whole, seconds_of
 from ...competition.work.needed_artifacts import ArtifactPaths
 from ...competition.work.stale import Stale, without_version
 from ..execution.dispatch import RUNNING
-from .planning import PlannedMember
+from .planning import TEACHER, PlannedMember
 
 Jobs = dict[str, list[list[Path]]]
 """By member and fold, the model's folder and then those of its predictions."""
@@ -34,6 +34,7 @@ def noted_jobs(work: WorkFolder, needs: ArtifactPaths) -> Jobs:
     for member, noted in needs.items():
         paths = [work.root / path for path in noted]
         models = [path for path in paths if path.parent.name == "models"]
+        models = [path for path in models if not _name(path).rpartition(".")[0].endswith(TEACHER)]
         for model in sorted(models, key=lambda path: int(_name(path).rpartition(".")[2])):
             parts = [path for path in paths if path.name.startswith(f"{_name(model)}.")]
             jobs.setdefault(member, []).append([model, *parts])

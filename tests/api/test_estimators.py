@@ -162,3 +162,17 @@ def test_grades_keep_their_order_and_not_that_of_the_alphabet(here, grades):
         for own in (grades, range(3))
     )
     assert spelled.scores_["blend"]["cv"] == pytest.approx(numbered.scores_["blend"]["cv"])
+
+
+@pytest.mark.parametrize("kind", [PairClassifier, PairRegressor])
+def test_rows_count_by_their_sample_weight(kind):
+    """Two thirds of the labels are turned round, and weigh next to nothing."""
+    y, is_right = 1 * (SHARED > 0), np.arange(120) % 3 == 0
+    model = kind(**CHEAP | {"folds": 4}, metric="auc" if kind is PairClassifier else None)
+    model.fit(PAIRS, np.where(is_right, y, 1 - y), np.arange(120), np.where(is_right, 1, 1e-3))
+    said = model.predict_proba(PAIRS)[:, 1] if kind is PairClassifier else model.predict(PAIRS)
+    assert np.corrcoef(said, y)[0, 1] > 0.7
+    assert model.scores_["folds"]["count"] == 4
+    assert model.set_params(folds__seed=1).folds == {"count": 4, "seed": 1}
+    with pytest.raises(UserError, match="below 0"):
+        model.fit(PAIRS, y, sample_weight=-np.ones(120))

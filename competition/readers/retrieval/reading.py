@@ -1,18 +1,19 @@
 """Reading all files of a retrieval task into a `Dataset`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ...dataset.dataset import Dataset
+from ...dataset.dataset import PSEUDO_LABELS, TRAINING_ONLY, Dataset
 from ...dataset.form import SubmissionForm
 from ...dataset.reading import LASTING, QueryReading, Reading
 from ...dataset.records import Lookup, Lookups
 from ...dataset.retrieval import Queries, Retrieval
 from ...dataset.schema import SIDES, Side
+from ...folds.overlap import text_key
 from ...inference.language import name_language
 from ...inference.matching import renamed
 from ...inference.sample import sample_form, stated_header
@@ -21,7 +22,7 @@ from ...io.detection import read_table
 from ...io.table import Table, end_to_end
 from ...io.trec import split_at_spaces
 from ...io.typed import read_frame
-from ...runtime.arrays import Strings
+from ...runtime.arrays import Bools, Strings
 from ...runtime.errors import UserError
 from ...runtime.progress import log
 from ...scoring.metrics.catalogue import get_metric
@@ -39,8 +40,10 @@ from .wide import in_long_form, is_wide
 _NOT_FOR_RETRIEVAL = (
     *("texts", "body", "right_body", "left_chars", "right_chars", "position", "author", "asker"),
     *("extra", "context", "weight", "scored", "label_order", "drop_repeats", "symmetric"),
-    *("choice", "train_labels", "valid_labels"),
+    *("choice", "train_labels", "valid_labels", PSEUDO_LABELS),
 )
+_LABELLED = ("train", "valid", TRAINING_ONLY)
+_SPLITS = (*_LABELLED, "test")
 _USUAL_TOP_K = 10
 
 
@@ -48,18 +51,16 @@ def read_retrieval(
     data: DataSettings, frames: Mapping[str, pd.DataFrame], metric: str | None
 ) -> Dataset:
     """Its rows are the known matches, until the candidates are found."""
-    if stray := [name for name in _NOT_FOR_RETRIEVAL if getattr(data, name)]:
+    if stray := [name for name in _NOT_FOR_RETRIEVAL if getattr(data, name) or name in frames]:
         raise UserError(f"{flag(stray[0])} is for given pairs, not for retrieval. Leave it out.")
     if isinstance(data.label, list):
         raise UserError("In retrieval, --label names the one column of grades. Give it once.")
     files = _read_files(data, frames)
     if wide := "left_table" not in files and is_wide(files["train"]):
-        files |= {s: in_long_form(files[s]) for s in ("train", "valid", "test") if s in files}
+        files |= {s: in_long_form(files[s]) for s in _SPLITS if s in files}
     has_queries = "left_table" in files
     if series := find_series(files["train"], files["right_table"], has_queries=has_queries):
-        files |= {
-            s: with_one_list(files[s], series) for s in ("train", "valid", "test") if s in files
-        }
+        files |= {s: with_one_list(files[s], series) for s in _SPLITS if s in files}
     sources: dict[Side, Table] = {s: files[f"{s}_table"] for s in SIDES if f"{s}_table" in files}
     columns = find_columns(files["train"], sources, data)
     layout = columns.layout
@@ -70,14 +71,17 @@ def read_retrieval(
 
     queries: dict[str, Queries] = {}
     split: str
-    for split in (split for split in ("train", "valid") if split in files):
+    for split in (split for split in _LABELLED if split in files):
         table = _as_in_training(files[split], files["train"], columns)
         table = table.take(table[columns.document] != "") if wide else table  # not labelled
         found, places = read_queries(table, layout, reading, left, corpus, labelled=True)
+        if split == TRAINING_ONLY:
+            table = table.take(_are_new(found, queries.values(), table.name)[places])
+            found, places = read_queries(table, layout, reading, left, corpus, labelled=True)
         grade = columns.grade
         if grade not in table.columns and data.label != NONE:  # valid may name its own otherwise
-            own = [name for name in table.columns if name not in files["train"].columns]
-            grade = find_grade(table, own, has_queries=left is not None)
+            others = [name for name in table.columns if name not in files["train"].columns]
+            grade = find_grade(table, others, has_queries=left is not None)
         found = with_judgments(found, table, places, corpus, columns.document, grade)
         if wide or data.complete_labels:
             found = replace(found, complete=np.ones(len(found), bool))
@@ -90,6 +94,11 @@ def read_retrieval(
         left or train.table, corpus, train, by_text=by_text
     ):
         reading = reading.model_copy(update={"one_table": True})
+        if TRAINING_ONLY in queries:
+            raise UserError(
+                "Within one table, matches from --train-only could name the rows that are scored. "
+                "Add them to --train, with -1 in --fold-column."
+            )
     for split, found in queries.items():
         if one_table:
             found = _within_the_corpus(
@@ -106,6 +115,9 @@ def read_retrieval(
         queries[split] = (
             found if found.units is not None else replace(found, units=found.table.texts)
         )
+    own = len(queries["train"])
+    if TRAINING_ONLY in queries:
+        queries["train"] = queries["train"].followed_by(queries.pop(TRAINING_ONLY), TRAINING_ONLY)
     sample = files.get("sample_submission")
     if asked := files.get("test") or (sample if left else None):
         if asked is not sample and asked.find(columns.document):
@@ -125,6 +137,7 @@ def read_retrieval(
         left and left.without(labelled),
         one_table,
         by_text,
+        range(own, len(queries["train"])),
     )
     examples = [*queries["train"].table.texts[spread(len(queries["train"]), 250)]]
     examples += [*corpus.texts[spread(len(corpus.ids), 250)]]
@@ -173,6 +186,17 @@ def later_queries(
     return read_queries(table, layout, about, tables.get("left"), tables["right"])[0]
 
 
+def _are_new(outside: Queries, own: Iterable[Queries], file: str) -> Bools:
+    """Those that repeat no scored query. A corpus's documents are known to every fold."""
+    known = {text_key(text) for queries in own for text in queries.table.texts}
+    are_new = np.array([text_key(text) not in known for text in outside.table.texts])
+    if not are_new.any():
+        raise UserError(f"Every query of {file} repeats one that is scored. Leave it out.")
+    if repeats := int((~are_new).sum()):
+        log.info("%s queries of %s repeat scored ones, and are left out.", f"{repeats:,}", file)
+    return are_new
+
+
 def _within_the_corpus(
     queries: Queries,
     left: Lookup | None,
@@ -193,11 +217,9 @@ def _within_the_corpus(
 
 def _read_files(data: DataSettings, frames: Mapping[str, pd.DataFrame]) -> dict[str, Table]:
     files: dict[str, Table] = {}
-    for name in ("right_table", "left_table", "train", "valid", "test", "sample_submission"):
-        own = name in ("train", "valid", "test")
-        paths: list[Path] = (
-            data.train if name == "train" else [*filter(None, [getattr(data, name)])]
-        )
+    for name in ("right_table", "left_table", *_SPLITS, "sample_submission"):
+        own, named = name in _SPLITS, getattr(data, name)
+        paths: list[Path] = named if isinstance(named, list) else [*filter(None, [named])]
         known = [column for table in files.values() for column in table.columns] if own else []
         if name == "left_table" and name not in frames and paths == [data.right_table]:
             files[name] = files["right_table"]
