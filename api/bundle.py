@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from ..competition.dataset.reading import FILE_FORMAT
 from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
+from ..competition.imported import ImportSource
 from ..competition.io.output_formats import check_ending, check_length, write_texts
 from ..competition.io.typed import as_cell
 from ..competition.new_rows import INPUTS, ROWS_PER_PART, NewRows, Part
@@ -38,6 +39,7 @@ from ..competition.settings.data import DataSettings
 from ..competition.shapes.whole_tables import WholeTablesShape
 from ..competition.submission.file import SubmissionFile
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
+from ..stacking.bundle.given_predictions import as_one, read_imported, with_imported
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.reranking import Reranker
 from ..stacking.bundle.saved_index import open_index
@@ -122,7 +124,13 @@ class Bundle:
     def __repr__(self) -> str:
         return f"<Bundle {self._folder}: {self._task.kind}, {', '.join(self._scorer.members)}>"
 
-    def predict(self, pairs: Iterable[Any] | pd.DataFrame, **data: Any) -> Floats:
+    def predict(
+        self,
+        pairs: Iterable[Any] | pd.DataFrame,
+        *,
+        imported: Mapping[str, ImportSource] | None = None,
+        **data: Any,
+    ) -> Floats:
         """A score per row or, with several classes, a row of probabilities in `classes`' order.
 
         `pairs` holds (left, right) or (subject, body, answer), or is a DataFrame with the test
@@ -130,13 +138,21 @@ class Bundle:
         A record is a dict of its fields, or its id. A dict in place of a pair is a row of a file.
         A question with options is (question, option, option, …), and gets a row of probabilities.
         A retrieval model gives a pair the score that a search of its corpus would.
+        `imported` has each imported member's predictions: a file or a DataFrame with ids, or
+        numbers as this method returns them.
         """
         if isinstance(pairs, str | Path):
             raise UserError("predict takes pairs or a DataFrame. For a file, use predict_file.")
         scorer, form, task = self._ready, self._scorer.about.form, self._task
         scores_of = scorer.scores if scorer.finder is None else self._reranker.scores_of
         answers: list[Floats] = [np.zeros((0, len(self._shape.titles(form, task))))]
-        for rows in map(self._warn_if_alone, self._frames(pairs, data)):
+        files, frames = read_imported(scorer, imported), self._frames(pairs, data)
+        if files and scorer.finder:
+            raise UserError("With an imported member, retrieval takes its queries by predict_file.")
+        if files and (frames := list(frames)):
+            frames = [whole := as_one(frames)]
+            scores_of = with_imported(scorer, files, whole).scores
+        for rows in map(self._warn_if_alone, frames):
             answers.append(self._shape.answers(form, task, rows, scores_of(rows)).values)
         scores = np.concatenate(answers)
         return scores if scores.shape[1] > 1 else scores[:, 0]
@@ -227,7 +243,13 @@ class Bundle:
         return self._shape.decide(about.form, task, about.reading, values, scorer.decisions)
 
     def predict_file(
-        self, file: str | Path, out: str | Path, *, scores: bool = False, **data: Any
+        self,
+        file: str | Path,
+        out: str | Path,
+        *,
+        scores: bool = False,
+        imported: Mapping[str, ImportSource] | None = None,
+        **data: Any,
     ) -> int:
         """Write a file's predictions in the submission's form, and return how many rows it has.
 
@@ -237,8 +259,10 @@ class Bundle:
         if self.resolves_tables:
             return self.resolve_file(file, None, out, **data)
         file, named, rows = Path(file), Path(out), self._new_rows(data)
-        out = output_file(named, self._folder, [file, *rows.data.texts, *self._inputs])
-        self._scorer = self._ready
+        theirs = [Path(one) for one in (imported or {}).values() if isinstance(one, str | Path)]
+        out = output_file(named, self._folder, [file, *rows.data.texts, *theirs, *self._inputs])
+        scorer = self._scorer = self._ready
+        files = read_imported(scorer, imported)
         given = self._scorer.about.reading.settings.items()
         if kept := [f"{key} = {v}" for key, v in given if key in FILE_FORMAT and key not in data]:
             log.info("Reading %s as in training: %s.", file, ", ".join(kept))
@@ -247,6 +271,9 @@ class Bundle:
         finds = self._scorer.finder is not None
         parts = self._candidates_of(file, rows.data) if finds else rows.of_file(file)
         first, done, lines = next(parts), 0, 0
+        if files:
+            first = replace(first, rows=as_one(part.rows for part in chain([first], parts)))
+            scorer = with_imported(scorer, files, first.rows)
         by_group = not self._shape.has_lone_pairs
         written = SubmissionFile(named, first.form, scores=scores)
         if scores or not first.form.has_lists:
@@ -255,7 +282,7 @@ class Bundle:
         def rendered() -> Iterator[bytes]:
             nonlocal done, lines
             reformed = (replace(part, form=written.form) for part in chain([first], parts))
-            for part, content in self._scorer.render(reformed, scores=scores):
+            for part, content in scorer.render(reformed, scores=scores):
                 done += len(part.rows)
                 lines += part.rows["group"].nunique() if by_group else len(part.rows)
                 show(done / part.total)

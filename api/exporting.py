@@ -35,6 +35,8 @@ class Exported:
     """The flags with which predicting must be given the data that the bundle does not hold."""
     pretrained: dict[str, str | None]
     """The pretrained models whose weights it holds, with the licences that their cards state."""
+    imported: list[str]
+    """The members whose predictions must be given when predicting."""
 
 
 def check_export(
@@ -79,6 +81,14 @@ def export(
     distill_pairs: int | None,
 ) -> Exported:
     loss, ensemble = None, blend.ensemble
+    imported = [
+        name for name in ensemble.pruned().candidates if name in competition.settings.imported
+    ]
+    if distill and imported:
+        raise UserError(
+            f"--distill lets the blend label new pairs, which the imported {imported[0]} cannot. "
+            "Leave it out with --members, or export the blend itself."
+        )
     with writing(out) as folder:
         whole = folder / "teacher" if distill else folder
         if candidates:
@@ -95,9 +105,9 @@ def export(
             scorer = student
             shutil.rmtree(whole)
         save_known_pairs(folder, sample_known_pairs(competition, blend))
-    members = {name: len(models) for name, models in scorer.members.items()}
+    members = {name: len(models) for name, models in scorer.members.items() if name not in imported}
     about = scorer.about
     needs = [] if with_data else about.table_flags(about.table_sides)
     needs += ["--known-queries"] if scorer.finder and scorer.finder.lacks_queries else []
     licences = {model.name: model.licence for model in about.pretrained}
-    return Exported(out, members, size_of(out), difference, loss, needs, licences)
+    return Exported(out, members, size_of(out), difference, loss, needs, licences, imported)

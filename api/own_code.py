@@ -1,4 +1,4 @@
-"""Metrics, members and families that are given as Python objects, and not as files."""
+"""Functions, members and families that are given as Python objects, and not as files."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +13,8 @@ def with_references(keywords: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(keywords)
     if callable(metric := given.get("metric")):
         given["metric"] = _metric(metric)
+    if callable(function := given.get("postprocess")):
+        given["postprocess"] = _function(function, "postprocess")
     if isinstance(given.get("members"), list | tuple):
         given["members"], classes = _named(given["members"])
         own = {name: {"base": kind} for name, kind in classes.items()}
@@ -31,8 +33,12 @@ def _metric(metric: Any) -> str:
 
     if is_scorer(metric):
         return as_plugin(Scored(metric), "scorer")
-    name = getattr(metric, "__name__", "")
-    return as_plugin(metric, name if name.isidentifier() else "metric")
+    return _function(metric, "metric")
+
+
+def _function(function: Any, otherwise: str) -> str:
+    name = getattr(function, "__name__", "")
+    return as_plugin(function, name if name.isidentifier() else otherwise)
 
 
 def _named(items: Any) -> tuple[list[Any], dict[str, type]]:

@@ -2,7 +2,7 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -75,6 +75,9 @@ _FLAGS = {
     "prior": Flag(float, "The share of positives in the test set.", "blend.prior", "Blend"),
     "collective": Flag(
         bool, "Let a row's score depend on the file's other rows.", "collective", "Blend"
+    ),
+    "postprocess": Flag(
+        str, "Your function of the blend's scores.", "postprocess", "Blend", "FILE.py:FUNCTION"
     ),
     "import_": Flag(list[str], "Predictions to blend in.", None, "Blend", "NAME=OOF,TEST[,VALID]"),
 }
@@ -152,6 +155,11 @@ def _invocation(competition: str | None, values: Mapping[str, Any]) -> Invocatio
         _put(changes, key.split("."), value)
     hardware = values["jobs"], values["device"] or "auto", values["ray"]
     return Invocation(competition, values["data"], changes, values["work"], *hardware)
+
+
+def named_files(assignments: Sequence[str] | None) -> dict[str, str]:
+    """For `predict --import`."""
+    return dict(_split(assignment, "--import", "NAME=FILE") for assignment in assignments or ())
 
 
 def _split(assignment: str, flag: str, form: str) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log, printable
 from ..competition.settings.data import DataSettings
 from .app import AsJson, app, json_line
-from .flags import Invocation, with_competition
+from .flags import Invocation, named_files, with_competition
 from .last_run import resolve
 from .opening import open_run
 
@@ -29,7 +29,7 @@ def about_file(setting: str, *spelling: str) -> Any:
 BundleFolder = Annotated[Path, typer.Argument(help="A folder that `pairstack export` wrote.")]
 Allow = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE.py", help="Run this file, for a family or member of your own."),
+    typer.Option(metavar="FILE.py", help="Run this file, for code of your own in the bundle."),
 ]
 KnownQueries = Annotated[
     list[Path] | None,
@@ -61,7 +61,7 @@ def export(
     run = open_run(resolve(given))
     done = run.export(out, with_data=with_data, distill=distill, distill_pairs=distill_pairs)
     members = ", ".join(f"{name} ({count})" for name, count in done.members.items())
-    print(printable(f"Models: {members}."))
+    print(printable(f"Models: {members or 'none'}."))
     if done.loss is None:
         print(f"On a sample of rows they are within {done.difference:.1g} of the run's.")
     else:
@@ -71,6 +71,8 @@ def export(
         print(printable(f"It holds the pretrained model {name}, {terms}."))
     if done.needs:
         print(f"It holds none of your records. Predict with {' and '.join(done.needs)}.")
+    for name in done.imported:
+        print(printable(f"It needs the predictions of {name}. Predict with --import {name}=FILE."))
     print(printable(f"Bundle: {done.path} ({done.size / 1e6:.1f} MB)"))
 
 
@@ -80,6 +82,10 @@ def predict(
     file: Annotated[Path, typer.Argument(help="The rows to predict, laid out as a test file.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")],
     scores: Annotated[bool, typer.Option("--scores", help="Numbers, never labels.")] = False,
+    imported: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="NAME=FILE", help="An imported member's predictions."),
+    ] = None,
     allow: Allow = None,
     device: Device = "auto",
     threads: Threads = None,
@@ -112,7 +118,7 @@ def predict(
         print(printable(f"Answer: {out} (rows: {rows:,})"))
         return
     model = model.with_tables(left_table, right_table, known_queries=known_queries or ())
-    rows = model.predict_file(file, out, scores=scores, **data)
+    rows = model.predict_file(file, out, scores=scores, imported=named_files(imported), **data)
     print(printable(f"Predictions: {out} (rows: {rows:,})"))
 
 

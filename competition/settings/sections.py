@@ -103,6 +103,8 @@ class Settings(StrictModel):
     """Whether members are also fitted on all training rows, and those predict valid and test."""
     collective: bool = False
     """Whether the second pass may look at the other rows of the file being predicted."""
+    postprocess: str | None = None
+    """A function of the blend's scores and their rows, as "file.py:function"; "none" lifts it."""
     time_limit: str | None = None
     """Such as "90s", "30m" or "1h30m"; "none" lifts it."""
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -118,6 +120,11 @@ class Settings(StrictModel):
     member: dict[str, MemberSettings] = Field(default_factory=dict)
     imported: dict[str, ImportSettings] = Field(default_factory=dict)
     blend: BlendSettings = BlendSettings()
+
+    @field_validator("postprocess")
+    @classmethod
+    def _unless_none(cls, value: str | None) -> str | None:
+        return None if value == "none" else value
 
     @field_validator("time_limit", mode="before")
     @classmethod

@@ -45,6 +45,8 @@ class WholeTablesShape(Shape):
             raise UserError(f"--metric {settings.metric} cannot score entities. Leave it out.")
         if settings.imported or settings.collective or settings.train_on_valid:
             raise UserError("--import, --collective and --train-on-valid are not for whole tables.")
+        if settings.postprocess:
+            raise UserError("--postprocess is for scored pairs, not for whole tables.")
         return dataset.metric
 
     def sizes(self, dataset: Dataset) -> dict[str, int]:

@@ -32,7 +32,7 @@ _ModulePath = Annotated[str, Field(pattern=r"^(\w+/)*\w+\.py$")]
 
 
 class Code(StrictModel):
-    """A class of the user's own. The bundle holds a copy of its file, and never runs it unasked."""
+    """The user's class or function. The bundle holds a copy of its file, and runs it if asked."""
 
     file: str
     sha256: _Hash
@@ -101,6 +101,8 @@ class Description(StrictModel):
     one_table: bool = False
     """Whether both sides' records came from the same table."""
     pretrained: list[Pretrained] = Field(default_factory=list)
+    postprocess: Component | None = None
+    """The user's function. Its options are the decoder that comes before it."""
 
     @property
     def shape(self) -> Shape:

@@ -1,10 +1,9 @@
 """From a trained run to a bundle, which must reproduce the run's predictions before it is kept."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from itertools import product
@@ -47,6 +46,8 @@ from .description import (
     model_folder,
     table_file,
 )
+from .given_predictions import imported_names, with_stand_ins
+from .imported_member import BASE, ImportedMember, ImportedOptions
 from .loading import load_scorer
 from .probes import make_probes
 from .scorer import Scorer
@@ -70,8 +71,8 @@ def write_blend(
 ) -> Scorer:
     """Fill an empty folder, and return it as loaded, with the run's tables."""
     names = [member.name for member in trained.predictions if member.name in ensemble.candidates]
-    _refuse_members(trained, names)
-    used = [trained.members[name] for name in names]
+    _refuse_outdated(trained, names)
+    used = [trained.members[name] for name in names if name in trained.members]
     needs_features = any(one.spec.make().needs().features for one in used) or any(
         STACKERS[name].features for name in ensemble.stackers
     )
@@ -86,7 +87,11 @@ def write_blend(
         state = state if with_data else chosen[family.name].without_data(state)
         save_state(state, family_folder(folder, number, family))
     members = []
-    for number, one in enumerate(used):
+    for number, called in enumerate(names):
+        if (one := trained.members.get(called)) is None:
+            stand_in = ImportedMember(ImportedOptions(called), competition.task)
+            members.append(component(called, BASE, stand_in, folder))
+            continue
         members.append(
             component(one.name, one.spec.base, one.spec.make(), folder, len(one.predicting))
         )
@@ -97,6 +102,7 @@ def write_blend(
                 (place / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(job.model.path / name, place / name)
     references = [*(one.spec.base for one in used if one.spec.is_own), *own.values()]
+    references += filter(None, [competition.settings.postprocess])
     allow = [split_reference(reference)[0] for reference in references]
     models = [model for family in chosen.values() for model in family.downloads()]
     models += [model for one in used for model in one.spec.traits.downloads]
@@ -106,6 +112,10 @@ def write_blend(
     ]
     about = describe(competition, features.layout, families, members, ensemble)
     about = about.model_copy(update={"with_data": with_data, "pretrained": pretrained})
+    if ensemble.postprocess and (function := competition.settings.postprocess):
+        code, options = _code(function, folder), asdict(ensemble.postprocess.before)
+        last = Component(name="postprocess", base=code, version=1, options=options)
+        about = about.model_copy(update={"postprocess": last})
     texts, tables = competition.train.pairs.texts, competition.dataset.tables
     if with_data:
         whole = Vocabulary.whole(texts)
@@ -144,15 +154,18 @@ def write_blend(
 def component(name: str, base: str, made: Any, folder: Path, folds: int = 1) -> Component:
     """The entry for a family or a member. If it is the user's own, its files are copied too."""
     options = TypeAdapter(type(made.options)).dump_python(made.options, mode="json")
-    code = None
-    if ".py:" in base:
-        path, class_name = split_reference(base)
-        files = plugin_files(base)
-        helpers = {key: source.sha256 for key, source in files.helpers.items()}
-        code = Code(file=path.name, sha256=files.main.sha256, name=class_name, helpers=helpers)
-        files.copy_to(code.copy_in(folder).parent)
+    code = _code(base, folder) if ".py:" in base else None
     plain = without_folders(options, os.path.exists)
     return Component(name=name, base=code or base, version=made.version, options=plain, folds=folds)
+
+
+def _code(reference: str, folder: Path) -> Code:
+    """Copies the user's files into the bundle."""
+    (path, name), files = split_reference(reference), plugin_files(reference)
+    helpers = {key: source.sha256 for key, source in files.helpers.items()}
+    code = Code(file=path.name, sha256=files.main.sha256, name=name, helpers=helpers)
+    files.copy_to(code.copy_in(folder).parent)
+    return code
 
 
 def finish(
@@ -180,7 +193,7 @@ def finish(
     about.save(folder)
     scorer = load_scorer(folder, allow, device="cpu", threads=threads)
     about.model_copy(update={"probes": make_probes(scorer)}).save(folder)
-    return scorer
+    return with_stand_ins(scorer)
 
 
 def describe(
@@ -198,8 +211,9 @@ def describe(
     tables = [(one.ids.tolist(), one.texts.tolist()) for one in dataset.tables.values()]
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
     reading = dataset.reading
-    if not (families or has_code or ensemble.stackers):
-        reading = _of_texts_alone(reading, keep_group=dataset.form.has_lists)
+    if not (families or has_code or ensemble.stackers or ensemble.postprocess):
+        by_group = dataset.form.has_lists or competition.task.picks_one
+        reading = _of_texts_alone(reading, keep_group=by_group)
     return Description(
         pairstack=version("pairstack"),
         name=competition.settings.name,
@@ -219,15 +233,7 @@ def describe(
     )
 
 
-def _refuse_members(trained: Trained, names: Sequence[str]) -> None:
-    if imported := [name for name in names if name not in trained.members]:
-        offer = "Train a member of your own."
-        if others := ",".join(trained.members):
-            offer = f"To export the blend without it, add --members {shlex.quote(others)}."
-        raise UserError(
-            f"The blend uses {', '.join(imported)}, which is imported: there are its predictions "
-            f"but no model, so it cannot score new pairs. {offer}"
-        )
+def _refuse_outdated(trained: Trained, names: Sequence[str]) -> None:
     if old := [m.name for m in trained.predictions if m.name in names and "outdated" in m.marks]:
         raise UserError(
             f"An earlier version trained {', '.join(old)}, whose models this one does not export. "
@@ -302,6 +308,8 @@ def check_reproduced(
     def gaps(known: Mapping[str, FeatureTable]) -> Iterator[tuple[str, float]]:
         table = scorer.table(pairs, fold, known)
         for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
+            if name in imported_names(scorer):
+                continue
             expected = made[name].values[split.name][rows]
             yield name, float(np.abs(values - expected).max() / max(np.abs(expected).max(), 1))
 
@@ -309,7 +317,7 @@ def check_reproduced(
     pretrained = [name for name, (family, _) in scorer.families.items() if family.downloads()]
     found = dict(gaps({}))
     faults = found
-    if pretrained and not max(found.values()) <= TOLERANCE:
+    if pretrained and not max(found.values(), default=0) <= TOLERANCE:
         faults = dict(gaps({n: features.table_of(n, split).take(scored) for n in pretrained}))
     for name, gap in faults.items():
         if not gap <= TOLERANCE:
@@ -320,4 +328,4 @@ def check_reproduced(
             )
         if found[name] > EXACT:
             log.warning("On this CPU, %s scores up to %.1g away from the run.", name, found[name])
-    return max(found.values())
+    return max(found.values(), default=0.0)

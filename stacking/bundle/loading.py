@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
 
 from ...competition.dataset.records import Lookup
 from ...competition.member import Entry, Member
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.overrides import override
-from ...competition.runtime.plugins import own_line
+from ...competition.runtime.plugins import load_plugin, own_line
+from ...competition.scoring.decoder import Decoder
 from ...competition.settings.sections import TextSettings
 from ...competition.shapes.whole_tables import WholeTablesShape
 from ...competition.text import tokenizer as text
@@ -20,6 +24,7 @@ from ...features.storage import load_state
 from ..candidates.calibration import load_known_pairs
 from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
+from ..ensemble.postprocess import Postprocess
 from ..ensemble.stackers import STACKERS
 from ..entities.entity_model import EntityModel
 from ..models.catalogue import MEMBERS, own_entry
@@ -38,6 +43,7 @@ from .description import (
     too_new,
 )
 from .folder import damaged, verify
+from .imported_member import IMPORTED
 from .probes import check_probes
 from .scorer import Scorer
 from .student import STUDENT
@@ -56,7 +62,8 @@ def open_bundle(folder: Path, allow: Sequence[Path], *, device: str, threads: in
 def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
     """Trusts that the files are whole."""
     about = Description.load(folder)
-    require_allowed(folder, [*about.families, *about.members], allow)
+    last = [about.postprocess] if about.postprocess else []
+    require_allowed(folder, [*about.families, *about.members, *last], allow)
     _check_version(folder, "its text processing", about.text_version, text.VERSION)
     for name, stored in about.stackers.items():
         stacker = _built_in(folder, "stacker", name, STACKERS)
@@ -68,6 +75,8 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
             tokenizer.dictionary = (folder / DICTIONARY).read_bytes().decode()
         vocabulary = Vocabulary.load(folder)
         ensemble = Ensemble.load(folder / BLEND, about.task)
+        if about.postprocess:
+            ensemble = replace(ensemble, postprocess=_postprocess(about.postprocess, allow))
     families = {p.name: _family(folder, about, n, allow) for n, p in enumerate(about.families)}
     members = {p.name: _models(folder, about, n, allow) for n, p in enumerate(about.members)}
     with _reading(folder, "a table of records"):
@@ -106,13 +115,21 @@ def _models(
     if isinstance(piece.base, Code):
         entry: Entry = own_entry(*allowed_files(piece.base, allow))
     else:
-        entry = _built_in(folder, "member", piece.base, MEMBERS | STUDENT)
+        entry = _built_in(folder, "member", piece.base, MEMBERS | STUDENT | IMPORTED)
     options, models = _options(folder, piece, entry.member.version, entry.options), []
     with _reading(folder, f"the member {piece.name}"):
         for fold in range(piece.folds):
             models.append(entry.member(options, about.task))
             models[-1].load(model_folder(folder, number, piece, fold))
     return models
+
+
+def _postprocess(piece: Component, allow: Sequence[Path]) -> Postprocess:
+    assert isinstance(piece.base, Code)
+    function = load_plugin(*allowed_files(piece.base, allow))
+    return Postprocess(
+        piece.base.name, function, TypeAdapter(Decoder).validate_python(piece.options)
+    )
 
 
 def _built_in(folder: Path, what: str, name: str, table: Mapping[str, T]) -> T:

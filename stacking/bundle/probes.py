@@ -11,6 +11,7 @@ from ...competition.runtime.arrays import Floats
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import log, muted
 from .description import Probes
+from .given_predictions import with_stand_ins
 from .scorer import Scorer
 
 _PAIRS, _TOKENS, _COMMON_TOKENS = 8, 9, 60
@@ -59,7 +60,7 @@ def _scores(scorer: Scorer, probes: Probes) -> Floats:
         texts = [pair[side == "right"] for pair in probes.pairs]
         tables[side] = Lookup("", np.array(texts, object), cells_of(texts, layout, side))
     with muted():
-        scorer = scorer.with_tables(tables) if tables else scorer
+        scorer = with_stand_ins(scorer.with_tables(tables) if tables else scorer)
         return scorer.blended(scorer.rows_of(probes.pairs))
 
 

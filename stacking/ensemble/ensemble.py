@@ -15,6 +15,7 @@ from ...competition.scoring.decoder import Decoder
 from ...competition.scoring.tasks.task import Task
 from .averages import Average
 from .lone_model import LoneModel, lone_rows
+from .postprocess import Postprocess
 from .prediction_table import PredictionTable
 from .second_pass import SecondPass
 from .stackers import STACKERS, level_two, make_stacker, stacker_inputs
@@ -39,11 +40,13 @@ class Ensemble:
     """None unless a stacker or one-to-one decoding uses it."""
     lone: LoneModel | None = None
     """Scores the rows that are alone in their group."""
+    postprocess: Postprocess | None = None
+    """The decoders are then fitted on its scores. It is code, so `save` leaves it out."""
 
     @property
     def is_collective(self) -> bool:
-        """Whether a row's score depends on rows beyond its group."""
-        return self.second_pass is not None and self.second_pass.plan.collective
+        """Whether a row's score may depend on rows beyond its group."""
+        return bool(self.postprocess or (self.second_pass and self.second_pass.plan.collective))
 
     @property
     def weights(self) -> dict[str, float]:
@@ -68,12 +71,16 @@ class Ensemble:
         blended = np.concatenate([*map(self._blend, parts)])
         if self.lone and len(rows := lone_rows(table.inputs.pairs)):
             blended[rows] = self.lone.predict(table.take(rows))
+        decoder = self.postprocess.before if self.postprocess else self.decoder
         if second and second.one_to_one:
-            cut, scores = self.decoder.cuts[0], blended[:, 0]
+            cut, scores = decoder.cuts[0], blended[:, 0]
             lost = second.losers(
                 table.inputs.pairs, scores, scores > cut, np.zeros(len(table), int)
             )
             blended[lost] *= cut
+        if self.postprocess:
+            calibrated = decoder.calibrate(self.task, blended)
+            return self.postprocess(self.task, calibrated, table.inputs.pairs)
         return blended
 
     def _blend(self, table: PredictionTable) -> Floats:

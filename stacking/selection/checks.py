@@ -5,11 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...competition.competition import Competition, Labels
+from ...competition.dataset.tokenising import encode_rows
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.errors import UserError
+from ...competition.runtime.plugins import load_plugin, split_reference
+from ...competition.scoring.decoder import Decoder
 from ..ensemble.crossfit import check_rows_to_stack, parts_of
+from ..ensemble.postprocess import Postprocess
 from ..ensemble.stackers import STACKERS
 from ..models.specs import MemberSpec
+
+_TRIED_ROWS = 100
 
 
 def check_before_training(
@@ -21,6 +27,7 @@ def check_before_training(
     if len(competition.folds.unlabelled) and competition.settings.limit_in_seconds:
         raise UserError("--pseudo-labels takes two rounds, which no --time-limit holds. Drop one.")
     _check_own_metric(competition)
+    _check_postprocess(competition)
     _check_members(competition, specs)
     _check_blend(
         competition, [*(one.folds for one in specs), *[competition.folds.count] * imported], method
@@ -47,6 +54,21 @@ def _check_own_metric(competition: Competition) -> None:
                 f"The metric {metric.name} gives NaN for trial predictions that are mostly right. "
                 "Make it return a number, or choose another --metric."
             )
+
+
+def _check_postprocess(competition: Competition) -> None:
+    """A user's function must give scores for some rows with made-up ones."""
+    if (reference := competition.settings.postprocess) is None:
+        return
+    task, train = competition.task, competition.train
+    rows = np.arange(min(len(train), _TRIED_ROWS))
+    if train.schema.grouped:
+        rows = np.flatnonzero(train.rows["group"].isin(train.rows["group"].iloc[rows]))
+    scores = competition.train_labels.truth.take(rows).ideal()
+    if task.has_classes:
+        scores = task.from_margins(np.random.default_rng(0).normal(scores))
+    step = Postprocess(split_reference(reference)[1], load_plugin(reference), Decoder())
+    step(task, scores, encode_rows(train.rows.iloc[rows], train.tokenizer))
 
 
 def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> None:

@@ -23,6 +23,7 @@ from ..ensemble.stackers import STACKERS
 from ..execution.jobs import in_slices
 from ..selection.checks import can_score
 from .oof import Predictions
+from .postprocessing import postprocessed
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Blend:
     method_scores: dict[str, float]
     plan: BlendPlan
     artifact: Artifact
+    unprocessed: CrossFitted | None = None
+    """With a user's function, `cross_fitted` as it would be without."""
 
 
 def prediction_table(
@@ -122,7 +125,7 @@ def fit_blend(
             ensemble.save(folder)
             write_arrays(folder / "cross-fitted.safetensors", vars(fitted))
             write_json(folder / "methods.json", scores)
-    return Blend(
+    blend = Blend(
         Ensemble.load(artifact.path, competition.task),
         rows,
         labels,
@@ -131,3 +134,7 @@ def fit_blend(
         plan,
         artifact,
     )
+    if competition.settings.postprocess is None:
+        return blend
+    ensemble, fitted = postprocessed(competition, blend.ensemble, blend.cross_fitted, rows, part)
+    return replace(blend, ensemble=ensemble, cross_fitted=fitted, unprocessed=blend.cross_fitted)

@@ -54,6 +54,9 @@ def tables_and_notes(scores: Mapping[str, Any]) -> tuple[list[Table], list[str]]
         ]
         if gain.get("calibrated"):
             notes.append("For that difference the member is calibrated, as the blend is.")
+        if change := blend.get("postprocess"):
+            figures = with_interval(change, "cv", "+")
+            notes.append(f"With --postprocess minus without: {TITLES['cv']} {figures}.")
         if used := [
             what for key, what in _SECOND_PASS.items() if blend.get("second_pass", {}).get(key)
         ]:

@@ -1,7 +1,7 @@
 """The scores of the members and the blend, as `scores.json` holds them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -110,6 +110,9 @@ def scoreboard(
         "against_best_member": {"member": best, "calibrated": calibrated, **_figures(gains)},
         "methods": {name: _number(score) for name, score in blend.method_scores.items()},
     }
+    if blend.unprocessed:
+        before = blend_outputs(competition, replace(blend, cross_fitted=blend.unprocessed), None)
+        board["blend"]["postprocess"] = _figures({"cv": ours["cv"].lead_over(before["cv"], metric)})
     if competition.dataset.retrieval:
         board["blend"]["by_queries"] = _by_queries(competition, ours)
     if metric.per_target:

@@ -198,8 +198,7 @@ def test_what_cannot_ship_is_named_with_a_way_out(pairstack):
     pairstack(f"predictions {flags} --members linear -o theirs")
     oof, test = (next(Path("theirs").glob(f"*{split}*")) for split in ("oof", "test"))
     pairstack(f"oof {flags} --members linear,mate --import mate={oof},{test} --with-features graph")
-    assert "mate, which is imported" in (refusal := pairstack("export -o bundle", 2))
-    assert "add --members linear." in refusal
+    assert "the imported mate cannot" in pairstack("export -o bundle --distill", 2)
     refusal = pairstack("export -o bundle --members linear", 2)
     assert "graph needs the whole test set" in refusal
     assert "add --without-features graph:" in refusal
