@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..competition.io.output_formats import check_ending, write_texts
+from ..competition.io.output_formats import check_ending, check_length, write_texts
 from ..competition.readers.entity_labels import PAIR
 from ..competition.readers.entity_tables import read_labels
 from ..competition.runtime.arrays import Floats
@@ -68,17 +68,19 @@ def write_answer(pipeline: Pipeline, out: Path | None) -> Result:
         check_folder(SUBMISSIONS, "The answer")
     else:
         check_ending(out)
+        if len(source.entities.originals) == 1:
+            check_length(out, len(source.entities.originals[0]))
         check_file(out, inputs, "The answer")
         check_companions(out, inputs, pipeline.work.root, None)
         if source.entities.previous is not None:
-            check_file(_changes_beside(out), inputs, "The list of changes")
+            check_file(changes_beside(out), inputs, "The list of changes")
     resolved = resolve(pipeline)
     scores, answer = entity_scores(source, resolved), resolved.answer
     content = _bytes_of(answer.table, out or Path("answer.csv"))
     path = out or free_path(f"{settings.name}-{source.shape.name}", ".csv", content)
     if answer.changes is not None:
-        write_atomically(_changes_beside(path), _bytes_of(answer.changes, _changes_beside(path)))
-        scores["summary"].append(f"All changes: {_changes_beside(path)}")
+        write_atomically(changes_beside(path), _bytes_of(answer.changes, changes_beside(path)))
+        scores["summary"].append(f"All changes: {changes_beside(path)}")
     write_json(pipeline.work.root / "scores.json", scores, indent=1)
     about: dict[str, Any] = {"pairstack": version("pairstack"), "members": pipeline.selection.names}
     about |= {"settings": without_folders(settings.model_dump(mode="json")), "scores": scores}
@@ -162,5 +164,5 @@ def _bytes_of(table: pd.DataFrame, out: Path) -> bytes:
     return sink.getvalue()
 
 
-def _changes_beside(out: Path) -> Path:
+def changes_beside(out: Path) -> Path:
     return out.with_suffix(".changes.csv")

@@ -239,17 +239,15 @@ class Run:
 
         Fill `label` with 1 or 0, and give the table to `add_labels`.
         """
-        pairs, layout = (
+        pairs, source = (
             entities.suggest(self.pipeline, count),
-            self.pipeline.setup.dataset.reading.records,
+            entities.entity_source(self.pipeline),
         )
+        given, layout = source.entities, source.reading.records
         assert layout is not None
         for side in SIDES:  # as the user's DataFrame has them, so that they can be looked up there
-            frame = self._tables.get(f"{side}_table", self._tables.get("left_table"))
-            key, ids = (
-                layout.side(side).key,
-                entities.entity_source(self.pipeline).entities.records[side],
-            )
+            frame = self._tables.get(f"{side if len(given.tables) > 1 else 'left'}_table")
+            key, ids = layout.side(side).key, given.records[side]
             if frame is not None and (key == ROW_KEY or key in frame):
                 own = np.arange(len(frame)) if key == ROW_KEY else frame[key].to_numpy()
                 pairs[f"{side}_id"] = own[ids.index.rows(pairs[f"{side}_id"].to_numpy(object))]

@@ -34,16 +34,19 @@ def dedupe(
     ] = None,
 ) -> None:
     """Find the rows of a table that are one entity. It needs no labels."""
+    from ..api.entities import changes_beside
     from ..competition.io.output_formats import check_ending, write_texts
     from ..competition.runtime.destination import check_file
     from ..competition.runtime.files import drafting
+    from ..competition.submission.history import companions
 
     run = continue_run(_of_tables(given, table))
     if merged:
         check_ending(merged)
         check_file(merged, run.pipeline.input_files, "The merged records")
-        if out and merged.resolve() == out.resolve():
-            raise UserError("--merged and --out name one file. Give each its own.")
+        taken = [out, companions(out)[0], changes_beside(out)] if out else []
+        if merged.resolve() in [path.resolve() for path in taken]:
+            raise UserError(f"--out writes {merged} too. Give --merged a file of its own.")
     _answer(run, out)
     if merged:
         with drafting(merged) as draft, draft.open("wb") as sink:

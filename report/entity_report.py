@@ -1,6 +1,7 @@
 """The report of dedupe and link: the clusters' sizes, the doubtful ones, and what fields add."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,8 @@ def write_entity_report(
         )
     is_clustered = outcome.resolution.cluster is not None
     answer = _clusters(source, found) if is_clustered else _links(source, found)
-    data: list[Block] = [Lines("What was understood", setup.describe())]
+    understood = source.shape.describe(replace(setup.dataset, entities=source.entities))
+    data: list[Block] = [Lines("What was understood", understood)]
     if scores["contradictions"]:
         data.append(Lines("Labels that contradict each other", scores["contradictions"][:200]))
     sections = [

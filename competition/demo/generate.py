@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+from .firms import HEADER, make_firms
 from .forum import make_threads
 from .pairs import CHINESE, ENGLISH, Language, make_pairs
 from .shops import make_shops
 
 _SEED = 2018
-_PRODUCTS = 400
+_PRODUCTS, _FIRMS = 400, 600
 _PAIRS = {"train": range(1000), "valid": range(1000, 1250), "test": range(1250, 1500)}
 _BILINGUAL = {"train": range(2000), "valid": range(2000, 2500), "test": range(2500, 3000)}
 _THREADS = {"train": range(260), "valid": range(260, 330), "test": range(330, 400)}
@@ -37,6 +38,10 @@ def generate(folder: Path) -> None:
     partners = {one: other for one, other, label in pairs if label}
     matches = [(row[0], partners.get(row[0], "")) for row in left[1 : 3 * _PRODUCTS // 4]]
     _write(folder / "records-matches.csv", [("left_id", "right_id"), *matches])
+    firms, entities = make_firms(Random(_SEED), _FIRMS)
+    _write(folder / "firms.csv", [HEADER, *firms])
+    truth = zip((row[0] for row in firms), entities, strict=True)
+    _write(folder / "firms-entities.csv", [("id", "cluster_id"), *truth])
 
 
 def _questions(random: Random, ids: range, languages: list[Language]) -> list[tuple[object, ...]]:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..runtime.arrays import Floats, Strings
+from ..runtime.arrays import Bools, Floats, Strings
 from ..text.gaps import PLACEHOLDERS, is_gap
 from ..text.values import number
 
@@ -45,8 +45,13 @@ def spread(count: int, most: int) -> slice:
 class Column:
     """A column's cells, and what they look like. Shares are judged on a sample."""
 
-    def __init__(self, cells: Strings) -> None:
+    def __init__(self, cells: Strings, written: Strings | None = None) -> None:
         self.cells = cells
+        self.written = cells if written is None else written
+        """With the spaces around them, for an answer that gives the table back."""
+
+    def take(self, rows: Bools) -> "Column":
+        return Column(self.cells[rows], None if self.written is self.cells else self.written[rows])
 
     @cached_property
     def sample(self) -> list[str]:

@@ -28,6 +28,8 @@ def read_delimited(
     settings: DataSettings,
     expected: Collection[str],
     size: int | None = None,
+    *,
+    keep_spaces: bool = False,
 ) -> Iterator[Table]:
     """One table, or one for every `size` rows. `lines` is gone through several times."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.FIELD_CHARACTERS + 1))
@@ -37,7 +39,7 @@ def read_delimited(
     if quoting is None:
         quoting = _is_quoted(_unhinted(lines), delimiter, width)
     if quoting:
-        rows = _quoted_rows(name, _unhinted(lines), delimiter, width)
+        rows = _quoted_rows(name, _unhinted(lines), delimiter, width, keep_spaces)
     else:
         rows = _bare_rows(_unhinted(lines), delimiter)
     if width > 1:  # a table that was copied with its Markdown fence
@@ -132,7 +134,9 @@ def _bare_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     return ((number, line.split(delimiter)) for number, line in enumerate(lines, 1))
 
 
-def _quoted_rows(name: str, lines: Iterator[str], delimiter: str, width: int) -> Iterator[Row]:
+def _quoted_rows(
+    name: str, lines: Iterator[str], delimiter: str, width: int, keep_spaces: bool
+) -> Iterator[Row]:
     """Standard CSV, except that a stray quote never swallows the rows after it."""
     record: list[str] = []
     again: deque[str] = deque()
@@ -155,7 +159,7 @@ def _quoted_rows(name: str, lines: Iterator[str], delimiter: str, width: int) ->
                         break
                 elif 0 < len(cells) < width and record[0].count(delimiter) == width - 1:
                     break
-                yield at + 1, cells
+                yield at + 1, _with_spaces(cells, record, delimiter) if keep_spaces else cells
                 at += len(record)
                 record.clear()
         if not record:
@@ -173,6 +177,15 @@ def _quoted_rows(name: str, lines: Iterator[str], delimiter: str, width: int) ->
         record.clear()
     if strays:
         log.warning("%s has stray quotes in %s.", name, limits.listed("line", strays))
+
+
+def _with_spaces(cells: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """The cells with the spaces at their starts, unless one of those stands before a quote."""
+    text = "\n".join(lines)
+    if not (text.startswith(" ") or f"{delimiter} " in text):
+        return cells
+    spaced = next(csv.reader([line + "\n" for line in lines], delimiter=delimiter))
+    return spaced if [*map(str.strip, spaced)] == [*map(str.strip, cells)] else cells
 
 
 def _swallows_rows(cells: list[str], lines: list[str], delimiter: str, width: int) -> bool:

@@ -51,7 +51,7 @@ def read_table(
     else:
         lines = text.split("\n")
         del text
-        (table,) = read_delimited(name, lines, settings, expected)
+        (table,) = read_delimited(name, lines, settings, expected, keep_spaces=records)
     return replace(table, encoding=encoding)
 
 

@@ -94,7 +94,7 @@ class Table:
     def take(self, rows: Bools) -> "Table":
         if rows.all():
             return self
-        columns = {name: Column(column.cells[rows]) for name, column in self.columns.items()}
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
 
 
@@ -122,6 +122,12 @@ def trimmed(cells: Iterable[str]) -> Strings:
     return strings(cell.strip() if cell.isascii() else storable(cell) for cell in cells)
 
 
+def _if_other(cells: Sequence[str], own: Strings) -> Strings | None:
+    if own.tolist() == cells:
+        return None
+    return strings(cell if cell.isascii() else _SURROGATE.sub("\ufffd", cell) for cell in cells)
+
+
 def make_table(
     name: str,
     format: str,
@@ -144,7 +150,9 @@ def make_table(
         own = trimmed(cells)
         if spelling or any(own) or len(columns) == 2:
             title = spelling or (str(number) if header is None else f"unnamed {number}")
-            named[f"{title} ({number})" if title in named else title] = Column(own)
+            named[f"{title} ({number})" if title in named else title] = Column(
+                own, _if_other(cells, own)
+            )
             spellings.append(spelling)
     spelled = None if header is None else tuple(spellings)
     return Table(name, format, named, np.array(lines, dtype=np.int64), unit, spelled)

@@ -6,35 +6,38 @@ import numpy as np
 
 from ..dataset.entities import UNSURE, Verdicts
 from ..dataset.records import Lookup
-from ..io import limits, names
-from ..io.cells import spread
-from ..io.spreadsheet import as_typed
+from ..io import limits
 from ..io.table import Table, strings
-from ..runtime.arrays import Ints, Strings
+from ..runtime.arrays import Bools, Ints, Strings
 from ..runtime.errors import UserError
 from ..settings.data import NONE
 from ..text.gaps import PLACEHOLDERS
 from ..text.id_lists import listed_ids
 from ..text.respelling import plain_ids
-from .retrieval.verdicts import grades_of, says_yes_and_no
+from .entity_columns import PAIR as PAIR
+from .entity_columns import entity_column, id_columns, likeness, unguarded, verdict_column
+from .retrieval.verdicts import grades_of
 
-PAIR = ("left_id", "right_id")
-ENTITY = names.Names(r"(.*_)?(cluster|entity|group|true|label|person|master)(_.*)?")
-_VERDICT = names.Names(r"(is_)?(label|match|duplicate|same|verdict|status|answer|decision|y)")
-_NO_VERDICT = names.Names(r"(left|right)_.*|score")
-_FORMS = "Give it the columns left_id, right_id and label, or id and cluster_id"
+_NO_ENTITY = PLACEHOLDERS | {"-1", "none", "unknown", "unsure"}
+_FEWEST_TO_TELL = 5
 
 
 def read_verdicts(labels: Table, tables: Sequence[Lookup], column: str | None = None) -> Verdicts:
-    """`column` holds the verdicts on pairs, if the user names it."""
+    """`column` holds the verdicts or the entities, if the user names it."""
     left, right, sizes = tables[0], tables[-1], [len(table.ids) for table in tables]
-    ours, theirs = _columns(labels, left, right)
+    ours, theirs = id_columns(labels, left, right, column)
     if theirs is None:
         return _entities(labels, ours, tables, column)
-    grades, given = _grades(labels, [n for n in labels.columns if n not in (ours, theirs)], column)
-    rows, ids = listed_ids(_unguarded(labels[theirs]), right.index)
+    verdicts = verdict_column(labels, (ours, theirs), column)
+    grades, given = _grades(labels, verdicts)
+    if verdicts != NONE and (lone := (grades == 1) & (labels[theirs] == "")).any():
+        raise UserError(
+            f"{labels.name} has a match without an id in its column {theirs} "
+            f"({labels.where(lone)}). Add it, or remove the row."
+        )
+    rows, ids = listed_ids(unguarded(labels[theirs]), right.index)
     rows, ids = rows[given[rows]], ids[given[rows]]
-    first = _places(labels, ours, _unguarded(labels[ours])[rows], rows, left)
+    first = _places(labels, ours, unguarded(labels[ours])[rows], rows, left)
     second = _places(labels, theirs, ids, rows, right) + sum(sizes[:-1])
     low, high, kept = np.minimum(first, second), np.maximum(first, second), first != second
     return Verdicts(low[kept], high[kept], grades[rows][kept], Verdicts.none(sum(sizes)).entity)
@@ -42,45 +45,28 @@ def read_verdicts(labels: Table, tables: Sequence[Lookup], column: str | None = 
 
 def entity_names(cells: Strings) -> Strings:
     """So that 7 and 7.0 are one. A blank or a placeholder leaves its row unjudged."""
-    return strings("" if one.casefold() in PLACEHOLDERS else one for one in plain_ids(cells))
+    return strings("" if one.casefold() in _NO_ENTITY else one for one in plain_ids(cells))
 
 
-def _columns(labels: Table, left: Lookup, right: Lookup) -> tuple[str, str | None]:
-    """Those of the ids. An entity's rows have only one."""
-    first, second = map(labels.find, PAIR)
-    if first and second:
-        return first, second
-
-    def found(name: str, table: Lookup) -> float:
-        ids = listed_ids(labels[name][spread(len(labels), 500)], table.index)[1]
-        return float((table.index.rows(ids) >= 0).mean()) if len(ids) else 0.0
-
-    free = [n for n in labels.columns if n not in ENTITY and not says_yes_and_no(labels[n])]
-    free = sorted(free, key=lambda name: name not in names.ANY_ID) if len(free) > 2 else free
-    ways = [(a, b) for a in free[:4] for b in free[:4] if a != b]
-    fits = {(a, b): min(found(a, left), found(b, right)) for a, b in ways}
-    if fits and fits[best := max(fits, key=fits.__getitem__)] > 0.5:
-        return best
-    own = [name for name in free if max(found(name, left), found(name, right)) > 0.5]
-    if not own or len(labels.columns) < 2:
-        raise UserError(f"{labels.name} has no column with the ids of {left.name}. {_FORMS}.")
-    return own[0], None
-
-
-def _grades(labels: Table, others: Sequence[str], column: str | None) -> tuple[Ints, np.ndarray]:
-    """And which rows have one. Without a column of verdicts, every row is a match."""
-    if column is None:
-        flags = [n for n in others if n not in _NO_VERDICT and says_yes_and_no(labels[n])]
-        column = next((name for name in others if name in _VERDICT or name in names.LABEL), None)
-        if column is None and len(flags) > 1:
+def check_counted_from_0(verdicts: Verdicts, tables: Sequence[Lookup]) -> None:
+    """For tables without ids. Numbers from 1 or from 2 find rows as well, but the wrong ones."""
+    left, right, matches = tables[0], tables[-1], verdicts.labels == 1
+    first = verdicts.first[matches]
+    second = verdicts.second[matches] - len(left.ids) * (len(tables) - 1)
+    if len(first) >= _FEWEST_TO_TELL:
+        own, *shifted = (likeness(left, first - by, right, second - by) for by in range(3))
+        if max(shifted) > 3 * max(own, 0) + 0.1:
             raise UserError(
-                f"Which of {limits.some(flags)} in {labels.name} says whether a pair matches? "
-                "Name it with --label."
+                f"{left.name} has no ids, so its rows are numbered from 0, but the labels seem to "
+                f"count them from {np.argmax(shifted) + 1}. Add those numbers as a column id."
             )
-        column = column or next(iter(flags), NONE)
+
+
+def _grades(labels: Table, column: str) -> tuple[Ints, Bools]:
+    """And which rows have one. Without a column of verdicts, every row is a match."""
     if column == NONE:
         return np.ones(len(labels), np.int64), np.ones(len(labels), bool)
-    cells = labels[labels.require(column, "--label")]
+    cells = labels[column]
     grades, unjudged = grades_of(cells)
     if (unread := ~unjudged & ~np.isin(grades, (0, 1))).any():
         raise UserError(
@@ -91,12 +77,8 @@ def _grades(labels: Table, others: Sequence[str], column: str | None) -> tuple[I
 
 
 def _entities(labels: Table, key: str, tables: Sequence[Lookup], column: str | None) -> Verdicts:
-    others = [name for name in labels.columns if name != key]
-    named = [labels.require(column, "--label")] if column else [n for n in others if n in ENTITY]
-    if len(named := named or others) > 1 or says_yes_and_no(labels[named[0]]):
-        raise UserError(f"{labels.name} names neither pairs of ids nor their entities. {_FORMS}.")
-    cells = entity_names(labels[named[0]])
-    rows, ids = np.flatnonzero(cells != ""), _unguarded(labels[key])[cells != ""]
+    cells = entity_names(labels[entity_column(labels, key, column)])
+    rows, ids = np.flatnonzero(cells != ""), unguarded(labels[key])[cells != ""]
     places, start = np.full(len(ids), -1), 0
     for table in tables:
         own = table.index.rows(ids)
@@ -130,7 +112,3 @@ def _refuse_unknown(
             f"that {table.name} lacks ({where}; the first: {ids[unknown][0]!r}). Correct or "
             "remove those rows."
         )
-
-
-def _unguarded(cells: Strings) -> Strings:
-    return strings(map(as_typed, cells))

@@ -20,15 +20,17 @@ from ..runtime.arrays import Ints, Strings
 from ..runtime.errors import UserError
 from ..scoring.tasks.binary import Binary
 from ..settings.data import DataSettings, flag
-from .entity_labels import entity_names, read_verdicts
+from .entity_columns import entity_column
+from .entity_labels import check_counted_from_0, entity_names, read_verdicts
 from .input_tables import InputFiles, Rows, read_source
-from .record_tables import RecordTables, read_records
+from .record_tables import RecordTables, read_records, read_whole
 from .records.joining import TEXT, make_lookup
-from .rows import keep_damage, without_damage
+from .rows import without_damage
 
 CLUSTER, CERTAINTY = "cluster_id", "cluster_score"
 MOST_ROWS = 5_000_000
 
+_ANSWERS = (CLUSTER, CERTAINTY, f"given_{CLUSTER}", f"given_{CERTAINTY}")
 _USED = {
     *("train", "left_table", "right_table", "left_key", "right_key", "left", "right", "label"),
     *("encoding", "delimiter", "header", "quoting", "sheet", "decimal", "days_first", "typed"),
@@ -50,15 +52,18 @@ def read_entities(files: InputFiles, sides: tuple[Side, ...]) -> Dataset:
             raise UserError(f"Name the table of records with {flag(name)}.")
         sources.append(frames[name] if name in frames else getattr(data, name))
     of_tables = data.model_copy(update={"train": [], "left_key": data.left_key or data.id})
-    reserved = [CLUSTER, CERTAINTY, *filter(None, [data.label])]
+    reserved = [*_ANSWERS, *filter(None, [data.label])]
     read = read_records(sources[0], [*sources[1:], None][0], of_tables, reserved=reserved)
     entities = entity_tables(read.records, [read.originals[side] for side in sides])
     if "previous" in stated:
         earlier = frames.get("previous", data.previous)
         assert earlier is not None
-        entities = _with_previous(entities, read, read_source(earlier, "previous", DataSettings()))
+        table = read_source(earlier, "the previous DataFrame", DataSettings(header=True))
+        entities = _with_previous(entities, read, table)
     entities = _with_labels(entities, files, [read.originals[side] for side in sides])
     layout, texts = read.layout, entities.tables[0].texts
+    if layout.left.key == layout.right.key == ROW_KEY:
+        check_counted_from_0(entities.verdicts, entities.tables)
     reading = Reading(
         settings=data.model_dump(include=set(LASTING) - {"id"}, exclude_none=True),
         columns={side: TEXT[side] for side in SIDES},
@@ -90,7 +95,7 @@ def new_entity_tables(
     """Other tables with the fields of training. One that lacks the ids has its rows numbered."""
     layout = reading.records
     assert layout is not None
-    tables = [keep_damage(read_source(one, "The DataFrame", data, records=True)) for one in sources]
+    tables = [read_whole(one, "The DataFrame", data) for one in sources]
     records: dict[Side, Lookup] = {}
     for side, table in zip(SIDES, (tables[0], tables[-1]), strict=True):
         own = layout.side(side)
@@ -100,7 +105,7 @@ def new_entity_tables(
 
 
 def entity_tables(records: Lookups, originals: list[Table]) -> EntityTables:
-    for table, own in zip(originals, records.values(), strict=False):
+    for table, (side, own) in zip(originals, records.items(), strict=False):
         if len(table) > MOST_ROWS:
             raise UserError(
                 f"{table.name} has {len(table):,} rows, and the limit is {MOST_ROWS:,}. Split it "
@@ -109,12 +114,13 @@ def entity_tables(records: Lookups, originals: list[Table]) -> EntityTables:
         if (blank := own.ids == "").any():
             raise UserError(
                 f"{table.name} has rows without an id ({table.where(blank)}). Give each one, or "
-                "number the rows with --left-key none or --right-key none."
+                f"number the rows with --{side}-key none."
             )
         if not any(own.texts):
             raise UserError(f"{table.name} has no values to compare. Check that it is complete.")
     frames = [
-        pd.DataFrame({n: table[n] for n in table.columns}, dtype=object) for table in originals
+        pd.DataFrame({n: own.written for n, own in table.columns.items()}, dtype=object)
+        for table in originals
     ]
     return EntityTables(records, tuple(frames), Verdicts.none(sum(map(len, frames))))
 
@@ -130,7 +136,7 @@ def pair_rows(records: Lookups, reading: Reading, left: Ints, right: Ints) -> pd
 
 
 def _of_answers(table: Table) -> list[str]:
-    return [*filter(None, map(table.find, (CLUSTER, CERTAINTY)))]
+    return [*filter(None, map(table.find, _ANSWERS))]
 
 
 def _with_labels(entities: EntityTables, files: InputFiles, originals: list[Table]) -> EntityTables:
@@ -139,7 +145,7 @@ def _with_labels(entities: EntityTables, files: InputFiles, originals: list[Tabl
     given = [files.frames["train"]] if "train" in files.frames else given
     if column and (not given or any(table.find(column) for table in originals)):
         named = Verdicts.none(len(entities.ids))
-        cells = np.concatenate([table[table.require(column, "--label")] for table in originals])
+        cells = np.concatenate([table[entity_column(table, None, column)] for table in originals])
         named.entity[: len(cells)] = entity_names(cells)
         entities, column = entities.with_verdicts(named), None
     for source in given:

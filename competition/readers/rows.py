@@ -41,11 +41,11 @@ def without_damage(table: Table) -> Table:
     return table.take(~np.isin(table.lines, list(table.broken)))
 
 
-def keep_damage(table: Table) -> Table:
+def keep_damage(table: Table, fate: str = "Predicted from what could be read") -> Table:
     """For a test file, whose every row needs a prediction."""
     _check_damage(table)
     if table.broken:
-        log.warning("%s. Predicted from what could be read.", _damage(table))
+        log.warning("%s. %s.", _damage(table), fate)
     if not table.hollow or not all(column.is_wordy for column in table.columns.values()):
         return table
     # With no id to show for it, a pair of empty texts looks just like a blank row.

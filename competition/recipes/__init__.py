@@ -34,7 +34,7 @@ def recipe(name: str, data: Path | None = None) -> dict[str, Any]:
     # A name such as train.tsv in some other set's folder must not be taken for this set's.
     depth = _DEPTH if about.get("nested") else 1
 
-    found = [_find(folder, pattern, depth) for pattern in section["train"]]
+    found = [_find(folder, pattern, depth) for pattern in section.get("train", [])]
     if None in found:
         missing = section["train"][found.index(None)]
         raise UserError(

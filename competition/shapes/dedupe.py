@@ -6,6 +6,7 @@ import pandas as pd
 from ..dataset.dataset import Dataset
 from ..dataset.entities import EntityTables, FoundEntities
 from ..dataset.reading import Reading
+from ..io import limits
 from ..readers.entity_tables import CERTAINTY, CLUSTER
 from ..readers.input_tables import InputFiles
 from ..runtime.arrays import Ints, Strings
@@ -42,10 +43,7 @@ class DedupeShape(WholeTablesShape):
         sizes = np.bincount(cluster[: len(table)])
         counts = {"rows": len(table), "entities": int((sizes > 0).sum())}
         counts |= {"with_duplicates": int((sizes > 1).sum()), "largest": int(sizes.max())}
-        lines = [
-            "{rows:,} rows are {entities:,} entities. {with_duplicates:,} of those have several "
-            "rows, and the largest has {largest:,}.".format(**counts)
-        ]
+        lines = [_summary(**counts)]
         lines += [] if changes is None else _describe(changes)
         return EntityAnswer(table.rename(columns=taken).assign(**ours), counts, lines, changes)
 
@@ -60,7 +58,9 @@ def merged_records(answer: pd.DataFrame) -> pd.DataFrame:
     cluster, names = pd.factorize(answer[CLUSTER])
     merged = {CLUSTER: np.asarray(names, object), "cluster_size": np.bincount(cluster)}
     for name in answer.columns.drop([CLUSTER, CERTAINTY, "cluster_size"], errors="ignore"):
-        cells = pd.DataFrame({"cluster": cluster, "value": answer[name].to_numpy(object)})
+        cells = pd.DataFrame(
+            {"cluster": cluster, "value": answer[name].str.strip().to_numpy(object)}
+        )
         counts = cells[cells["value"] != ""].groupby(list(cells), sort=False, as_index=False).size()
         counts = pd.DataFrame(counts).assign(length=lambda own: own["value"].map(len))
         best = counts.sort_values(["size", "length"], ascending=False, kind="stable")
@@ -90,9 +90,24 @@ def _lasting_names(cluster: Ints, previous: Strings) -> tuple[Strings, pd.DataFr
     return names[cluster], changes[["change", f"previous_{CLUSTER}", CLUSTER, "rows"]]
 
 
+def _summary(rows: int, entities: int, with_duplicates: int, largest: int) -> str:
+    if not with_duplicates:
+        return f"No duplicates were found in {limits.counted(rows, 'row')}."
+    if entities == 1:
+        return f"All {rows:,} rows are one entity."
+    several = (
+        f"{with_duplicates:,} of those have several rows, and the largest has {largest:,}."
+        if with_duplicates > 1
+        else f"One of those has {largest:,} rows."
+    )
+    return f"{rows:,} rows are {entities:,} entities. {several}"
+
+
 def _describe(changes: pd.DataFrame) -> list[str]:
     merged = int((changes["change"] == "merged").sum())
     lines = [f"Against the previous answer: {merged:,} merged, {len(changes) - merged:,} split."]
     for change, old, new, rows in changes.head(_CHANGES_SHOWN).to_numpy():
-        lines.append(f"  {change}: {rows:,} of the rows of {old} are now in {new}")
+        lines.append(
+            f"  {change}: {limits.counted(rows, 'row')} of cluster {old} moved to cluster {new}"
+        )
     return lines

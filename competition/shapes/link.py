@@ -5,6 +5,7 @@ import numpy as np
 from ..dataset.dataset import Dataset
 from ..dataset.entities import EntityTables, FoundEntities
 from ..dataset.reading import Reading
+from ..io import limits
 from ..readers.entity_labels import PAIR
 from ..readers.input_tables import InputFiles
 from ..runtime.errors import UserError
@@ -33,8 +34,8 @@ class LinkShape(WholeTablesShape):
         counts = {"links": len(table), "left_linked": left, "right_linked": right}
         sizes = [len(own) for own in entities.originals]
         line = (
-            f"{len(table):,} links, for {left:,} of the {sizes[0]:,} left rows and {right:,} of "
-            f"the {sizes[1]:,} right rows."
+            f"{limits.counted(len(table), 'link')}, for {left:,} of the {sizes[0]:,} left rows "
+            f"and {right:,} of the {sizes[1]:,} right rows."
         )
         return EntityAnswer(table, counts, [line])
 

@@ -45,6 +45,11 @@ def consistent_labels(entities: EntityTables) -> ConsistentLabels:
         text = "{} and {} have different entities, but matches join them; those hold."
         listed += _lines(text, ids, oldest[oldest != named], named[oldest != named])
         entity = np.where(np.isin(cluster, cluster[named]), cluster, 0)
+    else:
+        across = (labels == 1) & (entity[first] * entity[second] > 0)
+        across &= entity[first] != entity[second]
+        text = "{} and {} have different entities, but are judged to match; that holds."
+        listed += _lines(text, ids, first[across], second[across])
     kept = pd.concat([given[~wrong], implied]).drop_duplicates("code", keep="last")
     pairs = split_codes(kept["code"].to_numpy(np.int64))
     return ConsistentLabels(*pairs, kept["label"].to_numpy(np.int64), entity, listed)

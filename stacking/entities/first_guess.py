@@ -54,7 +54,7 @@ def _fellegi_sunter(comparer: Comparer, candidates: Agreement) -> PairModel:
     # Fields that few records have tend to come together, from one source, and say one thing.
     filled = np.array([(field.codes >= 0).mean() for field in comparer.fields])
     trust = (filled / _WELL_FILLED).clip(_LEAST_TRUST, 1)[:, None]
-    model = _model(usual, by_chance, trust, min(size / every, 0.5))
+    model = _model(usual, by_chance, trust, min(size / max(every, 1), 0.5))
     for _ in range(_ROUNDS):
         chances = expit(model.margins(sample)) * alike
         of_matches = _shares(sample, chances, _USUAL_LEVELS)

@@ -39,7 +39,7 @@ def test_the_recipes():
 def test_the_demos_are_what_the_generator_makes(tmp_path):
     generate(tmp_path)
     shipped = Path(recipe("demo", None)["data"]["test"]).parent
-    assert len(list(tmp_path.iterdir())) == 15
+    assert len(list(tmp_path.iterdir())) == 17
     for path in tmp_path.iterdir():
         assert path.read_text("utf-8") == (shipped / path.name).read_text("utf-8")
         assert path.stat().st_size < 300_000
