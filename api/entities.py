@@ -150,6 +150,7 @@ def add_labels(pipeline: Pipeline, labels: pd.DataFrame | Path) -> None:
 
 def _with_members(pipeline: Pipeline, source: EntitySource) -> Floats:
     trained, blend, _ = pipeline.whole_blend()
+    pipeline.usage.note_blend(blend.artifact)
     competition, ensemble = pipeline.competition, blend.ensemble
     train = np.full(len(competition.train), np.nan)
     train[blend.rows] = blend.cross_fitted.predictions[:, 0]

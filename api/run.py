@@ -356,7 +356,7 @@ class Run:
         path = report_path(self.work, out, pipeline.input_files)
         if pipeline.setup.dataset.entities:
             source, resolved = entities.entity_source(pipeline), entities.resolve(pipeline)
-            about = resolved.outcome, resolved.found, entities.entity_scores(source, resolved)
+            about = resolved, entities.entity_scores(source, resolved)
             return cast(Path, ReportPath(write_entity_report(path, pipeline.setup, source, *about)))
         trained, blend, notes = pipeline.whole_blend()
         inputs = pipeline.competition, pipeline.features, trained, blend

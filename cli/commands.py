@@ -140,7 +140,8 @@ def init(
     dataset = read_without_giveaways(settings)
     write_atomically(out, settings_toml(settings, dataset, out.absolute().parent).encode())
     print(printable("\n".join(shape_of(dataset.reading).describe(dataset))))
-    print(f"Wrote {out}. Check its metric, then: pairstack run {out}")
+    what = "it" if dataset.entities else "its metric"
+    print(f"Wrote {out}. Check {what}, then: pairstack run {out}")
 
 
 @app.command()

@@ -43,7 +43,7 @@ def dedupe(
     run = continue_run(_of_tables(given, table))
     if merged:
         check_ending(merged)
-        check_file(merged, run.pipeline.input_files, "The merged records")
+        check_file(merged, run.pipeline.input_files, "The merged records", "--merged")
         taken = [out, companions(out)[0], changes_beside(out)] if out else []
         if merged.resolve() in [path.resolve() for path in taken]:
             raise UserError(f"--out writes {merged} too. Give --merged a file of its own.")

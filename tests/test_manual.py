@@ -11,6 +11,7 @@ import pytest
 
 from pairstack import api
 from pairstack.api import Run
+from tests.firms import f1, firms
 from tests.real_data import ROOT
 from tests.samples import CHEAP, pair_rows, unlabelled
 from tests.stacking.bundle.runs import small_run
@@ -67,3 +68,15 @@ def test_predicting_imports_no_copyleft_library():
     command = [sys.executable, "-c", f"{code}; print(*sys.modules)"]
     loaded = subprocess.check_output(command, text=True).split()
     assert not {"gensim", "Levenshtein", "torch"} & set(loaded)
+
+
+def test_asking_about_a_table():
+    table, truth = firms(12)
+    table.to_csv("people.csv", index=False)
+    firm = dict(zip(table["id"], truth, strict=True))
+
+    def my_answers(pairs):
+        return pairs["left_id"].map(firm) == pairs["right_id"].map(firm)
+
+    exec(examples("entities.md")[0], {"my_answers": my_answers})
+    assert f1(pd.read_csv("out.csv"), truth) > 0.9

@@ -34,6 +34,7 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
     data, metric = changed.pop("data", {}), changed.pop("metric", dataset.metric)
     sections = {key: value for key, value in changed.items() if isinstance(value, dict)}
     guess = "" if settings.metric else "A GUESS: check it against the competition's rules. "
+    about_metric = [f"# {guess}One of: {', '.join(METRICS)}.", _assignment("metric", metric)]
     lines = [
         *(
             "# " + printable(line).replace("\n", " ")
@@ -42,8 +43,7 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
         "# Paths are relative to this file. Flags override what is set here.",
         "",
         _assignment("name", settings.name),
-        f"# {guess}One of: {', '.join(METRICS)}.",
-        _assignment("metric", metric),
+        *([] if dataset.entities else about_metric),
         *(_assignment(key, value) for key, value in changed.items() if key not in sections),
         "",
         "[data]",
@@ -57,7 +57,7 @@ def settings_toml(settings: Settings, dataset: Dataset, folder: Path) -> str:
 def _data_lines(given: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
     values = {**given, **shape_of(dataset.reading).inferred_settings(dataset)}
     for name, field in DataSettings.model_fields.items():
-        if name in values or name in _SUGGESTED:
+        if name in values or (name in _SUGGESTED and not dataset.entities):
             line = _assignment(name, values.get(name, _SUGGESTED.get(name)))
             yield f"{line if name in values else '# ' + line:<38}  # {field.description}"
 

@@ -56,12 +56,12 @@ class WholeTablesShape(Shape):
         sizes = " and ".join(f"{size:,}" for size in self.sizes(dataset).values())
         verdicts = tables_of(dataset).verdicts
         counts = {
-            "matches": (verdicts.labels == 1).sum(),
-            "non-matches": (verdicts.labels == 0).sum(),
-            "unsure": (verdicts.labels == UNSURE).sum(),
-            "rows with an entity": (verdicts.entity != "").sum(),
+            ("match", "matches"): (verdicts.labels == 1).sum(),
+            ("non-match", "non-matches"): (verdicts.labels == 0).sum(),
+            ("unsure", "unsure"): (verdicts.labels == UNSURE).sum(),
+            ("row with an entity", "rows with an entity"): (verdicts.entity != "").sum(),
         }
-        labels = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        labels = ", ".join(f"{n:,} {words[int(n > 1)]}" for words, n in counts.items() if n)
         return [
             f"Rows: {sizes} ({dataset.file_format}; {dataset.language}).",
             *dataset.describe_columns(),

@@ -29,6 +29,8 @@ def test_the_demo_from_the_table_to_a_bundle(pairstack):
     for title in ("Sizes", "The least certain clusters", "What each field contributes"):
         assert title in page
 
+    assert "would free" not in pairstack("status")
+
     pairstack("export -o model")
     held = b"".join(p.read_bytes() for p in Path("model").rglob("*") if p.is_file()).lower()
     words = {w for cell in table[["name", "street", "phone"]].to_numpy().flat for w in cell.split()}
@@ -80,6 +82,10 @@ def test_cells_come_back_as_they_came_and_stay_text(ending, pairstack):
     assert "0 merged, 0 split" in printed
     assert read_back("next.csv")["cluster_id"].tolist() == [*map(str, found["cluster_id"])]
     assert read_back("next.changes.csv").empty
+    table[2:5].to_csv("new.csv", index=False)
+    pairstack(f"dedupe new.csv --previous out.{ending} -o last.csv")
+    assert read_back("last.csv")["cluster_id"].tolist() == [*map(str, found["cluster_id"][2:5])]
+    assert "Report" in pairstack("report")
 
 
 def test_a_merged_record_has_the_commonest_or_else_the_longest_value():
@@ -103,6 +109,8 @@ def test_one_row_and_no_link(pairstack):
     table[1:].to_csv("b.csv", index=False)
     assert "No duplicates were found in 1 row." in pairstack("dedupe a.csv -o out.csv")
     assert "Report" in pairstack("report")
+    pairstack("init -o mine.toml")
+    assert "No duplicates" in pairstack("run mine.toml -o out.csv")
     assert "0 links" in pairstack("link a.csv b.csv -o links.csv")
     assert list(read_back("links.csv"))[:3] == ["left_id", "right_id", "score"]
     assert "Report" in pairstack("report")
