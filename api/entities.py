@@ -20,7 +20,7 @@ from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import write_atomically, write_json
 from ..competition.submission.history import SUBMISSIONS, free_path, write_submission
 from ..stacking.entities.entity_source import EntitySource, Resolved
-from ..stacking.entities.matching import Outcome
+from ..stacking.entities.matching import Decided
 from ..stacking.stages.blending import apply_blend
 from ..stacking.stages.submitting import check_companions, without_folders
 from .pipeline import Pipeline
@@ -109,7 +109,7 @@ def entity_scores(source: EntitySource, resolved: Resolved) -> dict[str, Any]:
     )
 
 
-def describe_estimate(source: EntitySource, outcome: Outcome) -> str:
+def describe_estimate(source: EntitySource, outcome: Decided) -> str:
     if outcome.estimate is None or (sample := source.fit.sample) is None:
         return _NO_SCORE
     figures = (

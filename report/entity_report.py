@@ -17,7 +17,7 @@ from ..competition.setup import Setup
 from ..stacking.entities.comparing import FIGURES, field_names
 from ..stacking.entities.entity_source import EntitySource, Resolved
 from ..stacking.entities.inspecting import clusters_to_inspect
-from ..stacking.entities.matching import Outcome
+from ..stacking.entities.matching import Decided
 from .blocks import Block, Cell, Chart, Lines, Remark, Section, TableBlock, number
 from .headline import Card
 from .page import Heading, render
@@ -144,7 +144,7 @@ def _certainties(scores: np.ndarray, what: str) -> Chart:
     )
 
 
-def _fields(source: EntitySource, outcome: Outcome) -> Iterator[Block]:
+def _fields(source: EntitySource, outcome: Decided) -> Iterator[Block]:
     fit, joined = source.fit, outcome.resolution.margins > 0
     if joined.all() or not joined.any():
         yield Remark("This needs some pairs that match, and some that do not.")

@@ -24,7 +24,7 @@ from ..selection.encoder_choice import EncoderChoice
 from .distinct import DistinctRecords
 from .entity_model import EntityModel, resolver_for
 from .graph import PairGraph
-from .matching import Fit, Matching, Outcome, compare_records, found_entities
+from .matching import Decided, Fit, Matcher, compare_records, found_entities
 from .pair_model import PairModel
 from .second_opinion import doubtful_pairs, examples, members_share, with_opinion
 
@@ -34,7 +34,7 @@ _GRAPH, _MODEL = "graph.safetensors", "model.safetensors"
 
 
 class Resolved(NamedTuple):
-    outcome: Outcome
+    outcome: Decided
     found: FoundEntities
     answer: EntityAnswer
 
@@ -73,7 +73,7 @@ class EntitySource(PairSource):
             vars(self).pop(name, None)
 
     @cached_property
-    def matching(self) -> Matching:
+    def matching(self) -> Matcher:
         (artifact,), resolver = self.artifacts(), resolver_for(self.entities)
         if not artifact.exists():
             log.info("Comparing %s records.", f"{len(self.records.rows):,}")
@@ -84,14 +84,14 @@ class EntitySource(PairSource):
             del graph
             self.records.release()
         stored = PairGraph.load(artifact.path / _GRAPH), PairModel.load(artifact.path / _MODEL)
-        return Matching(self.records, resolver, *stored)
+        return Matcher(self.records, resolver, *stored)
 
     @cached_property
     def fit(self) -> Fit:
         return self.matching.fit(self.entities)
 
     @cached_property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Decided:
         """Without the members."""
         return self.matching.decide(self.fit)
 
@@ -125,7 +125,7 @@ class EntitySource(PairSource):
         found = self.found(outcome, margins)
         return Resolved(outcome, found, self.shape.answer(self.entities, self.reading, found))
 
-    def found(self, outcome: Outcome, margins: Floats | None = None) -> FoundEntities:
+    def found(self, outcome: Decided, margins: Floats | None = None) -> FoundEntities:
         lead = (self.fit.margins if margins is None else margins) - outcome.threshold
         return found_entities(self.records, self.fit.graph, lead, outcome.resolution)
 

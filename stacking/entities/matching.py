@@ -56,7 +56,7 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Decided:
     resolution: Resolution
     threshold: float
     estimate: dict[str, list[float]] | None
@@ -64,7 +64,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Matching:
+class Matcher:
     records: DistinctRecords
     resolver: Resolver
     graph: PairGraph
@@ -90,7 +90,7 @@ class Matching:
         margins = guess.model.margins(graph.agreement)
         return Fit(graph, known, asked, sample, guess, margins, labels.contradictions)
 
-    def decide(self, fit: Fit, margins: Floats | None = None) -> Outcome:
+    def decide(self, fit: Fit, margins: Floats | None = None) -> Decided:
         """`margins` are better ones than the fit's own, if there are any."""
         graph, resolver, sole = fit.graph, self.resolver, fit.guess.sole
         margins = (fit.margins if margins is None else margins) + self._for_previous(graph)
@@ -100,9 +100,9 @@ class Matching:
             rows = fit.sample.rows
             estimate = fit.sample.estimate(fit.known.labels[rows] == 1, free.margins[rows] > 0)
         resolution = resolver.resolve(graph, margins, threshold, fit.known, sole)
-        return Outcome(resolution, threshold, estimate)
+        return Decided(resolution, threshold, estimate)
 
-    def questions(self, fit: Fit, outcome: Outcome, count: int) -> Ints:
+    def questions(self, fit: Fit, outcome: Decided, count: int) -> Ints:
         """Rows of the fit's graph."""
         graph, doubt = fit.graph, abs(outcome.resolution.margins)
         if outcome.resolution.cluster is not None:

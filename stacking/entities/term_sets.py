@@ -12,7 +12,7 @@ from ...competition.runtime.compiled import compiled
 from ...features.primitives.counting import Sparse
 
 
-class Overlap(NamedTuple):
+class TermOverlap(NamedTuple):
     cosine: Floats
     contained: Floats
     """The share of the shorter text that the other has, by rarity."""
@@ -40,11 +40,11 @@ class TermSets:
         having = _add_up(offsets, terms, rows.astype(float), int(used.sum()))
         return cls(offsets, terms, np.log((rows.sum() + 1) / having).astype(np.float32))
 
-    def overlap(self, ours: Ints, theirs: Ints) -> Overlap:
+    def overlap(self, ours: Ints, theirs: Ints) -> TermOverlap:
         shared, squares = _shared(self.offsets, self.terms, self.rarity, ours, theirs)
         sums, lengths = self._totals
         smaller = np.minimum(sums[ours], sums[theirs])
-        return Overlap(squares / (lengths[ours] * lengths[theirs]), shared / smaller, shared)
+        return TermOverlap(squares / (lengths[ours] * lengths[theirs]), shared / smaller, shared)
 
     def unit_vectors(self, texts: Ints) -> Sparse:
         """The number -1 gives an empty row."""
