@@ -343,24 +343,29 @@ class Bundle:
         A folder is one that `Index.save` wrote. Without a corpus, it is the bundle's right table.
         Results are ranked by the probability of the label `positive`, by default the run's.
         """
-        scorer, stored = self._scorer, None
+        scorer = self._scorer
         if self._task.has_targets or self._task.picks_one:
             what = "has several targets" if self._task.has_targets else "chooses among options"
             raise UserError(f"This bundle {what}, so it has no one score to search by.")
         self._check_bare_texts()
-        if corpus is None:
-            if "right" not in scorer.tables:
-                raise UserError("This bundle holds no corpus. Name one to search.")
-            table = scorer.tables["right"]
-        elif isinstance(corpus, str | Path) and Path(corpus).is_dir():
-            table, stored = open_index(Path(corpus), scorer)
-        else:
-            table = records_of(corpus, scorer.about.reading.records, "right", column, encoding)
-        if "right" in scorer.tables and table.digest == scorer.tables["right"].digest:
-            stored = stored or scorer.index
-        elif "right" in scorer.about.table_sides:
-            scorer = scorer.with_tables({"right": table})
-        return Index(self._complete(scorer), table, positive, stored)
+
+        def index(table: Lookup, stored: Path | None = None) -> Index:
+            own = scorer
+            if "right" in scorer.tables and table.digest == scorer.tables["right"].digest:
+                stored = stored or scorer.index
+            elif "right" in scorer.about.table_sides:
+                own = scorer.with_tables({"right": table})
+            return Index(self._complete(own), table, positive, stored)
+
+        if isinstance(corpus, str | Path) and Path(corpus).is_dir():
+            return open_index(Path(corpus), scorer, index)
+        if corpus is not None:
+            return index(
+                records_of(corpus, scorer.about.reading.records, "right", column, encoding)
+            )
+        if "right" not in scorer.tables:
+            raise UserError("This bundle holds no corpus. Name one to search.")
+        return index(scorer.tables["right"])
 
     @cached_property
     def _ready(self) -> Scorer:

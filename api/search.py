@@ -1,8 +1,9 @@
 """Searching a corpus: cheap retrieval finds candidates, and a bundle's model ranks them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,25 @@ import pandas as pd
 
 from ..competition.dataset.records import Lookup, equal_rows
 from ..competition.dataset.retrieval import Queries
-from ..competition.readers.corpus import Corpus, records_of
+from ..competition.dataset.schema import Side
+from ..competition.io import names
+from ..competition.readers.corpus import Corpus, identified_records, records_of
+from ..competition.readers.entity_tables import CLUSTER
 from ..competition.readers.records.given import cells_of
-from ..competition.runtime.arrays import Floats, Ints, Strings
+from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.errors import UserError, unknown
-from ..competition.runtime.progress import log, muted, progress
+from ..competition.runtime.progress import log, progress
 from ..stacking.bundle.deduplication import Deduplicator
-from ..stacking.bundle.reranking import Reranker
-from ..stacking.bundle.saved_index import save_index
+from ..stacking.bundle.indexed_corpus import Editor, IndexedCorpus
+from ..stacking.bundle.saved_index import check_new_folder, save_index
 from ..stacking.bundle.scorer import Scorer
 
 
 class Index:
-    """What `Bundle.index` returns. Results are DataFrames with `id`, `text` and `score`."""
+    """What `Bundle.index` returns. Results are DataFrames with `id`, `text` and `score`.
+
+    Any number of threads may search it, also while one of them changes it.
+    """
 
     def __init__(
         self, scorer: Scorer, corpus: Lookup, positive: str | None, stored: Path | None = None
@@ -35,28 +42,71 @@ class Index:
             raise UserError(
                 f"Which of {', '.join(task.classes)} is a match? Name it with --positive."
             )
-        clean = np.array([*map(scorer.tokenizer.normalise, corpus.texts)], object)
-        if not any(clean):
-            raise UserError("The corpus holds no text. Give a file with a text on each line.")
-        if stored is None:  # a stored index has its own order
-            order = _sorted_rows(corpus, clean)
-            corpus, clean = corpus.take(order), clean[order]
-        if scorer.finder is not None:  # every document counts, as it did in training
-            clean = np.arange(len(clean)).astype(str)
-        self._corpus = corpus.take(np.flatnonzero(clean != ""))
-        # Copies are retrieved and scored as one text, so that they cannot crowd others out.
-        self._distinct, _ = pd.factorize(clean[clean != ""])
-        first = np.unique(self._distinct, return_index=True)[1]
-        self._copies = pd.DataFrame({"document": self._distinct, "row": np.arange(len(self))})
-        distinct = replace(self._corpus.take(first), ids=first.astype(str).astype(object))
-        self._reranker = Reranker(scorer, distinct, stored)
-        with muted():  # the libraries load on first use
-            trial = self._reranker.as_queries(np.arange(1))
-            for _, some, found in self._reranker.candidates(trial, 1):
-                self._reranker.predictions(some, found)
+        self._corpus = IndexedCorpus.of(scorer, corpus, stored)
+        self._changing, self._last_number = Lock(), -1
+        self._editor: Editor | None = None
 
     def __len__(self) -> int:
-        return len(self._corpus.ids)
+        return len(self._corpus)
+
+    def add(
+        self,
+        rows: Corpus,
+        *,
+        replace: bool = False,
+        column: str | None = None,
+        encoding: str | None = None,
+    ) -> list[Any]:
+        """Add whatever a corpus may be, and return the ids. Rows without ids are numbered on.
+
+        An id that the index has is refused, unless the new row is to `replace` the old one.
+        """
+        added, has_ids = self._records(rows, "right", column, encoding)
+        with self._changing:
+            editor = self._edit()
+            if not has_ids:
+                numbers = range(self._last_number + 1, self._last_number + 1 + len(added.ids))
+                are_texts = isinstance(editor.corpus.rows.ids[0], str)
+                ids = np.array([*map(str if are_texts else int, numbers)], object)
+                added = Lookup(added.name, ids, added.cells, added.entities)
+            taken = [name for name in dict.fromkeys(map(str, added.ids)) if name in editor.rows]
+            if taken and not replace:
+                raise UserError(
+                    f"The index has the id {taken[0]!r} already, so nothing was added. Give the "
+                    "row another id, or pass replace=True."
+                )
+            self._change(editor, added, taken)
+        return list(added.ids.tolist())
+
+    def remove(self, ids: Iterable[Any] | str | int) -> None:
+        """Remove the rows with these ids."""
+        given = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids
+        wanted = list(dict.fromkeys(map(str, given)))
+        with self._changing:
+            editor = self._edit()
+            if lacking := [name for name in wanted if name not in editor.rows]:
+                raise UserError(f"The index has no id {lacking[0][:80]!r}, so nothing was removed.")
+            self._change(editor, editor.corpus.rows.take(slice(0)), wanted)
+
+    def match(
+        self, records: Corpus, *, threshold: float | None = None, encoding: str | None = None
+    ) -> pd.DataFrame:
+        """For each new record, in order, its best stored row: `query`, `id`, `text` and `score`.
+
+        If the corpus is an answer of dedupe, `cluster_id` is that row's entity. Where the score is
+        not above the `threshold`, by default the run's, the record is new and those are missing.
+        """
+        corpus, (table, _) = self._corpus, self._records(records, "left", None, encoding)
+        lowest = self._deduplicator(corpus).lowest_threshold() if threshold is None else threshold
+        rows = np.flatnonzero([bool(self._scorer.tokenizer.normalise(t)) for t in table.texts])
+        if not len(rows):
+            raise UserError("There is no record to match. Give at least one with a value.")
+        found = self._matches(corpus, table.take(rows), np.full(len(rows), -1), 1, None)
+        best = found.drop(columns=["query", "rank"]).set_axis(rows[found["query"].to_numpy()])
+        scores = best.pop("score")
+        best = best[scores > lowest].astype(object).reindex(range(len(table.ids)))
+        best.insert(0, "query", table.ids)
+        return best.assign(score=scores)
 
     def search(
         self, query: str | Mapping[str, Any], *, top: int = 10, candidates: int | None = None
@@ -75,7 +125,7 @@ class Index:
         if not self._scorer.tokenizer.normalise(cells["left"][0]):
             raise UserError("The query is empty. Give a text to search for.")
         asked = Lookup("", np.array(["0"], object), cells)
-        found = self._matches(asked, np.full(1, -1), top, candidates, lambda done: None)
+        found = self._matches(self._corpus, asked, np.full(1, -1), top, candidates)
         return found.drop(columns=["query", "rank"])
 
     def search_all(
@@ -96,9 +146,11 @@ class Index:
         )
         if not len(table.ids):
             raise UserError("There is no query. Give a file with a text on each line.")
-        numbered = replace(table, ids=np.arange(len(table.ids)).astype(str).astype(object))
+        corpus = self._corpus
         with progress("Searching", len(table.ids)) as show:
-            found = self._matches(numbered, self._own_rows(table), top, candidates, show)
+            found = self._matches(
+                corpus, table, self._own_rows(corpus, table), top, candidates, show
+            )
         return found.assign(query=table.ids[found["query"].to_numpy()])
 
     def duplicates(self, *, threshold: float | None = None, candidates: int = 10) -> pd.DataFrame:
@@ -110,26 +162,69 @@ class Index:
         """
         if candidates < 1:
             raise UserError("--candidates must be at least 1.")
-        count = len(self._reranker.corpus.ids)
+        corpus = self._rebuilt()
+        count = len(corpus.reranker.corpus.ids)
         if not self._of_equals:
             log.warning(
                 "This model did not learn from pairs of equals, so it may find no duplicates."
             )
-        deduplicator = Deduplicator(self._reranker, self._positive, self._match_scores)
         centre, scores = np.arange(count), np.full(count, np.nan)
-        for own, members in deduplicator.clusters(candidates, threshold).items():
+        for own, members in self._deduplicator(corpus).clusters(candidates, threshold).items():
             centre[list(members)], scores[list(members)] = own, list(members.values())
-        centre, scores = centre[self._distinct], scores[self._distinct]
+        centre, scores = centre[corpus.documents], scores[corpus.documents]
         size = np.bincount(centre)[centre]
         rows = np.lexsort((-np.nan_to_num(scores, nan=np.inf), centre, -size))
         rows = rows[size[rows] > 1]
-        table = self._table(rows, scores[rows])
+        table = _table(corpus.rows, rows, scores[rows])
         table.insert(0, "cluster", pd.factorize(centre[rows])[0] + 1)
         return table
 
     def save(self, folder: str | Path) -> None:
-        """Write the corpus and its index. `Bundle.index` takes the folder in place of a corpus."""
-        save_index(Path(folder), self._scorer, self._corpus, self._reranker.searcher.index)
+        """Write the corpus and its index, or replace an earlier one in a single step.
+
+        `Bundle.index` takes the folder in place of a corpus.
+        """
+        check_new_folder(Path(folder))
+        corpus = self._rebuilt()
+        save_index(Path(folder), self._scorer, corpus.rows, corpus.reranker.searcher.index)
+
+    def _records(
+        self, rows: Corpus, side: Side, column: str | None, encoding: str | None
+    ) -> tuple[Lookup, bool]:
+        """A dict of fields is one record, and any other dict holds texts by their ids."""
+        layout = self._scorer.about.reading.records
+        fields = (
+            {names.key(field.source) for field in layout.side(side).fields} if layout else set()
+        )
+        if isinstance(rows, Mapping) and any(names.key(str(key)) in fields for key in rows):
+            rows = [rows]
+        if isinstance(rows, pd.DataFrame) and not len(rows):
+            rows = []
+        return identified_records(rows, layout, side, column, encoding)
+
+    def _edit(self) -> Editor:
+        if self._editor is None:
+            self._editor = Editor(self._corpus)
+            self._note_numbers(self._editor.rows)
+        return self._editor
+
+    def _change(self, editor: Editor, added: Lookup, removed: list[str]) -> None:
+        self._editor = editor.change(added, removed)
+        self._corpus = self._editor.corpus
+        self._note_numbers(map(str, added.ids))
+
+    def _note_numbers(self, ids: Iterable[str]) -> None:
+        """So that the number of a removed row is not given out again."""
+        self._last_number = max([self._last_number, *map(int, filter(str.isdecimal, ids))])
+
+    def _rebuilt(self) -> IndexedCorpus:
+        with self._changing:
+            if self._corpus.changes:
+                self._corpus, self._editor = self._corpus.rebuilt(), None
+            return self._corpus
+
+    def _deduplicator(self, corpus: IndexedCorpus) -> Deduplicator:
+        return Deduplicator(corpus.reranker, self._positive, self._match_scores)
 
     @property
     def _of_equals(self) -> bool:
@@ -141,35 +236,40 @@ class Index:
 
     def _matches(
         self,
+        corpus: IndexedCorpus,
         asked: Lookup,
         own_rows: Ints,
         top: int,
         candidates: int | None,
-        show: Callable[[float], None],
+        show: Callable[[float], None] = lambda done: None,
     ) -> pd.DataFrame:
-        count = self._reranker.finder.count if candidates is None else candidates
+        count = corpus.reranker.finder.count if candidates is None else candidates
         if min(top, count) < 1:
             raise UserError("--top and --candidates must be at least 1.")
         # A query's own text stays a candidate where other rows hold copies of it.
-        own = self._distinct[own_rows]
-        alone = (own_rows >= 0) & (np.bincount(self._distinct)[own] == 1)
+        own, alone = corpus.documents[own_rows], own_rows >= 0
+        if alone.any():
+            alone &= np.bincount(corpus.documents + 1)[own + 1] == 1
+        asked = replace(asked, ids=np.arange(len(asked.ids)).astype(str).astype(object))
         queries, parts = Queries(asked, np.where(alone, own, -1)), []
-        for part in self._reranker.scored(queries, max(top, count), self._match_scores):
+        for part in corpus.reranker.scored(queries, max(top, count), self._match_scores):
             parts.append(part)
             show(part["query"].max() + 1 if len(part) else 0)
-        best = pd.concat(parts).merge(self._copies, on="document")
+        best = pd.concat(parts)
+        rows = np.flatnonzero(np.isin(corpus.documents, best["document"]))
+        best = best.merge(pd.DataFrame({"document": corpus.documents[rows], "row": rows}))
         best = best[best["row"] != own_rows[best["query"].to_numpy()]]
         best = (
             best.sort_values(["query", "score", "row"], ascending=[True, False, True])
             .groupby("query")
             .head(top)
         )
-        table = self._table(best["row"].to_numpy(), best["score"].to_numpy())
+        table = _table(corpus.rows, best["row"].to_numpy(), best["score"].to_numpy())
         table.insert(0, "rank", best.groupby("query").cumcount().to_numpy() + 1)
         table.insert(0, "query", best["query"].to_numpy())
         return table
 
-    def _own_rows(self, queries: Lookup) -> Ints:
+    def _own_rows(self, corpus: IndexedCorpus, queries: Lookup) -> Ints:
         """For each query that is itself a row of the corpus, that row; otherwise -1.
 
         It has the row's id and text, or the queries are all of the corpus's texts in any order.
@@ -177,14 +277,15 @@ class Index:
         nowhere = np.full(len(queries.ids), -1)
         if not self._of_equals:
             return nowhere
+        kept = np.append(np.flatnonzero(corpus.documents >= 0), -1)
         ours, theirs = (
             pd.DataFrame({"id": table.ids.astype(str), "text": table.texts})
-            for table in (self._corpus, queries)
+            for table in (corpus.rows.take(kept[:-1]), queries)
         )
-        rows = equal_rows(ours, theirs)
+        rows = kept[equal_rows(ours, theirs)]
         if (rows >= 0).all():
             return rows
-        by_text = equal_rows(ours[["text"]], theirs[["text"]])
+        by_text = kept[equal_rows(ours[["text"]], theirs[["text"]])]
         if len(ours) == len(theirs) and (by_text >= 0).all():
             return by_text
         # Two files may have one text on the same line by chance.
@@ -197,14 +298,9 @@ class Index:
             return predictions[:, 0]
         return task.probabilities(predictions)[:, self._positive]
 
-    def _table(self, rows: np.ndarray, scores: Floats) -> pd.DataFrame:
-        return pd.DataFrame(
-            {"id": self._corpus.ids[rows], "text": self._corpus.texts[rows], "score": scores}
-        )
 
-
-def _sorted_rows(corpus: Lookup, clean: Strings) -> Ints:
-    """By content, so that no tie is settled by the order of the file. Copies go by their ids."""
-    ids = [*map(str, corpus.ids)]
-    keys = [*zip(clean, *corpus.cells.values(), map(len, ids), ids, strict=True)]
-    return np.array(sorted(range(len(keys)), key=keys.__getitem__))
+def _table(corpus: Lookup, rows: Ints, scores: Floats) -> pd.DataFrame:
+    entities = {} if corpus.entities is None else {CLUSTER: corpus.entities[rows]}
+    return pd.DataFrame(
+        {"id": corpus.ids[rows], **entities, "text": corpus.texts[rows], "score": scores}
+    )

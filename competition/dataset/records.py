@@ -138,6 +138,8 @@ class Lookup:
     ids: Strings
     cells: Mapping[str, Strings]
     """As `RecordLayout.cells` gives them: the text first, then the main field, then the rest."""
+    entities: Strings | None = None
+    """For each record, its cluster, if the table is an answer of dedupe."""
 
     @property
     def texts(self) -> Strings:
@@ -163,14 +165,22 @@ class Lookup:
         return rows
 
     def take(self, rows: Ints | slice) -> "Lookup":
-        return Lookup(self.name, self.ids[rows], {n: c[rows] for n, c in self.cells.items()})
+        cells = {name: column[rows] for name, column in self.cells.items()}
+        entities = None if self.entities is None else self.entities[rows]
+        return Lookup(self.name, self.ids[rows], cells, entities)
 
     def without(self, ids: Strings) -> "Lookup":
         return self.take(np.flatnonzero(~pd.Index(self.ids).isin(ids) & (self.ids != "")))
 
     def followed_by(self, other: "Lookup") -> "Lookup":
         cells = {name: np.append(own, other.cells[name]) for name, own in self.cells.items()}
-        return Lookup(self.name, np.append(self.ids, other.ids), cells)
+        entities = None
+        if self.entities is not None or other.entities is not None:
+            entities = np.append(self._entities_or_blanks(), other._entities_or_blanks())
+        return Lookup(self.name, np.append(self.ids, other.ids), cells, entities)
+
+    def _entities_or_blanks(self) -> Strings:
+        return np.full(len(self.ids), "", object) if self.entities is None else self.entities
 
     @cached_property
     def digest(self) -> str:
@@ -186,16 +196,20 @@ class Lookup:
             arrays[f"{number}.bytes"], arrays[f"{number}.offsets"] = pack(
                 [*map(str, column.tolist())]
             )
+        if self.entities is not None:
+            arrays["entities.bytes"], arrays["entities.offsets"] = pack(self.entities.tolist())
         write_arrays(path, arrays)
 
     @classmethod
     def load(cls, path: Path, layout: RecordLayout | None, side: Side) -> "Lookup":
         arrays, names = read_arrays(path), [side, *(layout.columns_of(side) if layout else ())]
-        ids, *columns = (
-            np.fromiter(unpack(arrays[f"{n}.bytes"], arrays[f"{n}.offsets"]), object)
-            for n in range(len(names) + 1)
-        )
-        return cls(f"the bundle's {side} table", ids, dict(zip(names, columns, strict=True)))
+
+        def column(name: object) -> Strings:
+            return np.fromiter(unpack(arrays[f"{name}.bytes"], arrays[f"{name}.offsets"]), object)
+
+        cells = {name: column(number) for number, name in enumerate(names, 1)}
+        entities = column("entities") if "entities.bytes" in arrays else None
+        return cls(f"the bundle's {side} table", column(0), cells, entities)
 
 
 Lookups = Mapping[Side, Lookup]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..dataset.records import Lookup, RecordLayout
+from ..dataset.records import ROW_KEY, Lookup, RecordLayout
 from ..dataset.schema import Side
 from ..inference.roles import find_id
 from ..io import names
@@ -19,6 +19,7 @@ from ..io.unpacking import read_bytes
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from ..settings.data import DataSettings
+from .entity_tables import CLUSTER
 from .input_tables import read_beside
 from .records.given import cells_of
 from .records.id_columns import with_key
@@ -38,25 +39,41 @@ def records_of(
     encoding: str | None,
 ) -> Lookup:
     """A table that has the side's fields gives them all. Plain texts fill the main field."""
+    return identified_records(corpus, layout, side, column, encoding)[0]
+
+
+def identified_records(
+    corpus: Corpus,
+    layout: RecordLayout | None,
+    side: Side,
+    column: str | None,
+    encoding: str | None,
+) -> tuple[Lookup, bool]:
+    """As `records_of`, and whether the ids are the user's own. If not, they are only places."""
     name = str(corpus) if isinstance(corpus, str | Path) else "The corpus"
     if not isinstance(corpus, str | Path | pd.DataFrame | pd.Series | Mapping):
         corpus = list(corpus)
     if layout is not None and column is None and (table := _as_table(corpus, encoding)):
         own = layout.side(side)
         refuse_renamed(table, layout, side)
-        table = with_key(table, own.key)
+        table, clusters = with_key(table, own.key), table.find(CLUSTER)
         fields = [found for field in own.fields if (found := table.find(field.source))]
         if len(fields) > 1 or len(fields) == len(own.fields):
             key = table.find(own.key or "") or _id_column(
-                table, [n for n in table.columns if n not in fields]
+                table, [n for n in table.columns if n not in (*fields, clusters)]
             )
             ids = table[key] if key else _numbered(len(table)).to_numpy()
-            return Lookup(name, ids, own_cells(table, layout, side))
+            cells, entities = own_cells(table, layout, side), table[clusters] if clusters else None
+            return Lookup(name, ids, cells, entities), key not in (None, ROW_KEY)
     texts = texts_of(corpus, column, encoding).map(str.strip)
     cells = (
         cells_of(texts.tolist(), layout, side) if layout else {str(side): texts.to_numpy(object)}
     )
-    return Lookup(name, texts.index.to_numpy(), cells)
+    is_table = isinstance(corpus, str | Path | pd.DataFrame)
+    by_place = texts.index.name == ROW_KEY or (
+        not is_table and texts.index.equals(pd.RangeIndex(len(texts)))
+    )
+    return Lookup(name, texts.index.to_numpy(), cells), isinstance(corpus, Mapping) or not by_place
 
 
 def _as_table(corpus: Corpus, encoding: str | None) -> Table | None:
@@ -118,7 +135,7 @@ def _of_frame(frame: pd.DataFrame, column: str | None) -> "pd.Series[str]":
 
 
 def _numbered(count: int) -> "pd.Index[Any]":
-    return pd.Index([str(number) for number in range(1, count + 1)], dtype=object)
+    return pd.Index([str(number) for number in range(1, count + 1)], dtype=object, name=ROW_KEY)
 
 
 def _column_of(table: Table, wanted: str | None, otherwise: "pd.Index[Any]") -> "pd.Series[str]":
@@ -135,7 +152,9 @@ def _column_of(table: Table, wanted: str | None, otherwise: "pd.Index[Any]") -> 
                 f"{', '.join(list(table.columns)[:20])}. Name the one to search with --column."
             )
         column = texts[0]
-        if len(table.columns) > 1:
+        if len(table.columns) > 1 + bool(
+            _id_column(table, [n for n in table.columns if n != column])
+        ):
             log.info("Searching the column %s.", column)
     named = _id_column(table, [name for name in table.columns if name != column])
     if named is None:

@@ -1,21 +1,22 @@
 """Rivals: how a pair compares with each record's best other partners in the other table."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...competition.dataset.records import Lookups
+from ...competition.dataset.records import Lookup, Lookups
 from ...competition.dataset.schema import SIDES, Side, record_field
 from ...competition.runtime.arrays import Bools, Floats, Ints, Strings
 from ...competition.runtime.packed import pack, unpack
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
 from ..primitives.counting import ratio
-from ..primitives.nearest import SparseIndex
+from ..primitives.nearest import ChangedIndex, SparseIndex
 from ..primitives.terms import COUNTERS, dots, fit_weights, unit_vectors
 
 _RIVALS = 5
@@ -24,10 +25,25 @@ _PARTS = ("record", "main")
 
 
 @dataclass(frozen=True)
-class _Tables:
-    places: Mapping[Side, Any]
+class _Places:
     """Of each distinct record, by its text."""
-    indexes: Mapping[tuple[Side, str, str], SparseIndex]
+
+    first: Mapping[str, int]
+    size: int
+    later: Mapping[str, int] = field(default_factory=dict)
+
+    def of(self, texts: Sequence[str] | Strings) -> Ints:
+        return np.array([self.later.get(t, self.first.get(t, -1)) for t in texts], np.int64)
+
+    def followed_by(self, texts: Sequence[str]) -> "_Places":
+        more = {text: at for at, text in enumerate(texts, self.size)}
+        return _Places(self.first, self.size + len(texts), {**self.later, **more})
+
+
+@dataclass(frozen=True)
+class _Tables:
+    places: Mapping[Side, _Places]
+    indexes: Mapping[tuple[Side, str, str], SparseIndex | ChangedIndex]
     """By side, part of the record and kind of term."""
 
 
@@ -80,6 +96,21 @@ class Rivals(Family[NoOptions]):
     def release(self) -> None:
         self._loaded = None
 
+    def changed(self, state: State, added: Lookup, removed: Sequence[str]) -> "Rivals":
+        """For the same `state`, as if its right table had these records, and lacked those texts."""
+        tables, new = self._tables(state), dict(zip(added.texts, added.main, strict=True))
+        places, indexes = dict(tables.places), dict(tables.indexes)
+        gone, sides = places["right"].of(removed), SIDES[1 - state["one_table"] :]
+        places |= dict.fromkeys(sides, places["right"].followed_by(list(new)))
+        for part, texts in zip(state["parts"], (new, new.values()), strict=False):
+            for term, count in COUNTERS.items():
+                vectors = unit_vectors(count(list(texts)), state, f"{part}_{term}")
+                index = ChangedIndex.of(indexes["right", part, term], vectors, gone[gone >= 0])
+                indexes |= {(side, part, term): index for side in sides}
+        family = copy(self)
+        family._loaded = state, _Tables(places, indexes)
+        return family
+
     def transform(self, batch: Batch, state: State) -> Columns:
         tables, pairs, raw = self._tables(state), batch.pairs, batch.texts.raw
         # Only within one table may a symmetric task exchange the sides.
@@ -90,9 +121,7 @@ class Rivals(Family[NoOptions]):
         known = texts
         if pairs.originals is not None:  # a record is no rival to its own variation
             known = list(np.where(swapped, pairs.originals.T[::-1], pairs.originals.T))
-        places = [
-            tables.places[side].get_indexer(own) for side, own in zip(SIDES, known, strict=True)
-        ]
+        places = [tables.places[side].of(own) for side, own in zip(SIDES, known, strict=True)]
         if len(batch) and all((own < 0).all() for own in places):
             batch.warn(
                 "None of these records is in the tables that the model has, so their rivals "
@@ -122,13 +151,14 @@ class Rivals(Family[NoOptions]):
 
     def _tables(self, state: State) -> _Tables:
         if self._loaded is None or self._loaded[0] is not state:
-            places, indexes = dict[Side, Any](), {}
+            places, indexes = dict[Side, _Places](), dict[Any, SparseIndex | ChangedIndex]()
             for side in SIDES[: 1 if state["one_table"] else 2]:
                 for part in state["parts"]:
                     texts = list(
                         unpack(state[f"{side}.{part}.bytes"], state[f"{side}.{part}.offsets"])
                     )
-                    places.setdefault(side, pd.Index(texts, dtype=object))
+                    if side not in places:
+                        places[side] = _Places({t: at for at, t in enumerate(texts)}, len(texts))
                     for term, count in COUNTERS.items():
                         vectors = unit_vectors(count(texts), state, f"{part}_{term}")
                         indexes[side, part, term] = SparseIndex(vectors)
@@ -160,9 +190,9 @@ def state_of(tables: Lookups) -> State:
     return state
 
 
-def _hidden_places(cells: Strings | None, texts: Any, count: int) -> _Hidden:
+def _hidden_places(cells: Strings | None, texts: _Places, count: int) -> _Hidden:
     lists, distinct = pd.factorize(np.full(count, "", object) if cells is None else cells)
-    places: list[Any] = [texts.get_indexer(json.loads(cell)) if cell else [] for cell in distinct]
+    places: list[Any] = [texts.of(json.loads(cell)) if cell else [] for cell in distinct]
     codes = [
         (at << 32) + int(place) for at, own in enumerate(places) for place in own if place >= 0
     ]

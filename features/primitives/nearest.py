@@ -1,6 +1,9 @@
 """The documents with the highest product with each query, at a bounded cost per query."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +38,9 @@ class SparseIndex:
 
     def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
         """A query's result does not depend on the other queries."""
-        starts = range(0, max(queries.shape[0], 1), _QUERIES_AT_ONCE)
+        if queries.shape[0] <= _QUERIES_AT_ONCE:
+            return self._search(queries, count)
+        starts = range(0, queries.shape[0], _QUERIES_AT_ONCE)
         with ThreadPoolExecutor(threads) as pool:
             parts = pool.map(
                 lambda at: self._search(queries[at : at + _QUERIES_AT_ONCE], count), starts
@@ -64,6 +69,67 @@ class SparseIndex:
         fewer = with_values(queries, queries.data * kept).copy()
         fewer.eliminate_zeros()
         return fewer
+
+
+class NarrowIndex(SparseIndex):
+    """For a few documents, at a cost that does not grow with the number of possible terms."""
+
+    def __init__(self, documents: Sparse) -> None:
+        self._terms = np.unique(documents.indices)
+        super().__init__(self._narrowed(documents))
+
+    def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
+        return super().search(self._narrowed(queries), count, threads)
+
+    def _narrowed(self, rows: Sparse) -> Sparse:
+        columns = np.searchsorted(self._terms, rows.indices)
+        known = np.append(self._terms, -1)[columns] == rows.indices
+        places = owners(rows.indptr)[known], columns[known]
+        return type(rows)((rows.data[known], places), (rows.shape[0], len(self._terms) + 1))
+
+
+@dataclass(frozen=True)
+class ChangedIndex:
+    """An index with `later` documents, which are numbered on, and without the `removed` ones."""
+
+    first: SparseIndex
+    later: Sparse
+    removed: Ints
+
+    @classmethod
+    def of(cls, index: "SparseIndex | ChangedIndex", more: Sparse, gone: Ints) -> "ChangedIndex":
+        from scipy.sparse import vstack
+
+        if isinstance(index, SparseIndex):
+            return cls(index, more, gone)
+        later = vstack([index.later, more], format="csr")
+        return cls(index.first, later, np.append(index.removed, gone))
+
+    def search(self, queries: Sparse, count: int, threads: int = 1) -> Nearest:
+        def both(more: int) -> Nearest:
+            first, later = (own.search(queries, more, threads) for own in (self.first, self._later))
+            return merged(first, later, self.first.documents.shape[0])
+
+        return without(both, self.removed, count)
+
+    @cached_property
+    def _later(self) -> SparseIndex:
+        return NarrowIndex(self.later)
+
+
+def without(search: Callable[[int], Nearest], removed: Ints, count: int) -> Nearest:
+    """The `count` best that are not `removed`. `search` is asked for as many as that takes."""
+    spare = min(len(removed), count // 4 + 2)
+    while True:
+        found = search(count + spare)
+        gone = np.isin(found.documents, removed)
+        if not ((gone.sum(axis=1) > spare) & (found.documents[:, -1] >= 0)).any():
+            break
+        spare = min(len(removed), 4 * spare)
+    queries, at = np.nonzero((found.documents >= 0) & ~gone)
+    return best_of(
+        queries, found.documents[queries, at], found.scores[queries, at], len(gone), count
+    )
 
 
 def merged(first: Nearest, second: Nearest, start: int) -> Nearest:

@@ -25,7 +25,7 @@ class Deduplicator:
 
     def clusters(self, count: int, threshold: float | None) -> dict[int, dict[int, float]]:
         """For each centre, its other texts with their scores. Each text has `count` candidates."""
-        lowest = self._lowest_threshold() if threshold is None else threshold
+        lowest = self.lowest_threshold() if threshold is None else threshold
         if not (known := self._scored_candidates(count)):
             return {}
         similarity = Similarity(self.reranker.corpus.texts.tolist())
@@ -44,7 +44,7 @@ class Deduplicator:
 
         return find_clusters(candidates, accepted, thresholds.score)
 
-    def _lowest_threshold(self) -> float:
+    def lowest_threshold(self) -> float:
         """The run's. A model of given pairs must also find a match more likely than not."""
         scorer = self.reranker.scorer
         if not scorer.about.task.has_classes:

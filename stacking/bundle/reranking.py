@@ -44,9 +44,19 @@ class Reranker:
     corpus: Lookup
     stored: Path | None = None
     """The folder that holds the corpus's index, if one does."""
+    vectors: Floats | None = None
+    """The corpus's, if they are known already."""
+    prepared: tuple[Finder, Searcher] | None = None
+
+    def changed(self, scorer: Scorer, added: Lookup, gone: Ints) -> "Reranker":
+        """With further documents, which are numbered on, and without some."""
+        searcher = self.finder.after_change(self.searcher, added.texts.tolist(), gone)
+        return Reranker(scorer, self.corpus.followed_by(added), prepared=(self.finder, searcher))
 
     @cached_property
     def finder(self) -> Finder:
+        if self.prepared is not None:
+            return self.prepared[0]
         if self.scorer.finder is not None:
             return self.scorer.finder
         if self.scorer.about.reading.anonymised:  # token ids have no spelling
@@ -56,9 +66,17 @@ class Reranker:
 
     @cached_property
     def searcher(self) -> Searcher:
+        if self.prepared is not None:
+            return self.prepared[1]
         texts, finder, embedder = self.corpus.texts.tolist(), self.finder, self.scorer.embedder
         if self.stored is None:
-            index = CorpusIndex.of(texts, finder.sources, english=finder.english, embedder=embedder)
+            index = CorpusIndex.of(
+                texts,
+                finder.sources,
+                english=finder.english,
+                embedder=embedder,
+                vectors=self.vectors,
+            )
         else:
             index = CorpusIndex.load(self.stored, texts, embedder)
         return finder.in_corpus(index, texts)

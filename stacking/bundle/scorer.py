@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ from ...competition.member import FeatureTable, Inputs, Member
 from ...competition.new_rows import Part
 from ...competition.readers.records.given import cells_of
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.progress import muted
 from ...competition.text.respelling import composed
 from ...competition.text.tokenizer import Tokenizer
 from ...features.families.rivals import Rivals, state_of
@@ -100,11 +102,34 @@ class Scorer:
         if scorer.lacking_tables:
             return scorer
         families = {
-            name: (family, state_of(tables) if isinstance(family, Rivals) else state)
+            name: (copy(family), state_of(tables))
+            if isinstance(family, Rivals)
+            else (family, state)
             for name, (family, state) in self.families.items()
         }
         vocabulary = self.vocabulary.with_tables(tables, self.tokenizer)
         return replace(scorer, families=families, vocabulary=vocabulary)
+
+    def with_corpus(self, corpus: Lookup) -> "Scorer":
+        """With this in place of its right table, and of the left one if the two are one."""
+        if "right" not in self.about.table_sides:
+            return self
+        left, right = self.tables.get("left"), self.tables["right"]
+        is_one = self.about.one_table and left and np.array_equal(left.texts, right.texts)
+        with muted():
+            return (replace(self, tables={}) if is_one else self).with_tables({"right": corpus})
+
+    def with_changes(self, added: Lookup, removed: Sequence[str]) -> "Scorer":
+        """As `with_corpus`, at a cost that follows the change. `removed` holds texts."""
+        if "right" not in self.about.table_sides:
+            return self
+        families = {
+            name: (own.changed(state, added, removed) if isinstance(own, Rivals) else own, state)
+            for name, (own, state) in self.families.items()
+        }
+        with muted():
+            vocabulary = self.vocabulary.with_tables({"right": added}, self.tokenizer)
+        return replace(self, families=families, vocabulary=vocabulary)
 
     def decisions(self, scores: Floats) -> Floats:
         uncalibrating = replace(self.ensemble.test_decoder, slope=1.0, shift=(0.0,))

@@ -80,7 +80,7 @@ class Vocabulary:
                 "words count as new ones. A bundle exported with --with-data knows them all.",
                 f"{lost:,}",
             )
-        return replace(self, tokens={**self.tokens, "word": words})
+        return self if not texts else replace(self, tokens={**self.tokens, "word": words})
 
     def encode(self, rows: pd.DataFrame, tokenizer: Tokenizer) -> Pairs:
         pairs = encode_rows(rows, tokenizer, self._numbered)

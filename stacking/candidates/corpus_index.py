@@ -1,7 +1,7 @@
 """A corpus as its sources know it, which can be saved and mapped back into memory."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...competition.runtime.files import write_arrays
 from ...competition.runtime.mapped import map_arrays
 from ...competition.runtime.progress import progress
 from .embedding import Embedder
-from .later_documents import WithGuests
+from .later_documents import WithGuests, WithLater
 from .sources import Bm25, Characters, Encoding, SentenceVectors, Source, SparseSource
 
 DOCUMENTS_PER_PART = 2048
@@ -22,6 +22,7 @@ class CorpusIndex:
     sources: Mapping[str, Source]
     size: int
     embedder: Embedder | None = None
+    removed: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def of(
@@ -49,12 +50,36 @@ class CorpusIndex:
 
     def encode_documents(self, texts: Sequence[str]) -> dict[str, Encoding]:
         """By the statistics of the corpus."""
-        encoded = {
-            n: s.weighted(texts) for n, s in self.sources.items() if isinstance(s, SparseSource)
-        }
-        if "vectors" in self.sources and self.embedder is not None:
-            encoded["vectors"] = self.embedder.documents(texts)
+        encoded = {}
+        for name, source in self.sources.items():
+            source = source.source if isinstance(source, WithLater) else source
+            if isinstance(source, SparseSource):
+                encoded[name] = source.weighted(texts)
+            elif texts and self.embedder is not None:
+                encoded[name] = self.embedder.documents(texts)
+            else:
+                encoded[name] = source.arrays["vectors"][:0]
         return encoded
+
+    def changed(self, texts: Sequence[str], gone: Ints) -> "CorpusIndex":
+        """With further documents, which are numbered on, and without some."""
+        removed = np.append(self.removed, gone)
+        sources = {
+            name: WithLater.of(self.sources[name], self.size, own, removed)
+            for name, own in self.encode_documents(texts).items()
+        }
+        return CorpusIndex(sources, self.size + len(texts), self.embedder, removed)
+
+    def first_documents(self, count: int) -> Ints:
+        first = np.arange(min(count + len(self.removed), self.size))
+        return np.setdiff1d(first, self.removed)[:count]
+
+    def vectors(self) -> Floats | None:
+        """Of all documents, if it has any."""
+        if (source := self.sources.get("vectors")) is None:
+            return None
+        later = [source.encoded] if isinstance(source, WithLater) else []
+        return np.concatenate([source.arrays["vectors"], *later])
 
     def with_guests(self, texts: Sequence[str], hosts: Ints) -> "CorpusIndex":
         """With further documents, each of which only the query in `hosts` can find."""

@@ -71,15 +71,24 @@ class Finder:
             for view in VIEWS:
                 if view in index.sources and view not in known:
                     known[view] = index.sources[view].encode(queries)
-            ours = pd.DataFrame({"query": learnt["asking"], "text": learnt["matches"]})
-            both = ours.merge(
-                pd.DataFrame({"text": _hashes(texts)}).reset_index()
-            ).drop_duplicates()
-            matches = Matches(
-                both["query"].to_numpy(), both["index"].to_numpy(), np.ones(len(both))
-            )
-            neighbours = Neighbours(known, matches, index.size)
+            neighbours = Neighbours(known, self._matches_among(texts, 0), index.size)
         return Searcher(index, learnt.get("map"), neighbours)
+
+    def after_change(self, searcher: Searcher, texts: Sequence[str], gone: Ints) -> Searcher:
+        """With these further documents, and without some."""
+        index, neighbours = searcher.index.changed(texts, gone), searcher.neighbours
+        if neighbours is not None:
+            kept = neighbours.matches.take(~np.isin(neighbours.matches.documents, gone))
+            matches = kept + self._matches_among(texts, searcher.index.size)
+            neighbours = Neighbours(neighbours.known, matches, index.size)
+        return Searcher(index, searcher.map, neighbours)
+
+    def _matches_among(self, texts: Sequence[str], start: int) -> Matches:
+        ours = pd.DataFrame({"query": self.learnt["asking"], "text": self.learnt["matches"]})
+        both = ours.merge(pd.DataFrame({"text": _hashes(texts)}).reset_index()).drop_duplicates()
+        return Matches(
+            both["query"].to_numpy(), start + both["index"].to_numpy(), np.ones(len(both))
+        )
 
     def find(
         self, searcher: Searcher, queries: Sequence[str], itself: Ints, count: int, threads: int

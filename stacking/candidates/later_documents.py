@@ -5,23 +5,40 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...competition.runtime.arrays import Floats, Ints
-from ...features.primitives.nearest import Nearest, merged
+from ...features.primitives.nearest import Nearest, merged, without
 from .sources import Encoding, Source, holding
 
 
 class WithLater(Source):
     """The `later` documents are numbered on from the `size` of the corpus."""
 
-    def __init__(self, source: Source, size: int, later: Encoding) -> None:
+    def __init__(self, source: Source, size: int, later: Encoding, removed: Ints) -> None:
         super().__init__(source.arrays)
-        self.source, self.size, self.later = source, size, holding(later)
+        self.source, self.size, self.encoded, self.removed = source, size, later, removed
+        self.later = holding(later)
+
+    @classmethod
+    def of(cls, source: Source, size: int, more: Encoding, removed: Ints) -> "WithLater":
+        """`removed` holds all that are gone, since the first change."""
+        from scipy.sparse import vstack
+
+        if not isinstance(source, WithLater):
+            return cls(source, size, more, removed)
+        both = [source.encoded, more]
+        later = np.concatenate(both) if isinstance(more, np.ndarray) else vstack(both, format="csr")
+        return cls(source.source, source.size, later, removed)
 
     def encode(self, queries: Sequence[str]) -> Encoding:
         return self.source.encode(queries)
 
     def search(self, queries: Encoding, count: int, threads: int) -> Nearest:
-        found = (own.search(queries, count, threads) for own in (self.source, self.later))
-        return merged(next(found), next(found), self.size)
+        def both(more: int) -> Nearest:
+            first = self.source.search(queries, more, threads)
+            if not self.encoded.shape[0]:
+                return first
+            return merged(first, self.later.search(queries, more, threads), self.size)
+
+        return without(both, self.removed, count)
 
     def scores(self, queries: Encoding, asking: Ints, documents: Ints) -> Floats:
         scores, old = np.empty(len(asking)), documents < self.size
@@ -34,7 +51,7 @@ class WithGuests(WithLater):
     """Each later document exists for one query only, which `hosts` names."""
 
     def __init__(self, source: Source, size: int, later: Encoding, hosts: Ints) -> None:
-        super().__init__(source, size, later)
+        super().__init__(source, size, later, hosts[:0])
         self._hosts = hosts
 
     def search(self, queries: Encoding, count: int, threads: int) -> Nearest:

@@ -101,7 +101,7 @@ class Searcher:
     def _padding(self, codes: Ints, queries: int, count: int, spare: int) -> Ints:
         """The corpus's first documents, for the queries that share something with too few."""
         short = np.flatnonzero(np.bincount(codes >> 32, minlength=queries) < count)
-        return ((short << 32)[:, None] + np.arange(min(count + spare, self.index.size))).ravel()
+        return ((short << 32)[:, None] + self.index.first_documents(count + spare)).ravel()
 
 
 @dataclass(frozen=True)

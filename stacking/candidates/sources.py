@@ -17,7 +17,7 @@ from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.packed import pack, unpack
 from ...features.primitives.counting import Sparse, spread, with_values
-from ...features.primitives.nearest import Nearest, SparseIndex
+from ...features.primitives.nearest import NarrowIndex, Nearest, SparseIndex
 from ...features.primitives.terms import count_grams, dots, fit_weights, unit_vectors, words
 
 Arrays = Mapping[str, Any]
@@ -195,11 +195,17 @@ class SentenceVectors(Source):
         return index
 
 
+class _FewDocuments(Characters):
+    @cached_property
+    def index(self) -> SparseIndex:
+        return NarrowIndex(self.documents)
+
+
 def holding(documents: Encoding) -> Source:
     """A source that can search these encoded documents, but encodes nothing."""
     if isinstance(documents, np.ndarray):
         return SentenceVectors({"vectors": documents}, np.asarray)
-    return Characters(_parts(documents))
+    return _FewDocuments(_parts(documents))
 
 
 def _terms_of(english: bool) -> Callable[[str], list[str]]:
