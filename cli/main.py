@@ -14,6 +14,7 @@ from . import (  # noqa: F401 - they join the app
     folder_commands,
     offline,
     scoring,
+    server,
     serving,
 )
 from .app import app

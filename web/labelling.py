@@ -19,7 +19,7 @@ from ..competition.runtime.progress import printable
 from .label_file import LabelFile, holds_only_questions, is_blank
 from .label_session import LabelSession
 from .label_views import ROWS_SHOWN
-from .server import BackgroundServer, listen, local_app
+from .server import BackgroundServer, guarded_app, listen
 
 
 class _Answer(BaseModel):
@@ -111,7 +111,7 @@ def _tables_of(run: Run) -> list[Path | None]:
 
 
 def _app(session: LabelSession) -> FastAPI:
-    app = local_app()
+    app = guarded_app(openapi_url=None)
 
     @app.get("/api/state")
     def state() -> dict[str, Any]:

@@ -1,63 +1,49 @@
-"""A server on loopback that answers only its own pages."""
+"""The server under the labelling page and `pairstack serve`."""
 
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
-from starlette.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.exceptions import RequestValidationError
 
 from ..competition.runtime.errors import UserError
-
-LOOPBACK = "127.0.0.1"
-
-_HEADERS = {
-    # A notebook on this machine may show the page in a frame. No other site may.
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'self' http://localhost:* http://127.0.0.1:* vscode-webview: vscode-file:",
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-}
+from .guard import LOOPBACK, Guard, refusal
 
 
-def local_app() -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
-
-    @app.middleware("http")
-    async def own_pages_only(
-        request: Request, answer: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        own, headers = f"http://{request.headers.get('host')}", request.headers
-        is_foreign = headers.get("origin", own) != own
-        if request.url.path != "/":  # a link from anywhere may open the page, which holds no data
-            is_foreign |= headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
-        if request.method != "GET":  # a form of another site cannot send this type
-            is_foreign |= not headers.get("content-type", "").startswith("application/json")
-        if is_foreign:
-            return JSONResponse({"detail": "Only this server's own page may ask."}, 403)
-        response = await answer(request)
-        response.headers.update(_HEADERS)
-        return response
+def guarded_app(token: bytes | None = None, **about: Any) -> FastAPI:
+    """`about` is for FastAPI. Its pages of docs are off, as they load scripts from elsewhere."""
+    app = FastAPI(docs_url=None, redoc_url=None, **about)
+    app.add_middleware(Guard, token=token)
 
     @app.exception_handler(UserError)
-    def refuse(request: Request, error: UserError) -> Response:
-        return JSONResponse({"detail": str(error)}, 400)
+    async def refuse(request: Request, error: UserError) -> Response:
+        return refusal(400, str(error))
 
-    # Or a site could point its own name at this address.
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
+    @app.exception_handler(RequestValidationError)
+    async def name_the_cause(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            place = f"{first['ctx']['error']} at character {first['loc'][-1]}"
+            return refusal(400, f"The body is not JSON: {place}.")
+        # A step in angle brackets names a branch of a union.
+        steps = (step for step in first["loc"] if not str(step).startswith("<"))
+        place = "".join(f"[{one}]" if isinstance(one, int) else f".{one[:40]}" for one in steps)
+        return refusal(422, f"{place.removeprefix('.body.').lstrip('.')}: {first['msg']}.")
+
     return app
 
 
-def listen(port: int) -> socket.socket:
+def listen(port: int, host: str = LOOPBACK) -> socket.socket:
     """With the port 0, on any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((LOOPBACK, port))
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
+        flags = "--port" if host == LOOPBACK else "--port or --host"
         raise UserError(
-            f"The port {port} cannot be used ({error.strerror}). Name another with --port."
+            f"The port {port} of {host} cannot be used: {error.strerror}. Change {flags}."
         ) from None
     # asyncio sets this only on sockets that it made. Without it, each answer waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -66,15 +52,21 @@ def listen(port: int) -> socket.socket:
 
 class BackgroundServer:
     def __init__(self, app: FastAPI, listener: socket.socket) -> None:
-        self.url = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
-        self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        host, port = listener.getsockname()[:2]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
+        self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
     def wait(self) -> None:
-        self._thread.join()
+        while self._thread.is_alive():  # on Windows, no signal interrupts an endless wait
+            self._thread.join(0.5)
+
+    def finish(self) -> None:
+        """Accept nothing new, and end once all that was accepted is answered."""
+        self._server.should_exit = True
 
     def stop(self) -> None:
-        """Requests that were accepted are answered first."""
-        self._server.should_exit = True
+        self.finish()
         self.wait()

@@ -128,11 +128,11 @@ def test_other_sites_are_refused(labelling):
         {"Host": "example.test", "Origin": "http://example.test"},
     ]
     for headers in others:
-        assert user.get("state", headers=headers).status_code in (400, 403)
-        assert user.post("answer", json=answer, headers=headers).status_code in (400, 403)
+        assert user.get("state", headers=headers).status_code == 403
+        assert user.post("answer", json=answer, headers=headers).status_code == 403
     for kind in ("text/plain", "application/x-www-form-urlencoded", "multipart/form-data"):
         sent = user.post("answer", content=json.dumps(answer), headers={"Content-Type": kind})
-        assert sent.status_code in (403, 415)
+        assert sent.status_code == 415
     assert not Path("labels.csv").exists()
 
 
