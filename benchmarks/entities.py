@@ -148,6 +148,8 @@ def main():
                 f"; {f1:.3f} with {n} labels" for n, f1 in own.get("by_labels", {}).items()
             )
             cost = "{seconds} s ({core_seconds} of a core), {gigabytes} GB".format(**own)
+            if estimate := own.get("estimate"):
+                more += ", estimated as {:.3f} [{:.2f}, {:.2f}]".format(*estimate["f1"])
             print(f"{name}, {tool}: F1 {own['f1']:.3f} in {cost}{more}", flush=True)
     if arguments.json:
         print(json.dumps({"speedup": speedup, "results": results}))

@@ -15,6 +15,8 @@ EVERY = 4
 _MOST_RANDOM = 400
 _ANSWERED = 0.8
 _DRAWS = 2000
+_HEAVIEST_UNSEEN = 3
+"""A miss is far likelier among the doubtful pairs than among the many that are plainly apart."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class RandomSample:
         typical = [
             np.median(self.weights[own]) if own.any() else 1 for own in (joined, joined, ~joined)
         ]
-        drawn += np.array(typical)[:, None] * random.gamma(0.5, size=drawn.shape)
+        drawn += np.array(typical).clip(max=_HEAVIEST_UNSEEN)[:, None] * random.gamma(
+            0.5, size=drawn.shape
+        )
         right, wrong, missed = np.column_stack([kinds.sum(axis=1), drawn])
         figures = {"precision": right / (right + wrong), "recall": right / (right + missed)}
         figures["f1"] = 2 * right / (2 * right + wrong + missed)

@@ -19,6 +19,7 @@ _SPREAD, _CHANGE, _CHANGE_OF_SCALE = 0.7, 0.4, 0.15
 _MOST_MATCHES = 6000
 """That a fit reads, with twice as many non-matches."""
 _PAIRS_AT_ONCE = 500_000
+_DEFIANT, _FEW_SLIPS, _SHARE_OF_SLIPS = 8, 3, 0.05
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,13 @@ class PairModel:
 
         `decided` holds the margins that these pairs were decided by, if those are not its own.
         """
-        if not len(rows):
+        own = self.margins(agreement.take(rows)) if decided is None else decided
+        believed = _without_slips(np.where(matches, own, -own))
+        if not len(believed):
             return self
-        chosen, weights = sample_by_class(matches, _MOST_MATCHES)
-        judged = agreement.take(rows[chosen])
-        own = self.margins(judged) if decided is None else decided[chosen]
+        chosen, weights = sample_by_class(matches[believed], _MOST_MATCHES)
+        chosen = believed[chosen]
+        judged, own = agreement.take(rows[chosen]), own[chosen]
         design = _design(judged)
         spreads = np.append(np.full(design.shape[1], _CHANGE), _CHANGE_OF_SCALE)
         design = np.column_stack([design, own])
@@ -133,6 +136,13 @@ def sample_by_class(matches: Bools, most: int) -> tuple[Ints, Floats]:
         chosen = random.choice(rows, min(count, len(rows)), replace=False)
         weights[chosen] = len(rows) / max(len(chosen), 1)
     return np.flatnonzero(weights), weights[weights > 0]
+
+
+def _without_slips(support: Floats) -> Ints:
+    """The labels to learn from. A few that defy all evidence are slips, but many are a lesson."""
+    defiant = support < -_DEFIANT
+    are_slips = defiant.sum() <= max(_FEW_SLIPS, _SHARE_OF_SLIPS * len(support))
+    return np.flatnonzero(~(defiant & are_slips))
 
 
 def _design(agreement: Agreement) -> Floats:

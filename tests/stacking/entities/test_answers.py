@@ -187,3 +187,9 @@ def test_merges_and_splits_are_listed():
     assert found.table["cluster_id"].tolist() == [*"aa", "24", *"bbb", *map(str, range(24))]
     assert found.changes.to_numpy().tolist() == [["split", "a", "24", 1], ["merged", "c", "b", 1]]
     assert found.lines[1] == "Against the previous answer: 1 merged, 1 split."
+
+
+def test_a_few_wrong_labels_do_not_spoil_the_other_rows():
+    table, truth = firms(300)
+    slips = judged(("f0", "f1", 1), ("f3", "f4", 1))
+    assert f1(answer(table, train=slips), truth) > 0.96
