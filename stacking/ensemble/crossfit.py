@@ -18,6 +18,7 @@ from .ensemble import Ensemble
 from .methods import BASELINE, BlendData, Method, baseline, methods_for
 from .prediction_table import PredictionTable
 from .second_pass import SecondPassPlan
+from .smooth_loss import smooth_loss
 from .stack_fits import StackFits
 from .studies import Options
 from .uncertainty import Blocks, for_subsets
@@ -43,6 +44,8 @@ class BlendPlan:
     second_pass: SecondPassPlan | None = field(default=None, metadata=NEUTRAL)
     baseline: str | None = field(default=None, metadata=NEUTRAL)
     """A member that stands alone unless a method beats it beyond noise."""
+    smooth: bool = field(default=False, metadata=NEUTRAL)
+    """Whether methods are compared by a smooth loss, where the metric is not one."""
 
 
 @dataclass(frozen=True)
@@ -183,7 +186,9 @@ class Blender:
         if len(self.table.names) == 1:
             stacked = [name for name, method in self.methods.items() if method.uses_stackers]
             return ["mean", *(stacked if self.stackers else ())]
-        return [name for name in self.methods if name != "model-mean"]
+        # `greedy` may give one member all the weight too, and does not for the sake of a few rows.
+        left_out = ("model-mean", "single") if self.plan.smooth else ("model-mean",)
+        return [name for name in self.methods if name not in left_out]
 
     def _choose(self, hidden: int | None) -> _Choice:
         """Tune, compare the methods and fit the winner, all without the labels of `hidden`."""
@@ -199,11 +204,14 @@ class Blender:
     def _simplest_of_best(self, rows: Ints, values: Floats) -> tuple[str, dict[str, float]]:
         """The simplest method within one paired standard error of the best."""
         labels, metric = self.labels.take(rows), self.metric
-        outputs = {
-            name: self._validate(method, rows, values) for name, method in self.methods.items()
-        }
-        scores = {name: metric(labels.truth, output) for name, output in outputs.items()}
-        merit = {name: np.nan_to_num(metric.sign * s, nan=-1e30) for name, s in scores.items()}
+        tried = {name: self._validate(one, rows, values) for name, one in self.methods.items()}
+        outputs = {name: output for name, (_, output) in tried.items()}
+        scores = judged = {name: metric(labels.truth, output) for name, output in outputs.items()}
+        if self.plan.smooth and (loss := smooth_loss(labels.truth, metric)):
+            outputs = {name: loss.calibrated(labels.truth, own) for name, (own, _) in tried.items()}
+            metric = loss.metric
+            judged = {name: metric(labels.truth, output) for name, output in outputs.items()}
+        merit = {name: np.nan_to_num(metric.sign * s, nan=-1e30) for name, s in judged.items()}
         best, blocks = max(merit, key=merit.__getitem__), Blocks(labels)
         tied = [
             name
@@ -213,9 +221,10 @@ class Blender:
         ]
         return min(tied, key=lambda name: (self.methods[name].complexity, -merit[name])), scores
 
-    def _validate(self, method: Method, rows: Ints, values: Floats) -> Floats:
-        """The method's output for `rows`, each part of them from a fit on the others."""
+    def _validate(self, method: Method, rows: Ints, values: Floats) -> tuple[Floats, Floats]:
+        """The method's predictions and output for `rows`, each part's from a fit on the others."""
         part, metric = self.part[rows], self.metric
+        predictions = np.zeros((len(rows), self.task.width))
         output = np.zeros(len(rows) if metric.wants_labels else (len(rows), self.task.width))
         for inner in np.unique(part).tolist():
             self._on_step()
@@ -224,8 +233,9 @@ class Blender:
             if metric.wants_labels or metric.wants_probabilities:
                 decoder = fit_decoder(data.truth, average(self.task, data.values), metric)
             blended = average(self.task, values[:, rows[part == inner]])
+            predictions[part == inner] = blended
             output[part == inner] = decoder.output(self.task, metric, blended)
-        return output
+        return predictions, output
 
     def _blend_data(self, rows: Ints, values: Floats) -> BlendData:
         return BlendData(

@@ -52,6 +52,7 @@ def blend_plan(competition: Competition, preset: Preset, *, neighbours: bool) ->
         seed=competition.settings.seed,
         second_pass=_second_pass(competition),
         baseline=preset.baseline,
+        smooth=preset.encoders is None or preset.encoders.revised,
     )
 
 
