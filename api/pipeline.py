@@ -13,7 +13,7 @@ from ..competition.checks.giveaways import read_without_giveaways
 from ..competition.competition import Competition
 from ..competition.dataset.dataset import Dataset
 from ..competition.runtime.cores import limited_to
-from ..competition.runtime.progress import log
+from ..competition.runtime.progress import duration, log
 from ..competition.settings.sections import Settings
 from ..competition.setup import Setup
 from ..competition.shapes.catalogue import shape_of
@@ -21,6 +21,7 @@ from ..competition.work.folder import WorkFolder
 from ..competition.work.needed_artifacts import ArtifactPaths, needs_of
 from ..competition.work.record import Record
 from ..features.families.catalogue import choose_families
+from ..features.frozen_family import FrozenFamily
 from ..features.store import FeatureStore, layout_of
 from ..stacking.candidates.pair_source import PairSource
 from ..stacking.candidates.retrieval_source import RetrievalSource
@@ -31,10 +32,10 @@ from ..stacking.migration import migrate_work_folder
 from ..stacking.models.specs import MemberSpec
 from ..stacking.selection.blend_plan import blend_plan
 from ..stacking.selection.checks import check_before_training
-from ..stacking.selection.default_preset import choose_preset, require_models
+from ..stacking.selection.default_preset import PRETRAINED, choose_preset, require_models
 from ..stacking.selection.members import Selection, select_members
 from ..stacking.selection.memory import check_memory
-from ..stacking.selection.presets import Preset
+from ..stacking.selection.presets import TOP, Preset
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, fit_blend
 from ..stacking.stages.exchange import import_predictions
@@ -54,6 +55,8 @@ SOURCES: dict[str, type[PairSource]] = {
     "link": EntitySource,
 }
 """By a shape's `source`."""
+
+_WORTH_SAYING = 60
 
 
 @dataclass(frozen=True)
@@ -138,10 +141,12 @@ class Pipeline:
     def announce(self) -> None:
         """Say once what was understood, and make the work folder."""
         if not self._announced:
-            if self.preset.name == "standard":
+            if self.preset.name in PRETRAINED:
                 require_models(self._models_to_read())
             for line in [*self.setup.describe(), *(self.source.notes if self.source else ())]:
                 log.info("%s", line)
+            if (seconds := self._seconds_for_pretrained()) > _WORTH_SAYING:
+                log.info("The pretrained models will take about %s.", duration(seconds))
             flags = [family.flag for family in self.families.values() if family.flag]
             for warning in [*self.setup.warnings(), *flags]:
                 log.warning("%s", warning)
@@ -268,6 +273,8 @@ class Pipeline:
             tables=dataset.tables,
         )
         selection = select_members(settings, ready.task, ready.folds.count, preset)
+        needs = [spec.make().needs() for spec in selection.specs.values()]
+        features.keep_states([layers for own in needs for layers in own.top_layers])
         imported = {
             name: import_predictions(ready, name, settings.imported[name])
             for name in selection.names
@@ -280,6 +287,21 @@ class Pipeline:
 
     def _preset_for(self, dataset: Dataset) -> Preset:
         return replace(self.preset, encoders=replace(self.preset.encoders, dataset=dataset)).preset
+
+    def _seconds_for_pretrained(self) -> float:
+        """Roughly, for a run that has yet to read with them."""
+        encoders, threads = self.preset.encoders, self.hardware.threads
+        if not self._models_to_read():
+            return 0
+        frozen = {
+            n: vars(f.options) for n, f in self.families.items() if isinstance(f, FrozenFamily)
+        }
+        tuned = [
+            (s.make().options, s.folds) for s in self.selection.specs.values() if s.base == TOP
+        ]
+        return encoders.frozen_seconds(frozen, threads) + sum(
+            encoders.tuning_seconds(*own, str(frozen["cross"]["model"]), threads) for own in tuned
+        )
 
     def _models_to_read(self) -> list[str]:
         models = [model for family in self.families.values() for model in family.downloads()]

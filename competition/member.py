@@ -45,6 +45,8 @@ class Needs:
 
     features: bool = False
     vectors: tuple[VectorSpec, ...] = ()
+    top_layers: tuple[int | None, ...] = ()
+    """How many top layers of the family `cross` it tunes. None stands for a third."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,8 @@ class Inputs:
     features: FeatureTable | None = None
     states: Floats | None = None
     """Beside the features, a frozen model's hidden state for each row, if the run has one."""
+    encoder: Any = None
+    """The `SharedEncoder`, for a member that needs `top_layers`."""
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -91,7 +95,7 @@ class Inputs:
     def take(self, rows: Ints) -> "Inputs":
         features = None if self.features is None else self.features.take(rows)
         states = None if self.states is None else self.states[rows]
-        return Inputs(self.pairs.take(rows), features, states)
+        return Inputs(self.pairs.take(rows), features, states, self.encoder)
 
 
 @dataclass(frozen=True)

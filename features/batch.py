@@ -13,6 +13,7 @@ from ..competition.dataset.schema import TEXT_COLUMNS
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.packed import take_strings
 from ..competition.runtime.progress import log
+from .pretrained.state_cache import StateCache
 from .primitives import ragged
 from .primitives.counting import Counts, count
 
@@ -59,6 +60,8 @@ class Batch:
             self.texts, self.whole_left = _with_joined_texts(self.texts, self.whole_left, field)
         self.checkpoints: Path | None = None
         """A folder for the family at work that outlasts a kill. It may not exist yet."""
+        self.state_cache: StateCache | None = None
+        """Takes the lower layers' states, if a member tunes the top ones."""
         self.warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 
@@ -102,8 +105,8 @@ class Batch:
             return False
         self.warn(
             f"Some texts are long. Edit distances and word alignments read only their first "
-            f"{LONGEST['word']} words or {LONGEST['char']:,} characters. Pretrained models and "
-            "nets read only their first `max_tokens` tokens: by default 128 for the frozen models."
+            f"{LONGEST['word']} words or {LONGEST['char']:,} characters. Nets that are not "
+            "pretrained read only their first `max_tokens` tokens."
         )
         return True
 

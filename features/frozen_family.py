@@ -37,6 +37,7 @@ class FrozenOptions:
     model: str
     max_tokens: PositiveInt = _TOKENS
     precision: Literal["auto", "float32"] = field(default="float32", metadata=NEUTRAL)
+    long_texts: Literal["whole", "cut"] = field(default="whole", metadata=NEUTRAL)
     ranks: bool = field(default=False, metadata=NEUTRAL)
 
 
@@ -57,6 +58,10 @@ class FrozenFamily(Family[OptionsT]):
         self.across_rows = self.within_groups = options.ranks and layout.groups
         self.reads = ("metadata",) if self.across_rows else ()
         self.capped = options.max_tokens <= _TOKENS
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker loads the model for itself."""
+        return vars(self) | {"_loaded": None}
 
     @classmethod
     def by_default(cls, layout: Layout) -> bool:
@@ -89,6 +94,7 @@ class FrozenFamily(Family[OptionsT]):
                 layers=getattr(options, "layers", None),
                 longest=options.max_tokens,
                 capped=self.capped,
+                whole=options.long_texts == "whole",
                 precision=options.precision,
                 device=device,
             )

@@ -1,7 +1,7 @@
 """Each family's state and tables, and token vectors, kept in the work folder."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ..competition.dataset.pairs import Texts
 from ..competition.dataset.records import Lookups
 from ..competition.dataset.splits import Split
 from ..competition.dataset.tokenising import load_texts, save_texts
-from ..competition.member import FeatureTable, Inputs, VectorSpec
+from ..competition.member import Context, FeatureTable, Inputs, VectorSpec
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import digest_file
 from ..competition.runtime.errors import UserError
@@ -29,6 +29,8 @@ from .failures import naming_failures
 from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training
 from .pretrained.hub import fingerprint
+from .pretrained.state_cache import StateCache
+from .shared_encoder import SharedEncoder, cross_of
 from .table_building import Report, TableBuilder, as_inputs, check_names, fit_family
 
 Share = Callable[[Floats], Floats]
@@ -65,6 +67,9 @@ class FeatureStore:
         self._hashes: dict[Path, str] = {}
         self._inputs: dict[str, Inputs] = {}
         self._vectors: dict[VectorSpec, Floats] = {}
+        self._depths: list[int | None] = []
+        self._encoder: SharedEncoder | None = None
+        self._cached: set[str] = set()
         self.layout = layout
         self.flags = [family.flag for family in self.families.values() if family.flag]
 
@@ -97,6 +102,27 @@ class FeatureStore:
             split.pairs, table, states if states is None else share(states)
         )
         return self._inputs[split.name]
+
+    def keep_states(self, depths: Sequence[int | None]) -> None:
+        """Of the family `cross`, for the members that tune so many of its top layers."""
+        if depths:
+            cross_of(self.families)
+        self._depths = list(dict.fromkeys(depths))
+
+    def encoder(self, splits: Iterable[Split]) -> SharedEncoder:
+        """With its cache filled for these splits."""
+        if self._encoder is None:
+            family, state = cross_of(self.families), self.state("cross")
+            self._encoder = SharedEncoder(family, state, self._state_cache(), self._symmetric)
+        for split in (one for one in splits if one.name not in self._cached):
+            self._cached.add(split.name)
+            self._encoder.fill_cache(split.pairs, Context(0, self._threads, self.device))
+        return self._encoder
+
+    def _state_cache(self) -> StateCache:
+        fitted = self._state_artifact("cross")
+        assert fitted is not None
+        return StateCache(self._depths, self._work.root / "states" / fitted.path.name / "cache.db")
 
     def models_to_read(self) -> list[str]:
         """The pretrained models of the families that are not fitted yet."""
@@ -184,6 +210,7 @@ class FeatureStore:
         pairs, trained = split.pairs, self._table_artifact(name, self._train)
         artifact = self._table_artifact(name, split)
         parts = self._work.root / "checkpoints" / artifact.path.name
+        self._builder.state_cache = self._state_cache() if self._depths else None
         with artifact.writing() as folder:
             table = self._builder.table(name, self.families[name], state, pairs, report, parts)
             if trained.exists():

@@ -17,6 +17,7 @@ from ..competition.scoring.tasks.task import Task
 from .batch import Batch, Columns
 from .failures import naming_failures
 from .family import STATE, Family, State, Training
+from .pretrained.state_cache import StateCache
 
 ROWS_PER_BATCH = 100_000
 
@@ -28,6 +29,7 @@ class TableBuilder:
 
     def __init__(self, *, symmetric: bool, threads: int, device: str = "auto") -> None:
         self._symmetric, self._threads, self._device = symmetric, threads, device
+        self.state_cache: StateCache | None = None
         self._warn = cache(log.warning)
         self._last: tuple[Pairs, range, Batch] | None = None
 
@@ -49,6 +51,7 @@ class TableBuilder:
             with naming_failures(name, type(family)):
                 batch = self._batch(pairs, rows)
                 batch.checkpoints = checkpoints and checkpoints / str(start)
+                batch.state_cache = self.state_cache
                 columns = family.transform(batch, state)
                 part = _checked(name, columns, rows)
             if table is None:

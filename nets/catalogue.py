@@ -7,10 +7,11 @@ on use.
 from typing import TYPE_CHECKING, Any
 
 from ..competition.member import Entry
-from .architectures.encoder_options import EncoderOptions
+from .architectures.encoder_options import EncoderOptions, TopLayersOptions
 from .architectures.net_options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
 from .member import Net
+from .top_layers_member import TunedTop
 
 if TYPE_CHECKING:
     from .architectures.network import NetSizes, Network
@@ -125,6 +126,8 @@ ENCODERS: dict[str, Entry] = {
     "cross-encoder": Entry(FineTuned, EncoderOptions(reading="cross")),
     "bi-encoder": Entry(FineTuned, EncoderOptions(reading="bi", share=16)),
 }
+
+TOP_LAYERS = {"top-layers": Entry(TunedTop, TopLayersOptions())}
 
 PAPER_FORMS = {name: net.variants["paper"] for name, net in NETS.items() if "paper" in net.variants}
 """For each net, the changes to its options that give the form its paper describes."""

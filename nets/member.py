@@ -31,8 +31,8 @@ from .batches.rare_tokens import by_bucket, rare_tokens
 
 if TYPE_CHECKING:
     from .architectures.network import NetSizes, Network
-    from .training.objective import Calibration
-    from .training.trainer import Trainer
+    from .training.objective import Calibration, Objective
+    from .training.trainer import Lessons, Trainer
 
 _WEIGHTS, _DESCRIPTION = "weights.safetensors", "net.json"
 _MOST_CUT = 0.2
@@ -63,9 +63,9 @@ class TrainedNet(Member[OptionsT]):
     def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "Network":
         """A network that the stored weights fit."""
 
-    @abstractmethod
     def operations_per_token(self) -> float:
         """In training: 2 for each weight that a token passes, and 4 more if the weight learns."""
+        raise NotImplementedError
 
     def traits(self) -> Traits:
         return Traits(reads_metadata=False, uses_gpu=True, worth=4, passes=3 * self.options.epochs)
@@ -118,7 +118,7 @@ class TrainedNet(Member[OptionsT]):
 
         rows, options = self.create(examples, context), self.options
         if options.features and examples.inputs.features is not None:
-            self.network.head.fit_features(examples.inputs.features.values)
+            self.network.fit_features(examples.inputs.features.values)
         move(self.network, choose_device(context.device))
         objective = Objective(self.task, examples, balance=options.balance)
         self.calibration = objective.calibration
@@ -127,8 +127,15 @@ class TrainedNet(Member[OptionsT]):
             batch_size=max(options.batch_size // divisor, 1),
             token_budget=max(options.token_budget // divisor, 1),
         )
-        holdout = context.holdout if options.patience else None
-        return Trainer(self.network, options, rows, objective, seed=context.seed, holdout=holdout)
+        lessons = self.lessons(rows, objective, context)
+        return Trainer(self.network, options, rows, objective, seed=context.seed, lessons=lessons)
+
+    def lessons(self, rows: Rows, objective: "Objective", context: Context) -> "Lessons":
+        from .training.trainer import Lessons
+
+        holdout = context.holdout if self.options.patience else None
+        learn, stop = holdout or (np.arange(len(rows)), None)
+        return Lessons(learn, stop, self.options.epochs)
 
     def shape(self, inputs: Inputs, tokens: int, vector_size: int) -> "NetSizes":
         from .architectures.network import NetSizes
@@ -147,15 +154,19 @@ class TrainedNet(Member[OptionsT]):
         from ..competition.runtime.devices import choose_device, move, running_on, within_memory
         from .training.trainer import run_network
 
-        device, rows = choose_device(context.device), self.read(inputs)
-        every, budget = np.arange(len(rows)), self.options.token_budget
+        device, every = choose_device(context.device), np.arange(len(inputs))
         with running_on(device, threads=context.threads, seed=None):
             is_there = self.network.vectors.table.device == device
             network = self.network if is_there else move(self.network, device)
+            rows, budget = self.rows_to_predict(inputs, context)
             outputs = within_memory(
                 lambda by: run_network(network, rows, every, budget // by or 1, context.report)
             )
         return self.calibration.predictions(outputs, self.task)
+
+    def rows_to_predict(self, inputs: Inputs, context: Context) -> tuple[Rows, int]:
+        """With the number of tokens to take at once."""
+        return self.read(inputs), self.options.token_budget
 
     def save(self, folder: Path) -> None:
         from .training.weights import write_tensors

@@ -40,6 +40,9 @@ def find_stale(work: WorkFolder, used: Iterable[str]) -> list[Stale]:
         results = {work.root / kind / path.name for kind in ("models", "features")} & wanted
         if all(map(is_whole, results)):
             found[path] = "replaced"
+    for path in _ours([work.root / "states"]):
+        if work.root / "fitted" / path.name not in wanted:
+            found[path] = "replaced"
     sizes = {path: sum(map(size_of, _own_files(path))) for path in found}
     return [Stale(path, found[path], sizes[path]) for path in sorted(found) if _own_files(path)]
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...competition.io.cells import spread
 from ...competition.runtime.arrays import Floats
 
 TokenStates = NDArray[np.int8]
@@ -32,10 +33,21 @@ def token_states(layers: Any) -> TokenStates:
     return np.asarray((states * (127 / largest)).round_().to(torch.int8).cpu().numpy())
 
 
-def late_interaction(left: TokenStates | None, right: TokenStates | None) -> Floats:
-    """The values of `NAMES`. They are 0 if a text has no token."""
+def late_interaction(left: TokenStates | None, right: TokenStates | None, most: int) -> Floats:
+    """The values of `NAMES`. They are 0 if a text has no token.
+
+    Of two long texts, `most` tokens of each are looked for in the other, so that cost stays linear.
+    """
     if left is None or right is None:
         return np.zeros(len(NAMES))
+    if min(left.shape[1], right.shape[1]) <= most:
+        return _all_with_all(left, right)
+    ours = _all_with_all(left[:, spread(left.shape[1], most)], right)
+    theirs = _all_with_all(left, right[:, spread(right.shape[1], most)])
+    return np.append(ours[: len(NAMES) // 2], theirs[len(NAMES) // 2 :])
+
+
+def _all_with_all(left: TokenStates, right: TokenStates) -> Floats:
     first, second = left.astype(np.float32), right.astype(np.float32)
     cosines = first @ second.transpose(0, 2, 1)
     cosines /= _lengths(first)[:, :, None] * _lengths(second)[:, None, :]

@@ -1,26 +1,34 @@
 """Cross: what a frozen cross-encoder makes of both texts, read as one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax
 
-from ...competition.runtime.arrays import Floats
+from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
 from ..family import STATE, Layout, State, Training
 from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions
 from ..pretrained.hub import ENGLISH_INFERENCE, ENGLISH_RANKER, MULTILINGUAL_RANKER
+from ..pretrained.state_cache import Pair, PairStates
 
 if TYPE_CHECKING:
-    from ..pretrained.frozen import Outputs
+    from ..pretrained.frozen import FrozenModel, Outputs
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrossOptions(FrozenOptions):
     both_orders: bool = False
     state: bool = True
+
+
+class PairOutput(NamedTuple):
+    logits: Floats
+    state: Floats
+    lower: list[PairStates]
 
 
 class Cross(FrozenFamily[CrossOptions]):
@@ -58,8 +66,7 @@ class Cross(FrozenFamily[CrossOptions]):
 
     def transform(self, batch: Batch, state: State) -> Columns:
         model, raw, count = self.model(state, batch.device), batch.texts.raw, len(batch.texts)
-        orders = [(batch.whole_left, batch.right)]
-        orders += [(batch.right, batch.whole_left)] if self.options.both_orders else []
+        orders, cache = self.orders(batch), batch.state_cache
         codes = np.concatenate([a.astype(np.int64) * count + b for a, b in orders])
         distinct, places = np.unique(codes, return_inverse=True)
         first, second = np.divmod(distinct, max(count, 1))
@@ -70,8 +77,11 @@ class Cross(FrozenFamily[CrossOptions]):
 
         def compute(rows: slice) -> dict[str, Floats]:
             pairs = [(raw[first[at]], raw[second[at]]) for at in order[rows]] or [("a", "a")]
-            found = model.run(pairs, read_outputs, prompt=model.prompt(None), threads=batch.threads)
-            logits, states = (np.array(part) for part in zip(*filter(None, found), strict=True))
+            found = self.read(model, pairs, batch.threads, cache.depths if cache else ())
+            if cache is not None:
+                for at, layers in enumerate(cache.depths):
+                    cache.add(layers, {p: o.lower[at] for p, o in zip(pairs, found, strict=True)})
+            logits, states = np.array([o.logits for o in found]), np.array([o.state for o in found])
             return {"logits": logits[: len(order[rows])], "states": states[: len(order[rows])]}
 
         outputs = self.in_parts(batch, len(order), compute)
@@ -88,8 +98,32 @@ class Cross(FrozenFamily[CrossOptions]):
             columns |= {f"{STATE}{number}": values for number, values in enumerate(states.T, 1)}
         return columns
 
+    def orders(self, batch: Batch) -> list[tuple[Ints, Ints]]:
+        """Each row's first and second text, for each time that it is read."""
+        both = [(batch.whole_left, batch.right), (batch.right, batch.whole_left)]
+        return both[: 1 + self.options.both_orders]
 
-def read_outputs(outputs: "Outputs") -> list[tuple[Floats, Floats]]:
-    states = outputs["all_layer_embeddings"][-1][:, 0].float().cpu().numpy().copy()
+    def read(
+        self,
+        model: "FrozenModel",
+        pairs: Sequence[Pair],
+        threads: int,
+        depths: Sequence[int | None],
+    ) -> list[PairOutput]:
+        """With the inputs of so many top layers, for each of the `depths`."""
+        from ..pretrained.top_layers import top_count
+
+        tops, prompt = [top_count(model.transformer, one) for one in depths], model.prompt(None)
+        fitting, read = model.excerpts(pairs, prompt), partial(read_outputs, tops=tops)
+        return [*filter(None, model.run(fitting, read, prompt=prompt, threads=threads))]
+
+
+def read_outputs(outputs: "Outputs", tops: Sequence[int] = ()) -> list[PairOutput]:
+    layers = outputs["all_layer_embeddings"]
+    states = layers[-1][:, 0].float().cpu().numpy().copy()
     logits = outputs["scores"].float().cpu().numpy().reshape(len(states), -1)
-    return list(zip(logits, states, strict=True))
+    lower = [layers[-1 - top].float().cpu().numpy() for top in tops]
+    return [
+        PairOutput(logits[row], state, [PairStates.of(own[row], state) for own in lower])
+        for row, state in enumerate(states)
+    ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 _TEXTS_FOR_AXES = 2000
 _BYTES_HELD = 700_000_000
 """Of texts that later rows need again. Beyond it, those needed last are encoded anew."""
+_CHARACTERS_AT_ONCE = 500_000
 _RANKED = ("cosine", "last_left_mean")
+_BYTES_PER_TOKEN, _MANY_LONG = 4, 0.05
+_HAS_PIECES = "has_pieces"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,10 +45,12 @@ class SentenceOptions(FrozenOptions):
 class Encoded(NamedTuple):
     vector: Floats
     tokens: TokenStates | None
+    pieces: Floats
+    """The vector of each piece that the text was read in."""
 
     @property
     def size(self) -> int:
-        return self.vector.nbytes + (0 if self.tokens is None else self.tokens.nbytes)
+        return self.pieces.nbytes + (0 if self.tokens is None else self.tokens.nbytes)
 
 
 class Sentence(FrozenFamily[SentenceOptions]):
@@ -68,6 +74,9 @@ class Sentence(FrozenFamily[SentenceOptions]):
             "cosine": "The cosine of the right text and the left text with its body",
             "subject_cosine": "With a body: the same for the left text alone",
             "centred_cosine": "`cosine`, after subtracting the training texts' mean from both",
+            "piece_cosine": (
+                "Where many texts are long: the highest cosine between a piece of each side"
+            ),
             "left_N": "The left text, with its body, on axis N",
             "right_N": "The right text on axis N",
             "gap_N": "How far apart the two are on axis N",
@@ -91,7 +100,16 @@ class Sentence(FrozenFamily[SentenceOptions]):
         texts = [training.pairs.texts.raw[at] for at in np.unique(training.pairs.right)]
         sample = texts[:: -(-len(texts) // _TEXTS_FOR_AXES)]
         model = self.model(state, training.device)
-        encoded = encode(model, sample, self._prompts(model)[1], training.threads, tokens=False)
+        if model.reads_whole:
+            sizes = np.array(
+                [len(text.encode(errors="replace")) for text in training.pairs.texts.raw]
+            )
+            longest = np.max([sizes[field] for field in training.pairs.fields], axis=0)
+            is_long = longest > _BYTES_PER_TOKEN * self.options.max_tokens
+            state[_HAS_PIECES] = bool(is_long.mean() > _MANY_LONG)
+        prompt = self._prompts(model)[1]
+        starts = [own[0] for own in model.pieces(sample, prompt)]  # they span the same space
+        encoded = encode(model, starts, prompt, training.threads, tokens=False)
         points = unit_rows(np.array([one.vector for one in encoded]))
         state["mean"] = points.mean(axis=0)
         state["axes"] = np.ascontiguousarray(principal_axes(points - state["mean"]))
@@ -103,10 +121,22 @@ class Sentence(FrozenFamily[SentenceOptions]):
         # A text that the two sides read with different prompts counts as two.
         apart = count if prompts[0] != prompts[1] else 0
         sides = np.stack([batch.whole_left, batch.right + apart, batch.left])
+        # A long text is costly to hold, so its rows come together.
+        lengths = np.tile(batch.texts.char.lengths, 2) * model.reads_whole
+        longer = np.where(lengths[sides[0]] > lengths[sides[1]], sides[0], sides[1])
+        longer[lengths[longer] <= _BYTES_PER_TOKEN * self.options.max_tokens] = -1
+        order = np.argsort(longer, kind="stable")
+        sides, longer = sides[:, order], longer[order]
+        fresh = np.cumsum(np.where(np.diff(longer, prepend=-1) > 0, lengths[longer], 0))
         last_use, held = np.zeros(2 * count, np.int64), dict[int, Encoded]()
         np.maximum.at(last_use, sides.ravel(), np.tile(np.arange(len(batch)), len(sides)))
 
         def compute(rows: slice) -> dict[str, Floats]:
+            cuts = np.flatnonzero(np.diff(fresh[rows] // _CHARACTERS_AT_ONCE)) + 1 + rows.start
+            parts = [compare(slice(*ends)) for ends in pairwise([rows.start, *cuts, rows.stop])]
+            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+        def compare(rows: slice) -> dict[str, Floats]:
             new = np.setdiff1d(sides[:, rows], list(held))
             for prompt, some in zip(prompts, (new[new < count], new[new >= count]), strict=True):
                 texts = [batch.texts.raw[at] for at in some % count]
@@ -123,7 +153,8 @@ class Sentence(FrozenFamily[SentenceOptions]):
                     del held[text]
             return columns
 
-        columns = self.in_parts(batch, len(batch), compute)
+        columns, places = self.in_parts(batch, len(batch), compute), np.argsort(order)
+        columns = {name: values[places] for name, values in columns.items()}
         ranked = {name: columns[name] for name in _RANKED if name in columns}
         none = self._compare([], [], [] if len(batch.left_fields) > 1 else None, state)
         return {name: columns[name] for name in none} | self.among_rivals(batch, ranked)
@@ -149,13 +180,15 @@ class Sentence(FrozenFamily[SentenceOptions]):
         }
         if first is not None:
             columns["subject_cosine"] = _dots(_vectors(first, state), vectors[others])
+        if state.get(_HAS_PIECES):
+            both = zip(left, right, strict=True)
+            columns["piece_cosine"] = np.array([(a.pieces @ b.pieces.T).max() for a, b in both])
         axes = {kind: getattr(self.options, kind) for kind in ("left", "right", "gap", "product")}
         points = (vectors - state["mean"]) @ state["axes"][:, : max(axes.values())].astype(float)
         columns |= axis_columns(points, rows, others, axes)
         if self.options.late_interaction:
-            values = [
-                late_interaction(a.tokens, b.tokens) for a, b in zip(left, right, strict=True)
-            ]
+            both, most = zip(left, right, strict=True), self.options.max_tokens
+            values = [late_interaction(a.tokens, b.tokens, most) for a, b in both]
             columns |= zip(NAMES, np.reshape(values, (len(left), len(NAMES))).T, strict=True)
         return columns
 
@@ -163,15 +196,30 @@ class Sentence(FrozenFamily[SentenceOptions]):
 def encode(
     model: "FrozenModel", texts: Sequence[str], prompt: str, threads: int, *, tokens: bool
 ) -> list[Encoded]:
-    def read(outputs: "Outputs") -> list[Encoded]:
-        vectors = outputs["sentence_embedding"].float().cpu().numpy()
-        if not tokens:
-            return [Encoded(vector.copy(), None) for vector in vectors]
-        states = token_states(outputs["all_layer_embeddings"])
-        return [Encoded(a.copy(), b.copy()) for a, b in zip(vectors, states, strict=True)]
+    """A long text's vector is the mean of its pieces', by their numbers of tokens."""
 
-    found = model.run(texts, read, prompt=prompt, threads=threads)
-    return [one or Encoded(np.zeros(model.vector_size, np.float32), None) for one in found]
+    def read(outputs: "Outputs") -> list[tuple[Floats, TokenStates | None, int]]:
+        vectors, layers = (
+            outputs["sentence_embedding"].float().cpu().numpy(),
+            outputs["all_layer_embeddings"],
+        )
+        states = [own.copy() for own in token_states(layers)] if tokens else [None] * len(vectors)
+        return [(a.copy(), b, layers[0].shape[1]) for a, b in zip(vectors, states, strict=True)]
+
+    pieces, encoded = model.pieces(texts, prompt), []
+    found = iter(model.run([*chain(*pieces)], read, prompt=prompt, threads=threads))
+    nothing = np.zeros(model.vector_size, np.float32), None, 1
+    for own in pieces:
+        vectors, states, sizes = zip(
+            *[*filter(None, islice(found, len(own)))] or [nothing], strict=True
+        )
+        units = unit_rows(np.array(vectors)).astype(np.float32)
+        if len(vectors) == 1:
+            encoded.append(Encoded(vectors[0], states[0], units))
+        else:
+            joined = np.concatenate(states, axis=1) if tokens else None
+            encoded.append(Encoded(np.average(units, axis=0, weights=sizes), joined, units))
+    return encoded
 
 
 def _vectors(encoded: list[Encoded], state: State) -> Floats:

@@ -1,9 +1,9 @@
 """A pretrained model that learns nothing, loaded by sentence-transformers and run by us."""
 
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -17,8 +17,11 @@ from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
 from . import speedups
 from .encoder_spec import positions, quietly, safely
+from .model_files import PROMPTS
 from .packing import AS_STATED, unpack
+from .passages import Passages
 from .subwords import head
+from .top_layers import with_own_layers
 
 T = TypeVar("T")
 
@@ -35,7 +38,8 @@ _PATCHES_ITS_LAYERS = version("transformers").startswith(("5.0.", "5.1."))
 class FrozenModel:
     """`longest` counts an input's tokens without the special ones.
 
-    If `capped`, no input is longer than the model's own settings say.
+    If `capped`, no input is longer than the model's own settings say. Unless it reads `whole`
+    texts, what is longer is cut.
     """
 
     def __init__(
@@ -46,6 +50,7 @@ class FrozenModel:
         layers: int | None,
         longest: int,
         capped: bool,
+        whole: bool = True,
         precision: Precision,
         device: str,
     ) -> None:
@@ -58,6 +63,8 @@ class FrozenModel:
         if capped and self._as_stated:
             most = min(most, model.max_seq_length or most)
         model.max_seq_length = min(most, positions(transformer.config))
+        self.reads_whole = whole and self._as_stated
+        self._room, self._tokenising = model.max_seq_length - special(pairs), threading.Lock()
         transformer.config.output_hidden_states = True
         speedups.skip_unused_distances(transformer)
         if pairs:
@@ -66,7 +73,11 @@ class FrozenModel:
             speedups.use_half_precision(transformer, self._device)
         elif precision == "auto" and speedups.has_fast_integers():
             speedups.use_integers(transformer)
-        move(model, self._device).eval()
+        move(model, self._device).eval().requires_grad_(False)
+
+    @property
+    def transformer(self) -> Any:
+        return self._model.transformers_model
 
     @property
     def vector_size(self) -> int:
@@ -79,6 +90,21 @@ class FrozenModel:
         if role is None or not self._as_stated:
             names.append(default)
         return str(next((prompts[name] for name in names if prompts.get(name)), ""))
+
+    def pieces(self, texts: Sequence[str], prompt: str) -> list[list[str]]:
+        """Each text as the inputs that together hold it."""
+        return self._passages(prompt).pieces(texts) if self.reads_whole else [[t] for t in texts]
+
+    def excerpts(self, pairs: Sequence[tuple[str, str]], prompt: str) -> Sequence[tuple[str, str]]:
+        """Each pair as the one input that holds most of its evidence."""
+        return self._passages(prompt).excerpts(pairs) if self.reads_whole else pairs
+
+    def _passages(self, prompt: str) -> Passages:
+        return Passages(self._ids, self._room - (len(self._ids([prompt])[0]) if prompt else 0))
+
+    def _ids(self, texts: list[str]) -> Any:
+        with self._tokenising:  # a call sets the tokenizer's truncation
+            return self._model.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids
 
     def run(
         self,
@@ -101,7 +127,8 @@ class FrozenModel:
             else tuple(head(text, self._longest) for text in one)
             for one in inputs
         ]
-        padded = self._model.preprocess(cut, prompt=prompt or None)
+        with self._tokenising:
+            padded = self._model.preprocess(cut, prompt=prompt or None)
         mask, results = padded["attention_mask"].bool(), list[T | None]([None] * len(cut))
         on_cpu = self._device.type == "cpu"
 
@@ -113,7 +140,7 @@ class FrozenModel:
                 else value
                 for name, value in padded.items()
             }
-            model = _with_own_layers(self._model) if _PATCHES_ITS_LAYERS else self._model
+            model = with_own_layers(self._model) if _PATCHES_ITS_LAYERS else self._model
             with torch.inference_mode():
                 for row, result in zip(rows.tolist(), read(model(batch)), strict=True):
                     results[row] = result
@@ -140,16 +167,6 @@ def _batches(lengths: Ints, budget: int) -> list[Ints]:
     return batches
 
 
-def _with_own_layers(module: Any) -> Any:
-    """A copy for one thread, which shares the weights."""
-    own = copy(module)
-    own._modules = {
-        name: None if child is None else _with_own_layers(child)
-        for name, child in module._modules.items()
-    }
-    return own
-
-
 def _load(folder: Path, *, pairs: bool) -> Any:
     from sentence_transformers import CrossEncoder, SentenceTransformer
 
@@ -161,7 +178,7 @@ def _load(folder: Path, *, pairs: bool) -> Any:
         "model_kwargs": safely(config) | {"use_safetensors": True},
         "processor_kwargs": {"split_special_tokens": True},  # a typed "[SEP]" is text
     }
-    if pairs and "ForSequenceClassification" not in str(config.get("architectures")):
+    if pairs and not _has_head(folder, config):
         raise UserError(
             "The model of the family `cross` has no head that scores a pair. Name a cross-encoder, "
             "or give this model to the family `sentence`."
@@ -177,3 +194,11 @@ def _load(folder: Path, *, pairs: bool) -> Any:
             f"sentence-transformers cannot load the model ({cause.rstrip('.')}). pairstack never "
             "runs a model's own code, and reads only safetensors weights. Choose another model."
         ) from None
+
+
+def _has_head(folder: Path, config: Mapping[str, Any]) -> bool:
+    """It is part of the architecture, or else a reranker's own dense modules."""
+    if "ForSequenceClassification" in str(config.get("architectures")):
+        return True
+    stated = read_json(folder / PROMPTS) if (folder / PROMPTS).exists() else {}
+    return stated.get("model_type") == "CrossEncoder" and any(folder.glob("*/model.safetensors"))

@@ -18,6 +18,16 @@ MULTILINGUAL_SMALL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v
 ENGLISH_RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENGLISH_INFERENCE = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_RANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+DIVISIBLE = (
+    "bert",
+    "roberta",
+    "xlm-roberta",
+    "camembert",
+    "deberta-v2",
+    "distilbert",
+    "modernbert",
+)
+"""The architectures whose top layers can run without the lower ones."""
 
 _ENCODER = (
     "config.json",
@@ -89,6 +99,12 @@ def model_size(model: str, layers: int | None) -> int:
     attention, norms = 4 * (width * width + width), 4 * width
     feed_forward = 2 * width * inner + inner + width
     return min(layers or depth, depth) * (attention + feed_forward + norms)
+
+
+def is_divisible(model: str) -> bool:
+    """Taken for granted of a model whose configuration is not at hand."""
+    config = _config_at_hand(model)
+    return config.get("model_type", "bert") in DIVISIBLE and not config.get("conv_kernel_size")
 
 
 def broken(model: str, folder: Path, fault: str) -> UserError:

@@ -16,8 +16,8 @@ from .model_files import FILE, POOLING
 from .subwords import Subwords
 
 AS_STATED = "as_stated"
-"""A stored state without this key keeps the reading that its members learnt from: past the model's
-own length, and with the default prompt in place of an empty one."""
+"""A stored state without this key keeps the reading that its members learnt from: only a text's
+start, past the model's own length, and with the default prompt in place of an empty one."""
 _WEIGHT = "weight/"
 """The first release kept an encoder as a "blueprint" and its weights, under this prefix."""
 _SETTINGS = {

@@ -35,7 +35,7 @@ def use_integers(transformer: Any) -> None:
     for parent in [part for block in _blocks(transformer) for part in block.modules()]:
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
-                setattr(parent, name, IntegerLinear(child))
+                setattr(parent, name, IntegerLinear(child.weight, child.bias))
 
 
 def use_half_precision(transformer: Any, device: torch.device) -> None:
@@ -56,15 +56,17 @@ def _blocks(transformer: Any) -> list[Any]:
 class IntegerLinear(nn.Module):
     """Each token has a scale of its own. One for the batch would let neighbours move a row."""
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
+        self.weight, self.bias = weight.detach().half(), None if bias is None else bias.detach()
+        """Kept for adapters, whose small changes would be lost on rounded weights."""
         by_pairs = has_instructions("avx2") and not has_vnni()
-        weights = linear.weight.detach().numpy()
+        weights = weight.detach().numpy()
         rounded, self._scales = _rounded(weights, len(weights), _PAIRED if by_pairs else _LARGEST)
         self._product = (_paired_product if by_pairs else _product)(torch.from_numpy(rounded))
         self._bias = np.zeros(len(rounded), np.float32)
-        if linear.bias is not None:
-            self._bias += linear.bias.detach().numpy()
+        if self.bias is not None:
+            self._bias += self.bias.numpy()
 
     def forward(self, states: Tensor) -> Tensor:
         rows = states.reshape(-1, states.shape[-1]).contiguous().numpy()

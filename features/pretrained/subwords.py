@@ -54,6 +54,16 @@ class Subwords:
             ids += [np.array(each.ids[:longest], np.int32) for each in encoded]
         return ids
 
+    def whole(self, texts: Sequence[str]) -> list[list[int]]:
+        """All ids of each text, without special tokens."""
+        return [
+            one.ids for one in self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        ]
+
+    def room(self, count: int, longest: int) -> int:
+        """The tokens that each of so many texts can be sure of, in an input of `longest`."""
+        return (longest - len(self._frames[count])) // count + 1
+
     def frame(self, texts: Sequence[Ints], longest: int) -> Framed:
         """One or two texts among their special tokens. The longer one gives way to `longest`."""
         frame = self._frames[len(texts)]

@@ -28,6 +28,7 @@ class EncoderOptions(TrainingOptions):
     frozen: int = 0
     left_tokens: int | None = None
     head_rate: float = 10.0
+    long_texts: Literal["whole", "cut"] = field(default="whole", metadata=NEUTRAL)
     both_orders: bool = field(default=True, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
@@ -42,4 +43,34 @@ class EncoderOptions(TrainingOptions):
             "epochs": trial.suggest_int("epochs", 1, 3),
             "learning_rate": trial.suggest_float("learning_rate", 1e-5, 3e-4, log=True),
             "batch_size": trial.suggest_categorical("batch_size", [16, 32, 64]),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class TopLayersOptions(TrainingOptions):
+    epochs: float = 1.0
+    batch_size: int = 32
+    token_budget: int = 8192
+    learning_rate: float = 3e-3
+    average: float = 0.0
+
+    layers: int | None = None
+    rank: int = 16
+    tokens: int | None = None
+    head_rate: float = 0.25
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("layers", "rank", "tokens"):
+            self._require(name, getattr(self, name) is None or getattr(self, name) > 0, "above 0")
+        self._require("head_rate", 0 < self.head_rate < math.inf, "above 0")
+        for name in ("max_tokens", "hidden", "dropout"):
+            is_usual = getattr(self, name) == getattr(TrainingOptions, name)
+            self._require(name, is_usual, "left out: the family `cross` sets the model up")
+
+    def search_space(self, trial: Trial) -> dict[str, Any]:
+        return {
+            "epochs": trial.suggest_int("epochs", 1, 4),
+            "learning_rate": trial.suggest_float("learning_rate", 3e-4, 5e-3, log=True),
+            "rank": trial.suggest_categorical("rank", [8, 16, 32]),
         }

@@ -44,6 +44,7 @@ class Encoder(Network):
         self.vectors.table = self.body.get_input_embeddings().weight.detach()
         self.body.set_input_embeddings(nn.Identity())
         self.size: int = self.body.config.hidden_size
+        self.room = self.subwords.room(1 + (options.reading == "cross"), spec.longest)
         self.learns_vectors = not options.frozen
         self._left_tokens = options.left_tokens or options.max_tokens
         self._head_rate = options.head_rate
@@ -86,7 +87,7 @@ class Encoder(Network):
 
     def _padded(self, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
         pooled = []
-        for run in _runs(spans.lengths, vectors.device):
+        for run in runs_by_length(spans.lengths, vectors.device):
             part, items = spans.take(np.arange(len(spans))[run])
             cells = items[part.padded()[0]]
             mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
@@ -150,7 +151,7 @@ def _place(ids: Ints) -> tuple[int, list[int]]:
     return len(ids), ids.tolist()
 
 
-def _runs(falling: Ints, device: torch.device) -> Iterator[slice]:
+def runs_by_length(falling: Ints, device: torch.device) -> Iterator[slice]:
     """Cuts texts of falling length into runs that need little padding."""
     fewest = _FEWEST_TOKENS_ON_A_CPU if device.type == "cpu" else _FEWEST_TOKENS_ON_A_GPU
     start = 0

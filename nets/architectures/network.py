@@ -14,7 +14,7 @@ from ..layers.operations import Dropout
 from ..layers.token_vectors import TokenVectors
 from .net_options import TrainingOptions
 
-_FEATURE_LIMIT = 5
+FEATURE_LIMIT = 5
 """In standard deviations. A feature's wildest value should not outweigh the texts."""
 
 
@@ -48,6 +48,9 @@ class Network(nn.Module):
         """What learns, each group with its multiple of the learning rate."""
         return [(list(self.parameters()), 1.0)]
 
+    def fit_features(self, features: Floats) -> None:
+        self.head.fit_features(features)
+
     def attention(self, batch: Minibatch) -> dict[str, AttentionMap]:
         """The attention maps of a batch of one row; none for a net without attention."""
         return {}
@@ -69,7 +72,7 @@ class Head(nn.Module):
 
     def fit_features(self, features: Floats) -> None:
         for number, column in enumerate(features.T):
-            values = _compress(column).astype(np.float64)
+            values = compressed(column).astype(np.float64)
             self.feature_mean[number] = float(values.mean())
             self.feature_scale[number] = 1 / float(values.std()) if np.ptp(values) else 0
 
@@ -79,9 +82,9 @@ class Head(nn.Module):
         readings = len(vectors) // len(batch)
         if len(self.feature_mean):
             assert batch.features is not None
-            features = send(_compress(batch.features), vectors.device)
+            features = send(compressed(batch.features), vectors.device)
             scaled = (features - self.feature_mean) * self.feature_scale
-            scaled = scaled.clamp(-_FEATURE_LIMIT, _FEATURE_LIMIT)
+            scaled = scaled.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
             vectors = torch.cat([vectors, scaled.repeat(readings, 1)], dim=1)
         with full_precision(vectors.device):  # rounded scores would tie
             outputs: Tensor = self.output(self.hidden(vectors.float()).relu())
@@ -104,6 +107,6 @@ class Interaction(nn.Module):
         return torch.cat([joined, torch.cat([right, left], dim=1)]) if self.symmetric else joined
 
 
-def _compress(features: Floats) -> Floats:
+def compressed(features: Floats) -> Floats:
     """Tames the long tails of counts and lengths, and leaves shares nearly as they are."""
     return np.arcsinh(features, dtype=np.float32)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,8 +32,15 @@ _FEWEST_BATCHES, _SMALLEST_BATCH = 128, 16
 """On little data batches shrink, so that an epoch still has enough steps to learn in."""
 
 
+class Lessons(NamedTuple):
+    learn: Ints
+    stop: Ints | None
+    """The rows that tell when to stop early, if any do."""
+    epochs: float
+
+
 class Trainer:
-    """Trains `network` on `rows`. With a `holdout` of (learn, stop) rows, it stops early."""
+    """Trains `network` on those of the `rows` that the `lessons` name."""
 
     def __init__(
         self,
@@ -42,12 +50,11 @@ class Trainer:
         objective: Objective,
         *,
         seed: int,
-        holdout: tuple[Ints, Ints] | None = None,
+        lessons: Lessons,
     ) -> None:
         self.network, self.options, self.rows, self.objective = network, options, rows, objective
         self.device = network.vectors.table.device
-        learn = np.arange(len(rows)) if holdout is None else holdout[0]
-        self.stop = None if holdout is None else holdout[1]
+        learn, self.stop, self._epochs = lessons
         self.batch_size = min(
             options.batch_size, max(len(learn) // _FEWEST_BATCHES, _SMALLEST_BATCH)
         )
@@ -137,7 +144,7 @@ class Trainer:
         options = self.options
         batches: list[Ints] = []
         ends = set()
-        for done in range(math.ceil(options.epochs)):
+        for done in range(math.ceil(self._epochs)):
             epoch = training_batches(
                 self.rows,
                 learn,
@@ -146,7 +153,7 @@ class Trainer:
                 token_budget=options.token_budget,
                 share=options.share,
             )
-            batches += epoch[: math.ceil(len(epoch) * min(options.epochs - done, 1))]
+            batches += epoch[: math.ceil(len(epoch) * min(self._epochs - done, 1))]
             ends.add(len(batches))
         return batches, ends
 

@@ -29,6 +29,8 @@ from ...competition.text.tokenizer import Tokenizer
 from ...features.families.rivals import Rivals, state_of
 from ...features.families.sentence import Sentence
 from ...features.family import Family, State
+from ...features.pretrained.state_cache import StateCache
+from ...features.shared_encoder import SharedEncoder, cross_of
 from ...features.table_building import TableBuilder, as_inputs, side_by_side
 from ..candidates.calibration import KnownPairs
 from ..candidates.embedding import Embedder
@@ -157,12 +159,19 @@ class Scorer:
             return Inputs(pairs)
         symmetric = about.task.symmetric and not about.layout.several_fields
         builder = TableBuilder(symmetric=symmetric, threads=self.threads, device=self.device)
+        needs = [models[0].needs() for models in self.members.values()]
+        if depths := [*dict.fromkeys(layers for own in needs for layers in own.top_layers)]:
+            builder.state_cache = StateCache(depths)
         tables = [
             known.get(name) or builder.table(name, *both, pairs)
             for name, both in self.families.items()
         ]
         families = {name: family for name, (family, _) in self.families.items()}
-        return as_inputs(pairs, side_by_side(tables), families, about.task)
+        inputs = as_inputs(pairs, side_by_side(tables), families, about.task)
+        if builder.state_cache is None:
+            return inputs
+        cross, state = cross_of(families), self.families["cross"][1]
+        return replace(inputs, encoder=SharedEncoder(cross, state, builder.state_cache, symmetric))
 
     def table_of(
         self, inputs: Inputs, fold: int | None = None, known: Mapping[str, Floats] | None = None

@@ -13,7 +13,7 @@ from ...features.families.sentence import Sentence, encode
 from ...features.family import State
 
 TOKENS = 256
-"""How much of a text is read, unless the family reads more or the model was made for less."""
+"""The size of a text's pieces, unless the family's are larger or the model was made for less."""
 
 
 class Embedder:

@@ -169,7 +169,7 @@ class RayPool(Pool):
         references: list[Any] = []
 
         def reference(value: object) -> int | None:
-            is_table = isinstance(value, np.ndarray) and value.ndim == 2
+            is_table = isinstance(value, np.ndarray) and (value.ndim == 2 or value.nbytes > 1e7)
             if not (is_table or isinstance(value, Texts | pa.Array)):
                 return None
             if id(value) not in self._shared:

@@ -7,7 +7,7 @@ from ...competition.member import Entry, Member
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.plugin_files import PluginFiles
 from ...competition.runtime.plugins import load_plugin
-from ...nets.catalogue import ENCODERS, NETS
+from ...nets.catalogue import ENCODERS, NETS, TOP_LAYERS
 from .boosting import Boosting, BoostingOptions
 from .forest import Forest, ForestOptions
 from .linear import Linear, LinearOptions
@@ -19,6 +19,7 @@ MEMBERS: dict[str, Entry] = {
     "forest": Entry(Forest, ForestOptions()),
     **NETS,
     **ENCODERS,
+    **TOP_LAYERS,
 }
 
 

@@ -18,6 +18,8 @@ from .encoder_choice import EncoderChoice
 from .presets import Preset, preset_for
 
 PIN = "preset.json"
+PRETRAINED = ("frozen", "standard")
+"""The presets that cannot do without their models."""
 _SHARE_OF_A_LIMIT = 0.5
 """The frozen models cannot stop early, so they may take no more of a time limit than this."""
 _BRING = (
@@ -37,8 +39,9 @@ class Pin(BaseModel):
     wide: bool = True
     """Whether `full` and `best` have `topics` and `matching`, and `best` a thorough encoder."""
     revised: bool = True
-    """Whether English keywords count as English, a cut encoder's `frozen` follows the cut, and
-    records without prose go without pretrained models."""
+    """Whether English keywords count as English, a cut encoder's `frozen` follows the cut, records
+    without prose go without pretrained models, `standard` fine-tunes, and blends are compared by a
+    smooth loss."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def choose_preset(
     if pin is None:
         own_choice = settings.members is not None or settings.features.families is not None
         if name or own_choice or dataset.anonymised:
-            standard = name in ("standard", "best")
+            standard = name in (*PRETRAINED, "best")
         else:
             obstacle = _obstacle(settings, encoders)
             standard = not obstacle
@@ -90,7 +93,7 @@ def choose_preset(
         note = lacking and f"The preset `best` goes without the features of `standard`, {lacking}."
         pin.frozen_in_best = not lacking
         pin.default = "quick" if lacking and pin.encoders is None else pin.default
-    if name != "standard" and not (name == "best" and pin.frozen_in_best):
+    if name not in PRETRAINED and not (name == "best" and pin.frozen_in_best):
         return PresetChoice(name, pin, plain, note)
     pin.encoders = pin.encoders or ("gpu" if encoders.on_gpu else "cpu")
     return PresetChoice(name, pin, encoders, note)

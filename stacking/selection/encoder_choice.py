@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...competition.dataset.dataset import Dataset
 from ...competition.dataset.schema import SIDES
@@ -21,6 +22,7 @@ from ...features.pretrained.hub import (
     MULTILINGUAL_SMALL,
     model_size,
 )
+from ...nets.architectures.encoder_options import TopLayersOptions
 
 _MPNET, _CHINESE = "sentence-transformers/all-mpnet-base-v2", "google-bert/bert-base-chinese"
 _MULTILINGUAL_INFERENCE = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -57,6 +59,11 @@ _WEIGHTS_PER_SECOND = {"float32": 2.5e10, "int8": 8e10, "gpu": 4e12}
 """Times tokens, for a core or a GPU. Rough, and only to tell what can be afforded."""
 _LOADING_SECONDS = 10
 _RERANKING_SECONDS = 600
+_TOP_SHARE, _READINGS_TO_LEARN = 0.25, 3
+_ROWS_FOR_A_PASS = 4000
+"""With fewer, the top layers make two."""
+_TOKENS_TO_TUNE_ON, _SHARE_TUNED_ON, _TOP_LAYERS_ON_A_GPU = 400_000, 0.3, 6
+"""For each fold: so many at least, or that share of all training tokens."""
 
 _ON_A_CPU: dict[str, dict[str, Any]] = {
     ENGLISH_SMALL: {"frozen": 2},
@@ -121,14 +128,7 @@ class EncoderChoice:
         """Roughly what those families take for all splits."""
         from ...features.pretrained.speedups import has_vnni
 
-        schema, tokens = self.dataset.schema, 0.0
-        for rows in self.dataset.splits.values():
-            sample = rows.iloc[:: len(rows) // 1000 + 1]
-            texts = schema.text(sample, "left") + schema.text(sample, "right")
-            sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
-            tokens += len(rows) * sum(sizes) / max(len(sizes), 1)
-        if retrieval := self.dataset.retrieval:  # its rows are only the known matches so far
-            tokens *= 10 * sum(map(len, retrieval.queries.values())) / len(self.dataset.train)
+        tokens = self._tokens
         return sum(
             _LOADING_SECONDS
             + self.seconds_to_read(
@@ -140,6 +140,38 @@ class EncoderChoice:
             )
             for one in families.values()
         )
+
+    def tuning_seconds(
+        self, options: TopLayersOptions, folds: int, model: str, threads: int
+    ) -> float:
+        """Roughly what the member `top-layers` takes, for all its folds and splits."""
+        from ...features.pretrained.speedups import has_vnni
+
+        train = self._tokens_of(self.dataset.train)
+        learnt = min(options.epochs * train * (1 - 1 / max(folds, 2)), options.tokens or np.inf)
+        read = folds * (_READINGS_TO_LEARN * learnt + self._tokens - train) + train
+        return self.seconds_to_read(read * _TOP_SHARE, model, threads, integers=has_vnni())
+
+    def top_layers(self) -> dict[str, Any]:
+        """The options of that member. A CPU reads a number of tokens that grows with the data."""
+        if self.on_gpu:
+            return {"layers": _TOP_LAYERS_ON_A_GPU, "epochs": 2, "learning_rate": 1e-3}
+        rows = self.dataset.train
+        tokens = max(_TOKENS_TO_TUNE_ON, self._tokens_of(rows) * _SHARE_TUNED_ON)
+        return {"tokens": int(float(f"{tokens:.1g}")), "epochs": 1 + (len(rows) < _ROWS_FOR_A_PASS)}
+
+    @cached_property
+    def _tokens(self) -> float:
+        tokens = sum(map(self._tokens_of, self.dataset.splits.values()))
+        if retrieval := self.dataset.retrieval:  # its rows are only the known matches so far
+            tokens *= 10 * sum(map(len, retrieval.queries.values())) / len(self.dataset.train)
+        return tokens
+
+    def _tokens_of(self, rows: pd.DataFrame) -> float:
+        sample, schema = rows.iloc[:: len(rows) // 1000 + 1], self.dataset.schema
+        texts = schema.text(sample, "left") + schema.text(sample, "right")
+        sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
+        return len(rows) * sum(sizes) / max(len(sizes), 1)
 
     def seconds_to_read(
         self, tokens: float, model: str, threads: int, layers: int | None = None, *, integers: bool

@@ -40,7 +40,7 @@ def _names(settings: Settings, preset: Preset) -> list[str]:
     if settings.members is None:
         for name in settings.imported.keys() & preset.members:
             log.warning("The imported %s takes the place of the preset's member.", name)
-        return list(dict.fromkeys([*preset.members, *own, *settings.imported]))
+        return list(dict.fromkeys([*preset.members_for(settings), *own, *settings.imported]))
     if not settings.members:
         raise UserError("The list of members is empty. Name some with --members.")
     known = [*MEMBERS, *preset.members, *own, *settings.imported]

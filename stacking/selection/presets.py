@@ -15,10 +15,14 @@ from ...competition.runtime.errors import unknown
 from ...competition.settings.sections import MemberSettings, Settings
 from ...features.families.catalogue import FAMILIES
 from ...features.family import Layout
-from ...nets.architectures.encoder_options import EncoderOptions
+from ...features.pretrained.hub import is_divisible
+from ...nets.architectures.encoder_options import EncoderOptions, TopLayersOptions
 from ..ensemble.stackers import STACKERS
 from .encoder_choice import EncoderChoice
 
+TOP = "top-layers"
+
+_FEWEST_ROWS_TO_TUNE = 500
 _FOLDS = 5
 _MANY_ROWS = 15_000
 _TREES_FOR_RECORDS = 350
@@ -49,10 +53,21 @@ class Preset:
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
         """For a member of the table. `own` holds the options that the user gave it."""
         given = self.members.get(name, MemberSettings())
-        if self.encoders is None or not isinstance(entry.options, EncoderOptions):
+        if self.encoders and isinstance(entry.options, EncoderOptions):
+            affordable = self.encoders.member(entry.options.reading, own, thorough=self.thorough)
+        elif self.encoders and isinstance(entry.options, TopLayersOptions):
+            affordable = self.encoders.top_layers()
+        else:
             return given
-        affordable = self.encoders.member(entry.options.reading, own, thorough=self.thorough)
         return MemberSettings(**affordable | given.model_dump(exclude_unset=True))
+
+    def members_for(self, settings: Settings) -> list[str]:
+        """Its members, but for one that tunes a model which the completed `settings` lack."""
+        features = settings.features
+        named = {*features.add, *(features.families or ())} - {*features.without, *features.custom}
+        model = features.options.get("cross", {}).get("model")
+        can_tune = "cross" in named and (model is None or is_divisible(str(model)))
+        return [name for name in self.members if can_tune or name != TOP]
 
     def complete(self, settings: Settings) -> Settings:
         """The settings, with the preset's folds and features where the user chose none."""
@@ -61,6 +76,9 @@ class Preset:
             folds = folds.model_copy(update={"count": self.folds})
         frozen = self.encoders.frozen(features) if self.encoders and self.frozen else {}
         own = dict.fromkeys([*self.families, *frozen]) if features.families is None else ()
+        if TOP in (*(settings.members or ()), *(one.base for one in settings.member.values())):
+            own = dict.fromkeys([*own, "cross"])
+            frozen = (self.encoders.frozen(features) if self.encoders else {}) | frozen
         added, options = [*features.add, *own], dict(features.options)
         named = {*added, *(features.families or ())} - set(features.without)
         if self.encoders is not None and "sentence" in named:
@@ -79,6 +97,7 @@ def preset_for(
 ) -> Preset:
     if name not in _PRESETS:
         raise unknown("preset", name, _PRESETS)
+    name = "frozen" if name == "standard" and not encoders.revised else name
     preset = replace(_PRESETS[name](encoders.dataset), encoders=encoders)
     if wide and name in ("full", "best"):
         # Whoever cannot take the GPL uninstalls python-Levenshtein.
@@ -110,6 +129,13 @@ def _quick(dataset: Dataset) -> Preset:
 
 
 def _standard(dataset: Dataset) -> Preset:
+    frozen = _frozen(dataset)
+    if dataset.entities or dataset.retrieval or len(dataset.train) < _FEWEST_ROWS_TO_TUNE:
+        return frozen
+    return replace(frozen, members={**frozen.members, TOP: MemberSettings()})
+
+
+def _frozen(dataset: Dataset) -> Preset:
     """The English models leave the small net little to add. The multilingual ones are weaker."""
     quick = _quick(dataset)
     if dataset.entities:
@@ -208,6 +234,7 @@ def _best(dataset: Dataset) -> Preset:
 
 _PRESETS: dict[str, Callable[[Dataset], Preset]] = {
     "quick": _quick,
+    "frozen": _frozen,
     "standard": _standard,
     "paper": _paper,
     "full": _full,

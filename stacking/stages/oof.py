@@ -1,7 +1,7 @@
 """The out-of-fold stage: each member on each of its folds, cached job by job."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -173,6 +173,9 @@ def make_jobs(
             name: features.inputs(split, features=needs.features, share=pool.share)
             for name, (split, _) in places.items()
         }
+        if needs.top_layers:
+            encoder = features.encoder(split for split, _ in places.values())
+            inputs = {name: replace(own, encoder=encoder) for name, own in inputs.items()}
         requests = {}
         for name in names:
             split, asked = places[name]

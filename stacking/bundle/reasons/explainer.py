@@ -116,11 +116,11 @@ class Explainer:
             owner = next(name for name, (family, _) in scorer.families.items() if family.has_states)
             states = states[sources[:, players.index(owner)]]
         mixed = Inputs(inputs.pairs.take(sources[:, -1]), features, states)
-        of_texts = {
-            name: scorer.predictions(name, inputs)[sources[:, -1]]
-            for name, models in scorer.members.items()
-            if not models[0].needs().features
-        }
+        of_texts = {}
+        for name, (model, *_) in scorer.members.items():
+            if (needs := model.needs()).top_layers or not needs.features:
+                player = players.index("cross") if needs.top_layers else -1
+                of_texts[name] = scorer.predictions(name, inputs)[sources[:, player]]
         return scorer.table_of(mixed, known=of_texts)
 
     def _inputs(

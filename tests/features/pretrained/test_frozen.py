@@ -145,7 +145,9 @@ def test_integer_sums_do_not_overflow(products):
     linear, rows = torch.nn.Linear(1536, 2, bias=False), torch.ones(2, 1536)
     linear.weight.data[0], linear.weight.data[1], rows[1] = 1, -1, -1
     expected = [[1536, -1536], [-1536, 1536]]
-    np.testing.assert_allclose(speedups.IntegerLinear(linear)(rows), expected, rtol=1e-6)
+    np.testing.assert_allclose(
+        speedups.IntegerLinear(linear.weight, linear.bias)(rows), expected, rtol=1e-6
+    )
 
 
 def test_integer_layers_are_close_and_keep_rows_apart(products):
@@ -153,7 +155,7 @@ def test_integer_layers_are_close_and_keep_rows_apart(products):
     linear, rows = torch.nn.Linear(64, 48), torch.randn(3, 11, 64)
     rows[0] *= 1000
     rows[2, 0] = 0
-    integer = speedups.IntegerLinear(linear)
+    integer = speedups.IntegerLinear(linear.weight, linear.bias)
     np.testing.assert_allclose(integer(rows)[1:], linear(rows)[1:].detach(), atol=0.03)
     assert torch.equal(integer(rows)[1:2], integer(rows[1:2]))
 

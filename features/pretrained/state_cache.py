@@ -1,0 +1,103 @@
+"""The states of a cross-encoder's lower layers, which are the same for every fold and epoch."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...competition.runtime.digest import digest_number
+
+MOST_BYTES = 4_000_000_000
+
+Pair = tuple[str, str]
+
+_PAGE = 4096
+_COLUMNS = "key INTEGER PRIMARY KEY, size, checksum, content"
+
+
+class PairStates(NamedTuple):
+    """One byte for each value, and a scale for each token."""
+
+    codes: NDArray[np.int8]
+    scales: NDArray[np.float32]
+    pooled: NDArray[np.float32]
+    """The first token's last state, which the frozen top layers make of the others."""
+
+    @classmethod
+    def of(cls, states: NDArray[Any], pooled: NDArray[np.float32]) -> "PairStates":
+        scales = np.abs(states).max(axis=1, keepdims=True).clip(min=1e-20) / np.float32(127)
+        return cls(np.rint(states / scales).astype(np.int8), scales, pooled)
+
+
+class StateCache:
+    """It only saves time: what it has no room for, or has lost, is computed again.
+
+    `depths` are the numbers of top layers whose inputs it keeps, where None stands for a third.
+    Without a `path` it lasts as long as the object does.
+    """
+
+    def __init__(self, depths: Sequence[int | None], path: Path | None = None) -> None:
+        self.depths, self._path = depths, path
+        self._temporary = None if path else sqlite3.connect("", check_same_thread=False)
+
+    def __del__(self) -> None:
+        if self._temporary:
+            self._temporary.close()
+
+    def add(self, depth: int | None, found: Mapping[Pair, PairStates]) -> bool:
+        """Whether there was room."""
+        rows = []
+        for pair, (codes, scales, pooled) in found.items():
+            content = pooled.tobytes() + scales.tobytes() + codes.tobytes()
+            rows.append((_key(depth, pair), len(pooled), zlib.crc32(content), content))
+        with suppress(sqlite3.Error, OSError), self._opened("rwc") as file, file:
+            file.execute(f"PRAGMA max_page_count = {MOST_BYTES // _PAGE}")
+            file.execute("PRAGMA synchronous = OFF")
+            file.execute(f"CREATE TABLE IF NOT EXISTS states ({_COLUMNS})")
+            file.executemany("INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?)", rows)
+            return True
+        return False
+
+    def lacks(self, depth: int | None, pairs: Sequence[Pair]) -> list[Pair]:
+        keys = set[int]()
+        with suppress(sqlite3.Error), self._opened("ro") as file:
+            keys.update(key for (key,) in file.execute("SELECT key FROM states"))
+        return [pair for pair in dict.fromkeys(pairs) if _key(depth, pair) not in keys]
+
+    def get(self, depth: int | None, pairs: Sequence[Pair]) -> dict[Pair, PairStates]:
+        """Those that it has, whole."""
+        found, query = {}, "SELECT size, checksum, content FROM states WHERE key = ?"
+        with suppress(sqlite3.Error), self._opened("ro") as file:
+            for pair in dict.fromkeys(pairs):
+                for size, checksum, content in file.execute(query, [_key(depth, pair)]):
+                    if zlib.crc32(content) == checksum:
+                        found[pair] = _unpacked(content, size)
+        return found
+
+    @contextmanager
+    def _opened(self, mode: str) -> Iterator[sqlite3.Connection]:
+        if self._path is None:
+            assert self._temporary is not None
+            yield self._temporary
+            return
+        if mode != "ro":
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        address = f"{self._path.absolute().as_uri()}?mode={mode}"
+        with closing(sqlite3.connect(address, uri=True)) as file:
+            yield file
+
+
+def _unpacked(content: bytes, size: int) -> PairStates:
+    tokens = (len(content) - 4 * size) // (4 + size)
+    floats = np.frombuffer(content, np.float32, size + tokens)
+    codes = np.frombuffer(content, np.int8, offset=floats.nbytes).reshape(tokens, size)
+    return PairStates(codes, floats[size:, None], floats[:size])
+
+
+def _key(depth: int | None, pair: Pair) -> int:
+    return digest_number(str(depth), str(len(pair[0])), *pair)

@@ -1,0 +1,104 @@
+"""The top layers of a pretrained cross-encoder, tuned on the states of the lower ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...competition.runtime.arrays import Floats
+from ...competition.runtime.devices import full_precision, send
+from ...features.pretrained.state_cache import PairStates
+from ...features.pretrained.top_layers import top_layers
+from ..batches.batching import Minibatch
+from ..batches.state_rows import StateBatch
+from ..layers.adapters import Adapted, Adapter
+from ..layers.operations import restore
+from .encoder_options import TopLayersOptions
+from .encoders import runs_by_length
+from .network import FEATURE_LIMIT, NetSizes, Network, compressed
+
+
+class TopLayers(Network):
+    """Its own weights are an adapter for each dense layer of the shapes `dense`, and a head."""
+
+    learns_vectors = False
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(
+        self, options: TopLayersOptions, shape: NetSizes, dense: Sequence[Sequence[int]]
+    ) -> None:
+        super().__init__(shape)
+        self._options, self.dense = options, dense
+        self.adapters = nn.ModuleList(Adapter(*sizes, options.rank) for sizes in dense)  # type: ignore[call-arg]
+        self.output = nn.Linear(width := shape.vector_size + shape.features, shape.outputs)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        self._borrowed: dict[str, Any] = {}
+        """Kept out of the modules, so that no fold stores or moves the frozen weights."""
+
+    def attach(self, transformer: Any, *, to_learn: bool) -> None:
+        if self._borrowed.get("from") != (transformer, to_learn):
+            adapters = iter(self.adapters)
+
+            def replaced(dense: Any) -> nn.Module:
+                adapter: Any = next(adapters)
+                return Adapted(dense, adapter) if to_learn else adapter.merged_into(dense)
+
+            body = top_layers(transformer, self._options.layers, replaced)
+            self._borrowed = {"from": (transformer, to_learn), "body": body}
+
+    def fit_features(self, features: Floats) -> None:
+        """They are standardised together with the states."""
+
+    def standardise(self, pooled: Floats, features: Floats | None) -> Tensor:
+        """Fit the head's inputs to these rows, and return them as it gets them."""
+        inputs = self._with_features(send(pooled, self.mean.device), features)
+        spread = inputs.std(dim=0, correction=0)
+        self.mean.copy_(inputs.mean(dim=0))
+        self.scale.copy_(torch.where(spread > 1e-6, 1 / spread, 0))
+        return self._standard(inputs)
+
+    def parameter_groups(self) -> list[tuple[list[Tensor], float]]:
+        head = list[Tensor](self.output.parameters()), self._options.head_rate
+        return [(list(self.adapters.parameters()), 1.0), head]
+
+    def forward(self, batch: Minibatch) -> Tensor:
+        assert isinstance(batch, StateBatch)
+        lengths = np.array([len(own.codes) for own in batch.states])
+        order, device = np.argsort(-lengths, kind="stable"), self.mean.device
+        # Padding would move a row's 8-bit products by a rounding step.
+        exact = not self.training and device.type == "cpu"
+        runs = (
+            np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
+            if exact
+            else [order[run] for run in runs_by_length(lengths[order], device)]
+        )
+        pooled = torch.cat([self._first_token([batch.states[at] for at in run]) for run in runs])
+        with full_precision(device):  # rounded scores would tie
+            inputs = self._with_features(restore(pooled.float(), order), batch.features)
+            outputs: Tensor = self.output(self._standard(inputs))
+        return outputs
+
+    def _with_features(self, pooled: Tensor, features: Floats | None) -> Tensor:
+        if not self.shape.features or features is None:
+            return pooled
+        return torch.cat([pooled, send(compressed(features), pooled.device)], dim=1)
+
+    def _standard(self, inputs: Tensor) -> Tensor:
+        return ((inputs - self.mean) * self.scale).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+
+    def _first_token(self, states: list[PairStates]) -> Any:
+        """The longest comes first."""
+        values = np.zeros((len(states), *states[0].codes.shape), np.float32)
+        for row, own in zip(values, states, strict=True):
+            np.multiply(own.codes, own.scales, out=row[: len(own.codes)])
+        mask = np.arange(values.shape[1]) < np.array([[len(own.codes)] for own in states])
+        outputs = self._borrowed["body"](
+            inputs_embeds=send(values, self.mean.device),
+            attention_mask=send(mask.astype(np.int64), self.mean.device),
+            output_hidden_states=False,
+        )
+        return outputs.last_hidden_state[:, 0]

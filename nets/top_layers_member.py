@@ -1,0 +1,97 @@
+"""The member `top-layers`, which learns inside the cross-encoder of the family `cross`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..competition.member import Context, DataSize, Examples, Inputs, Needs, Traits
+from ..competition.runtime.arrays import Floats
+from .architectures.encoder_options import TopLayersOptions
+from .batches.state_rows import ROWS_AT_ONCE, StateRows
+from .member import TrainedNet
+
+if TYPE_CHECKING:
+    from .architectures.network import NetSizes
+    from .architectures.top_layers import TopLayers
+    from .training.objective import Objective
+    from .training.trainer import Lessons
+
+TOKENS_PER_SECOND = 5000
+"""That a core trains on in a small model's top third. It predicts three times as many."""
+_TOKENS_PER_WORD = 1.4
+_TOKENS_AT_ONCE_ON_A_CPU = 768
+
+
+class TunedTop(TrainedNet[TopLayersOptions]):
+    network: "TopLayers"
+
+    def needs(self) -> Needs:
+        return Needs(features=True, top_layers=(self.options.layers,))
+
+    def traits(self) -> Traits:
+        return replace(super().traits(), worth=8, passes=4)
+
+    def estimate_cost(self, size: DataSize) -> float:
+        tokens = self.options.epochs * size.rows * min(_TOKENS_PER_WORD * size.tokens + 3, 128)
+        return min(tokens, self.options.tokens or tokens) / TOKENS_PER_SECOND
+
+    def create(self, examples: Examples, context: Context) -> StateRows:
+        from ..features.pretrained.top_layers import top_layers
+
+        transformer, dense = examples.inputs.encoder.transformer(context.device), []
+
+        def noted(layer: Any) -> Any:
+            dense.append(list(layer.weight.shape))
+            return layer
+
+        top_layers(transformer, self.options.layers, noted)
+        shape = self.shape(examples.inputs, 0, transformer.config.hidden_size)
+        # The folds take turns, so that their mean has read a symmetric pair in both orders.
+        self.network = self.rebuild(shape, {"dense": dense, "order": context.seed % 2})
+        self.network.attach(transformer, to_learn=True)
+        return StateRows(examples.inputs, self.options.layers, context, None)
+
+    def lessons(self, rows: Any, objective: "Objective", context: Context) -> "Lessons":
+        from .training.probing import fit_head, reading_chances
+
+        lessons, options = super().lessons(rows, objective, context), self.options
+        learn, squared = lessons.learn, self.task.loss == "squared"
+        features = rows.features[learn] if options.features else None
+        states = self.network.standardise(rows.pooled[learn], features)
+        errors = fit_head(self.network.output, states, objective, learn, squared=squared)
+        lengths, tokens = rows.lengths[0, learn], options.tokens or np.inf
+        chances = (
+            reading_chances(errors, lengths, tokens) if options.tokens else np.ones(len(learn))
+        )
+        read = np.random.default_rng(context.seed).random(len(learn)) < chances
+        read[np.argmax(chances)] = True
+        objective.weights[learn] *= chances.mean() / chances
+        epochs = min(options.epochs, max(tokens / lengths[read].sum(), 1))
+        return lessons._replace(learn=learn[read], epochs=float(epochs))
+
+    def predict(self, inputs: Inputs, context: Context) -> Floats:
+        parts, count = [], max(-(-len(inputs) // (2 * ROWS_AT_ONCE)), 1)
+        for done, rows in enumerate(np.array_split(np.arange(len(inputs)), count)):
+            quiet = Context(context.seed, context.threads, context.device)
+            parts.append(super().predict(inputs.take(rows), quiet))
+            context.report((done + 1) / count)
+        return np.concatenate(parts)
+
+    def rows_to_predict(self, inputs: Inputs, context: Context) -> tuple[StateRows, int]:
+        self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
+        on_cpu = self.network.mean.device.type == "cpu"
+        budget = _TOKENS_AT_ONCE_ON_A_CPU if on_cpu else self.options.token_budget
+        return StateRows(inputs, self.options.layers, context, self._order), budget
+
+    def read(self, inputs: Inputs) -> StateRows:
+        return self.rows_to_predict(inputs, Context())[0]
+
+    def describe(self) -> dict[str, Any]:
+        return {"dense": self.network.dense, "order": self._order}
+
+    def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "TopLayers":
+        from .architectures.top_layers import TopLayers
+
+        self._order: int = description["order"]
+        return TopLayers(self.options, shape, description["dense"])

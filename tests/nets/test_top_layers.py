@@ -1,0 +1,196 @@
+"""The member that tunes a cross-encoder's top layers on stored states."""
+
+import pickle
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from pairstack.api import Run, UserError, load
+from pairstack.competition.member import Context
+from pairstack.features.families.cross import Cross
+from pairstack.features.family import Layout
+from pairstack.features.pretrained import state_cache
+from pairstack.features.pretrained.frozen import FrozenModel
+from pairstack.features.pretrained.hub import DIVISIBLE
+from pairstack.features.pretrained.packing import pack
+from pairstack.features.pretrained.speedups import IntegerLinear
+from pairstack.features.pretrained.state_cache import PairStates, StateCache
+from pairstack.features.shared_encoder import SharedEncoder
+from pairstack.nets.layers.adapters import Adapted, Adapter
+from pairstack.nets.training import trainer
+from pairstack.nets.training.probing import reading_chances
+from pairstack.stacking.models.specs import MemberSpec
+from tests.nets.synthetic import BINARY, REGRESSION, THREE_CLASSES, examples_of, inputs_of
+
+CONTEXT = Context(device="cpu")
+
+
+def table(count, seed=0):
+    """The label says whether the right text holds a `z`."""
+    random = np.random.default_rng(seed)
+    texts = [[*random.choice([*"abcdefgh"], random.integers(2, 7))] for _ in range(2 * count)]
+    labels = random.integers(2, size=count)
+    for words in (texts[count + row] for row in np.flatnonzero(labels)):
+        words[random.integers(len(words))] = "z"
+    texts = [" ".join(words) for words in texts]
+    return pd.DataFrame({"left": texts[:count], "right": texts[count:], "label": labels})
+
+
+def examples(model, count=200, seed=0, **options):
+    rows = table(count, seed)
+    family = Cross(replace(Cross.defaults(Layout()), model=model, **options), Layout())
+    encoder = SharedEncoder(family, pack(model, None), StateCache([None]), False)
+    inputs = inputs_of({side: rows[side].tolist() for side in ("left", "right")})
+    return examples_of(replace(inputs, encoder=encoder), rows["label"].to_numpy())
+
+
+def tuned(task=BINARY, **changes):
+    return MemberSpec("top-layers", "top-layers", task, 1, changes).make()
+
+
+@pytest.mark.parametrize("kind", DIVISIBLE)
+def test_the_top_layers_finish_what_the_lower_ones_began(kind, make_encoder, tmp_path):
+    given = examples(make_encoder(tmp_path, kind, labels=2), 30, precision="float32")
+    member = tuned()
+    rows = member.start(given, CONTEXT).rows
+    states, network = rows.batch(np.arange(30)).states, member.network
+    order = np.argsort([-len(own.codes) for own in states])
+    with torch.no_grad():
+        padded = network._first_token([states[at] for at in order])
+    np.testing.assert_allclose(padded, rows.pooled[order], atol=0.06)
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+def test_it_learns_what_the_frozen_model_does_not_tell(precision, scorer, tmp_path):
+    train, new = (examples(scorer, 300, seed, precision=precision) for seed in (0, 1))
+    errors = []
+    for rate in (1e-9, 1e-2):
+        (member := tuned(epochs=5, learning_rate=rate)).fit(train, CONTEXT)
+        scores = member.predict(new.inputs, CONTEXT)
+        errors.append(np.mean((scores[:, 0] > 0.5) != new.targets))
+    assert errors[1] < 0.08 < errors[0]
+    member.save(tmp_path)
+    (loaded := tuned(epochs=5, learning_rate=rate)).load(tmp_path)
+    alone = [loaded.predict(new.inputs.take(np.array([row])), CONTEXT)[0] for row in range(9)]
+    np.testing.assert_allclose(alone, scores[:9], atol=1e-5)
+    assert {name.partition(".")[0] for name in loaded.network.state_dict()} == {
+        *("adapters", "output", "mean", "scale", "vectors")
+    }
+
+
+@pytest.mark.parametrize(("task", "factor"), [(REGRESSION, 7), (THREE_CLASSES, 2)])
+def test_it_learns_values_and_several_classes(task, factor, scorer):
+    given = examples(scorer, 300)
+    given = replace(given, targets=given.targets * factor)
+    (member := tuned(task, epochs=5, learning_rate=1e-2)).fit(given, CONTEXT)
+    found = member.predict(given.inputs, CONTEXT)
+    found = found.argmax(axis=1) if task.has_classes else found[:, 0]
+    assert np.abs(found - given.targets).mean() < 0.2 * factor
+
+
+def test_an_interrupted_fit_ends_as_an_unbroken_one(scorer, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    given, whole, broken = examples(scorer, 100, both_orders=True), tuned(), tuned()
+    whole.fit(given, CONTEXT)
+
+    def interrupt(share):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        broken.fit(given, replace(CONTEXT, checkpoints=tmp_path, report=interrupt))
+    broken.fit(given, replace(CONTEXT, checkpoints=tmp_path, report=(shares := []).append))
+    assert shares[0] > 0.5
+    np.testing.assert_array_equal(*(one.predict(given.inputs, CONTEXT) for one in (whole, broken)))
+
+
+def test_8_bit_gradients_are_those_of_floats():
+    torch.manual_seed(0)
+    dense, adapter, gradients = torch.nn.Linear(64, 48), Adapter(48, 64, 4), []
+    rows, back = torch.randn(3, 5, 64, requires_grad=True), torch.randn(3, 5, 48)
+    torch.nn.init.normal_(adapter.up, std=0.1)
+    for layer in (dense, IntegerLinear(dense.weight, dense.bias)):
+        outputs = Adapted(layer, adapter)(rows)
+        gradients.append(torch.autograd.grad(outputs, [rows, *adapter.parameters()], back))
+        torch.testing.assert_close(
+            adapter.merged_into(layer)(rows.detach()), outputs, atol=0.05, rtol=0
+        )
+    torch.testing.assert_close(*gradients, atol=0.05, rtol=0)
+
+
+def test_hard_rows_are_read_first_and_the_budget_holds():
+    errors, lengths = np.array([0.9, 0.25, 0.01, 0.0025]), np.full(4, 10)
+    np.testing.assert_allclose(reading_chances(errors, lengths, 100), [1, 1, 0.2, 0.1])
+    assert (fewer := reading_chances(errors, lengths, 10)) @ lengths == pytest.approx(10)
+    assert (np.diff(fewer) < 0).all()
+
+
+def test_the_cache_stays_within_its_bound_and_drops_what_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr(state_cache, "MOST_BYTES", 100_000)
+    cache = StateCache([1], path := tmp_path / "a ?#.db")
+    states = PairStates.of(
+        values := np.linspace(-1, 3, 8000, dtype=np.float32).reshape(20, 400), values[0]
+    )
+    added = [cache.add(1, {("a", str(number)): states}) for number in range(20)]
+    assert added[0] and not added[-1] and path.stat().st_size <= 100_000
+    (found,) = pickle.loads(pickle.dumps(cache)).get(1, [("a", "0"), ("0", "a")]).values()
+    np.testing.assert_allclose(found.codes * found.scales, values, atol=0.012)
+    assert not cache.get(2, [("a", "0")])
+    path.write_bytes(path.read_bytes().replace(states.codes[9].tobytes()[:40], bytes(40)))
+    assert not cache.get(1, [("a", "0")])
+    path.write_bytes(b"no database")
+    assert not cache.get(1, [("a", "0")])
+
+
+@pytest.fixture
+def run(here, scorer):
+    table(150).to_csv("train.csv", index=False)
+    table(20, 1).drop(columns="label").to_csv("test.csv", index=False)
+
+    def make(**settings):
+        features = {"families": ["overlap", "cross"], "options": {"cross": {"model": scorer}}}
+        given = {"train": "train.csv", "test": "test.csv", "metric": "logloss", "jobs": 1}
+        given |= {"members": ["top-layers"], "folds": 3, "work": "w", "features": features}
+        return Run(device="cpu", **given | settings)
+
+    return make
+
+
+def test_the_lower_layers_read_each_pair_once_in_a_run_and_in_its_bundle(run, monkeypatch):
+    read, real = [], FrozenModel.run
+    monkeypatch.setattr(
+        FrozenModel, "run", lambda m, pairs, *a, **k: read.extend(pairs) or real(m, pairs, *a, **k)
+    )
+    (first := run()).blend("out.csv")
+    assert len(read) <= 170
+    first.export("model")
+    bundle, pairs = load("model"), table(20, 1)[["left", "right"]]
+    read.clear()
+    scores = bundle.predict(pairs)
+    assert len(read) == 20
+    np.testing.assert_allclose(scores, pd.read_csv("out.csv").iloc[:, -1], atol=1e-5)
+    parts = bundle.explain(pairs[:2])
+    np.testing.assert_allclose(parts["score"], scores[:2], atol=1e-5)
+    assert (parts["cross"] != 0).all()
+
+
+def test_workers_without_the_stored_states_give_the_same_scores(run, monkeypatch):
+    run().blend("stored.csv")
+    for kind in ("models", "predictions", "states"):
+        shutil.rmtree(Path("w", kind))
+    monkeypatch.setattr(state_cache, "MOST_BYTES", 20_000)
+    run(jobs=2).blend("computed.csv")
+    pd.testing.assert_frame_equal(*map(pd.read_csv, ("stored.csv", "computed.csv")), atol=1e-5)
+
+
+def test_it_needs_the_family_and_a_model_that_can_be_divided(run, make_encoder, tmp_path):
+    with pytest.raises(UserError, match="--with-features cross"):
+        run(features={"without": ["cross"]})
+    given = examples(make_encoder(tmp_path / "m", "mpnet", labels=2), 10)
+    with pytest.raises(UserError, match="mpnet cannot be tuned"):
+        tuned().fit(given, CONTEXT)
