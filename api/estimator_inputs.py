@@ -12,6 +12,7 @@ from ..competition.inference.task import find_task, needed_order
 from ..competition.io import names
 from ..competition.io.typed import read_frame
 from ..competition.readers.options.finding import find_option_columns
+from ..competition.readers.options.listed import find_listing
 from ..competition.readers.records.twins import twins_among
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.errors import UserError
@@ -22,6 +23,7 @@ from ..competition.settings.sections import FoldSettings
 
 GROUP, _FOLD, _WEIGHT = "the group", "the fold", "the weight"
 
+_SAMPLE = 200
 _TEXTS = {2: ["text_1", "text_2"], 3: ["subject", "body", "answer"]}
 
 
@@ -68,7 +70,7 @@ def label_roles(
         if label is not None and label not in classes:
             raise UserError(f"y has no label {label!r}. It has: {', '.join(classes[:20])}.")
     has_sides = any(settings.get(name) for name in ("right", "left_table", "right_table"))
-    if not has_sides and find_option_columns(read_frame("X", frame), DataSettings()):
+    if not has_sides and _has_options(frame):
         return {}  # y names the right option
     order = order or needed_order(labels, metric, positive, settings["task"])
     task = find_task(
@@ -81,6 +83,16 @@ def label_roles(
     if order or (task.column_per_class and list(task.classes) != list(classes)):
         roles["label_order"] = found
     return roles
+
+
+def _has_options(frame: pd.DataFrame) -> bool:
+    return _lists_options(frame) or bool(
+        find_option_columns(read_frame("X", frame), DataSettings())
+    )
+
+
+def _lists_options(frame: pd.DataFrame) -> bool:
+    return find_listing(read_frame("X", frame[:_SAMPLE]), DataSettings()) is not None
 
 
 def with_roles(
@@ -98,7 +110,7 @@ def with_roles(
     has_tables = "left_table" in settings or "right_table" in settings
     if columns == _TEXTS[3]:
         roles |= dict(zip(("left", "body", "right"), columns, strict=True))
-    elif len(columns) == 2 and not has_tables:
+    elif len(columns) == 2 and not (has_tables or _lists_options(frame)):
         roles |= dict(zip(("left", "right"), columns, strict=True))
     elif not has_tables:
         given = [value for value in settings.values() if isinstance(value, str)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..dataset.dataset import Dataset
+from ..dataset.schema import share_columns
 from ..readers.assemble import assemble
 from ..readers.input_tables import InputFiles
 from ..readers.records.joining import TEXT
@@ -27,11 +28,17 @@ class PairsShape(Shape):
         task = dataset.task
         if task.has_targets:
             return super().inferred_settings(dataset)
+        # Naming a positive label would set it against all other chances.
+        are_chances = share_columns(dataset.train.columns).keys() == {
+            "0",
+            "1",
+        } and task.classes == ("0", "1")
+        positive = None if are_chances else task.positive
         return {
             **{role: name for role, name in dataset.columns.items() if name not in TEXT.values()},
             "task": task.kind,
             "symmetric": task.symmetric,
-            **({} if task.positive is None else {"positive": task.classes[task.positive]}),
+            **({} if positive is None else {"positive": task.classes[positive]}),
             **({"anonymised": True} if dataset.anonymised else {}),
         }
 

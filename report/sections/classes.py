@@ -8,7 +8,7 @@ from ...competition.runtime.arrays import Floats
 from ..blocks import Chart, Figure
 from ..curves import ThresholdCurve, binned_means, confusion
 from ..plots import BLUE, GREY, INK, ORANGE, axis, bars, colour, guide, heatmap, plot, series
-from ..report_data import ReportData, ScoredRows
+from ..report_data import ReportData, ScoredRows, covered
 
 _MOST_CLASSES, _MOST_CURVES = 20, 8
 
@@ -60,10 +60,13 @@ def confusion_chart(data: ReportData) -> Chart:
 
 def _calibration(data: ReportData, scored: ScoredRows) -> Figure:
     traces, low = [], 1.0
-    for name, tint, targets, values in data.predictions(scored):
+    for name, tint, outputs in data.outputs(scored):
+        if not len(rows := covered(outputs)):
+            continue
+        values = outputs.predictions[rows]
         stated: Floats = values.max(axis=1)
-        came_true = targets if data.task.has_threshold else values.argmax(axis=1) == targets
-        x, y, sizes = binned_means(stated, 1.0 * came_true, int(np.clip(len(stated) // 100, 4, 15)))
+        came_true = scored.labels.truth.ideal()[rows, values.argmax(axis=1)]
+        x, y, sizes = binned_means(stated, came_true, int(np.clip(len(stated) // 100, 4, 15)))
         low = min(low, x[0], y.min())
         hover = list(map("stated {:.3f}, true {:.3f}, in {:,} rows".format, x, y, sizes))
         hover = [f"{name}: {text}" for text in hover]

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pairstack.api import UserError, load, score_files
+from pairstack.api import PairClassifier, UserError, load, score_files
 from pairstack.competition.io.typed import unlisted
-from tests.competition.readers.test_shapes import battles, questions, run_of, table
+from tests.competition.readers.test_shapes import CHEAP, battles, questions, run_of, table
 from tests.overlapping import overlapping_pairs
 from tests.real_data import ROOT
 
@@ -126,3 +126,10 @@ def test_a_text_that_is_no_option_is_named():
     rows.loc[7, "answer"] = "something else"
     with pytest.raises(UserError, match=r"'something else', which names no option \(row 8"):
         run_of(train=rows)
+
+
+def test_a_classifier_takes_listed_options():
+    rows = with_list(by_number(questions(60)), spell=list)
+    asked = rows[["prompt", "options"]]
+    model = PairClassifier(**CHEAP | {"members": ["probe"]}).fit(asked, rows["answer"])
+    assert model.score(asked, rows["answer"]) == 1

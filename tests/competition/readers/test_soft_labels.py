@@ -148,3 +148,10 @@ def test_drawn_classes_and_copies_of_rows_are_right_on_average(width):
         totals = np.bincount(own.targets.astype(int), own.weights, width)
         assert totals / count == pytest.approx(shares, abs=0.01)
         assert len(own) <= 8 * count
+
+
+def test_the_settings_that_init_writes_keep_the_chances(pairstack):
+    rows = overlapping_pairs(60)
+    rows.assign(label=np.array([0, 0.3, 1])[rows["label"]]).to_csv("train.csv", index=False)
+    pairstack("init --train train.csv --metric logloss --preset quick -o soft.toml")
+    assert "the chances of the class 1" in pairstack("check soft.toml")
