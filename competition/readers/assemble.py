@@ -143,7 +143,8 @@ def _key_cells(
     form, sources, wanted = plan.form, key_sources(plan, asked), dict[str, str | int]()
     for name in form.id_columns:
         source, is_key = sources.get(name), name in form.keys
-        column = source if source in first.columns else first.find(name) if is_key else None
+        named = first.find(name) if is_key and form.copied else None
+        column = source if source in first.columns else named
         role = "group" if form.has_lists and is_key else "id"
         if column and (len(form.keys) > 1 or column != roles.columns.get(role)):
             wanted[KEY + name] = column
