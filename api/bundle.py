@@ -30,7 +30,7 @@ from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
 from ..competition.readers.rows import keep_damage
 from ..competition.runtime.arrays import Floats
-from ..competition.runtime.cores import limited_to
+from ..competition.runtime.cores import available_cores, default_threads, limited_to
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.files import drafting
 from ..competition.runtime.overrides import explain
@@ -41,15 +41,13 @@ from ..competition.submission.file import SubmissionFile
 from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
 from ..stacking.bundle.given_predictions import as_one, read_imported, with_imported
 from ..stacking.bundle.loading import open_bundle
-from ..stacking.bundle.reranking import Reranker
-from ..stacking.bundle.saved_index import open_index
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.ensemble.second_pass import COLLECTIVE
-from ..stacking.execution.hardware import Hardware
-from .search import Index
 
 if TYPE_CHECKING:
+    from ..stacking.bundle.reranking import Reranker
     from .reasons import Explained, Reasons
+    from .search import Index
 
 _DATA_KEYS = (*INPUTS, "id", "texts", *FILE_FORMAT)
 
@@ -70,7 +68,10 @@ def load(
     if threads is not None and threads < 1:
         raise UserError(f"--threads must be at least 1, not {threads}.")
     files = [Path(allow)] if isinstance(allow, str | Path) else [Path(file) for file in allow]
-    folder, threads = Path(folder).absolute(), Hardware(threads, device).threads
+    folder = Path(folder).absolute()
+    threads = (
+        1 if threads == 1 else min(threads, available_cores()) if threads else default_threads()
+    )
     try:
         return Bundle(folder, open_bundle(folder, files, device=device, threads=threads), files)
     except LineEndsError:
@@ -337,12 +338,15 @@ class Bundle:
         column: str | None = None,
         encoding: str | None = None,
         positive: str | None = None,
-    ) -> Index:
+    ) -> "Index":
         """Prepare texts for searching: a list, a Series, a file of lines, or a table's `column`.
 
         A folder is one that `Index.save` wrote. Without a corpus, it is the bundle's right table.
         Results are ranked by the probability of the label `positive`, by default the run's.
         """
+        from ..stacking.bundle.saved_index import open_index
+        from .search import Index
+
         scorer = self._scorer
         if self._task.has_targets or self._task.picks_one:
             what = "has several targets" if self._task.has_targets else "chooses among options"
@@ -372,7 +376,9 @@ class Bundle:
         return self._complete(self._scorer)
 
     @cached_property
-    def _reranker(self) -> Reranker:
+    def _reranker(self) -> "Reranker":
+        from ..stacking.bundle.reranking import Reranker
+
         return Reranker(self._ready, self._ready.tables["right"], self._ready.index)
 
     @cached_property

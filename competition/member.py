@@ -182,6 +182,9 @@ class Trial(Protocol):
     def suggest_categorical(self, name: str, choices: Any) -> Any: ...
 
 
+Joined = Callable[[Inputs], Floats]
+"""Gives several models' predictions: (models, rows, task.width)."""
+
 OptionsT = TypeVar("OptionsT")
 
 
@@ -220,6 +223,10 @@ class Member(ABC, Generic[OptionsT]):
     def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
         """Options for a fit on all rows: what the saved `models` of so many `rows` stopped at."""
         return {}
+
+    def joined(self, models: Sequence["Member[Any]"]) -> Joined | None:
+        """For a few rows on a CPU, a faster way to what these loaded models of its kind predict."""
+        return None
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         """Options for `pairstack tune` to try; empty where there is nothing to tune."""

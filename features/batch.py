@@ -85,11 +85,16 @@ class Batch:
     def used_tokens(self, level: Level) -> dict[int, str]:
         """The part of the vocabulary that occurs in these texts, by id."""
         tokens = self.texts.at(level)
-        used = np.flatnonzero(np.bincount(tokens.ids)).tolist()
+        if len(tokens.ids) < len(tokens.vocabulary) // 10:
+            used = sorted(set(tokens.ids.tolist()))
+        else:
+            used = np.flatnonzero(np.bincount(tokens.ids)).tolist()
         return {token: tokens.vocabulary[token] for token in used}
 
     def map(self, function: Callable[..., Columns], level: Level, *texts: Ints) -> Columns:
         """`function(*texts)`, computed in slices of bounded size on all threads."""
+        if len(texts[0]) == 1:
+            return function(*texts)
         lengths = self.texts.at(level).lengths
         work = np.cumsum(1 + sum(lengths[side] for side in texts))
         starts = np.flatnonzero(np.diff(work // _TOKENS_PER_SLICE)) + 1
@@ -101,7 +106,8 @@ class Batch:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _too_long(self, level: Level) -> bool:
-        if self.texts.at(level).lengths.max(initial=0) <= LONGEST[level]:
+        tokens = self.texts.at(level)
+        if len(tokens.ids) <= LONGEST[level] or tokens.lengths.max() <= LONGEST[level]:
             return False
         self.warn(
             f"Some texts are long. Edit distances and word alignments read only their first "

@@ -54,6 +54,9 @@ class TableBuilder:
                 batch.state_cache = self.state_cache
                 columns = family.transform(batch, state)
                 part = _checked(name, columns, rows)
+            if len(rows) == len(pairs):
+                report(rows.stop / total)
+                return FeatureTable(part.names, np.ascontiguousarray(part.values))
             if table is None:
                 table = FeatureTable(part.names, np.empty((len(pairs), len(columns)), np.float32))
             check_names(f"The family {name!r}", part.names, table.names)
@@ -69,7 +72,9 @@ class TableBuilder:
     def _batch(self, pairs: Pairs, rows: range) -> Batch:
         if self._last is None or self._last[0] is not pairs or self._last[1] != rows:
             self.release()
-            some = pairs.take(np.arange(rows.start, rows.stop))
+            some = (
+                pairs if len(rows) == len(pairs) else pairs.take(np.arange(rows.start, rows.stop))
+            )
             batch = Batch(
                 some,
                 symmetric=self._symmetric,
@@ -139,19 +144,21 @@ def _checked(family: str, columns: Columns, rows: range) -> FeatureTable:
             "return a dict of arrays by name."
         )
     values = np.empty((len(columns), len(rows)), np.float32)
-    for place, (name, column) in zip(values, columns.items(), strict=True):
-        array = np.asarray(column)
-        if array.shape != place.shape or array.dtype.kind not in "biuf":
-            raise UserError(
-                f"The feature {family}.{name} must be {len(rows)} numbers, one per row, but has "
-                f"the shape {array.shape} and the type {array.dtype}."
-            )
-        with np.errstate(over="ignore"):
-            place[:] = array
-        if not np.isfinite(place).all():
-            row = int(np.argmin(np.isfinite(place)))
-            raise UserError(
-                f"The feature {family}.{name} is {array[row]} in row {rows[row] + 1}. It must "
-                "be a finite float32 number: give a fixed value, such as -1, where there is none."
-            )
+    with np.errstate(over="ignore"):
+        for place, (name, column) in enumerate(columns.items()):
+            array = np.asarray(column)
+            if array.shape != (len(rows),) or array.dtype.kind not in "biuf":
+                raise UserError(
+                    f"The feature {family}.{name} must be {len(rows)} numbers, one per row, but "
+                    f"has the shape {array.shape} and the type {array.dtype}."
+                )
+            values[place] = array
+    if not np.isfinite(values).all():
+        place, row = np.argwhere(~np.isfinite(values))[0].tolist()
+        name = list(columns)[place]
+        raise UserError(
+            f"The feature {family}.{name} is {np.asarray(columns[name])[row]} in row "
+            f"{rows[row] + 1}. It must be a finite float32 number: give a fixed value, such as -1, "
+            "where there is none."
+        )
     return FeatureTable([f"{family}.{name}" for name in columns], values.T)

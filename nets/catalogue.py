@@ -4,12 +4,14 @@ Listing the members must not load PyTorch, so a small class names each architect
 on use.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..competition.member import Entry
+from ..competition.member import Entry, Joined, Member
 from .architectures.encoder_options import EncoderOptions, TopLayersOptions
 from .architectures.net_options import NetOptions, QcnOptions, ResimOptions, SiameseOptions
 from .encoder_member import FineTuned
+from .few_rows import Stack, StoredNet, resim, siamese
 from .member import Net
 from .top_layers_member import TunedTop
 
@@ -17,8 +19,12 @@ if TYPE_CHECKING:
     from .architectures.network import NetSizes, Network
 
 
-class SiameseNet(Net):
+class SiameseNet(StoredNet):
     options: SiameseOptions
+
+    def joined(self, models: Sequence[Member[Any]]) -> Joined | None:
+        is_plain = "cnn" not in self.options.encoder and self.options.body == "joined"
+        return siamese(Stack(models)) if is_plain else None
 
     def build(self, shape: "NetSizes") -> "Network":
         from .architectures.siamese import Siamese
@@ -26,9 +32,12 @@ class SiameseNet(Net):
         return Siamese(self.options, shape)
 
 
-class ResimNet(Net):
+class ResimNet(StoredNet):
     options: ResimOptions
     has_attention = True
+
+    def joined(self, models: Sequence[Member[Any]]) -> Joined | None:
+        return resim(Stack(models))
 
     def build(self, shape: "NetSizes") -> "Network":
         from .architectures.resim import Resim

@@ -31,10 +31,11 @@ from .batches.rare_tokens import by_bucket, rare_tokens
 
 if TYPE_CHECKING:
     from .architectures.network import NetSizes, Network
-    from .training.objective import Calibration, Objective
+    from .training.calibration import Calibration
+    from .training.objective import Objective
     from .training.trainer import Lessons, Trainer
 
-_WEIGHTS, _DESCRIPTION = "weights.safetensors", "net.json"
+WEIGHTS, DESCRIPTION = "weights.safetensors", "net.json"
 _MOST_CUT = 0.2
 """The share of texts that may be cut short without a warning."""
 _OPERATIONS_PER_SECOND = 5e10
@@ -171,21 +172,21 @@ class TrainedNet(Member[OptionsT]):
     def save(self, folder: Path) -> None:
         from .training.weights import write_tensors
 
-        write_tensors(folder / _WEIGHTS, self.network.state_dict())
+        write_tensors(folder / WEIGHTS, self.network.state_dict())
         description = {"shape": asdict(self.network.shape), "calibration": asdict(self.calibration)}
-        (folder / _DESCRIPTION).write_text(json.dumps(description | self.describe()))
+        (folder / DESCRIPTION).write_text(json.dumps(description | self.describe()))
         if self.curve is not None:
             self.curve.save(folder)
 
     def load(self, folder: Path) -> None:
         from .architectures.network import NetSizes
-        from .training.objective import Calibration
+        from .training.calibration import Calibration
         from .training.weights import read_tensors
 
-        description = json.loads((folder / _DESCRIPTION).read_text())
+        description = json.loads((folder / DESCRIPTION).read_text())
         self.calibration = Calibration(**description["calibration"])
         self.network = self.rebuild(NetSizes(**description["shape"]), description)
-        self.network.load_state_dict(read_tensors(folder / _WEIGHTS))
+        self.network.load_state_dict(read_tensors(folder / WEIGHTS))
 
 
 class Net(TrainedNet[NetOptions]):

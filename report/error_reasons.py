@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..competition.runtime.arrays import Ints
-from ..stacking.bundle.reasons.explainer import OTHER_PAIRS, Explainer, all_of
+from ..stacking.bundle.reasons.explainer import OTHER_PAIRS, POSTPROCESS, Explainer, all_of
 from ..stacking.bundle.unsaved import fold_scorer
 from .report_data import ReportData
 from .waterfall import steps
@@ -45,9 +45,9 @@ def error_reasons(
         for place, reason in zip(
             places.tolist(), Explainer(scorer, placed, columns).parts(), strict=True
         ):
-            parts = {name: part for name, part in reason.parts.items() if name != OTHER_PAIRS}
-            rest = scores[place] - reason.base - sum(parts.values())
-            parts["(cross-fitting)" if ensemble.second_pass is None else OTHER_PAIRS] = rest
+            parts = dict(reason.parts)
+            last = next((n for n in (OTHER_PAIRS, POSTPROCESS) if n in parts), "(cross-fitting)")
+            parts[last] = parts.get(last, 0) + scores[place] - reason.score
             found[place] = steps(reason.base, parts)
     data.features.release()
     return found

@@ -3,14 +3,16 @@
 A work folder keeps the format that it was made with, since its models need the same inputs again.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..competition.io import names
 from ..competition.runtime.files import read_json
 from ..competition.runtime.progress import log
 from ..competition.settings.sections import Settings
 from ..competition.work.folder import FORMAT, WorkFolder
-from .selection.default_preset import PIN, Pin, stored_pin
+
+if TYPE_CHECKING:
+    from .selection.default_preset import Pin
 
 _DATA = {
     1: {"typed": False, "soft_labels": False, "twins": False},
@@ -21,8 +23,10 @@ _PIN = {"frozen_in_best": False, "wide": False, "revised": False}
 """What a folder's preset was before each of these choices came to be noted."""
 
 
-def migrate_work_folder(work: WorkFolder, settings: Settings) -> tuple[Settings, Pin | None]:
+def migrate_work_folder(work: WorkFolder, settings: Settings) -> tuple[Settings, "Pin | None"]:
     """With what the folder's format implies, unless the user says otherwise; and its preset."""
+    from .selection.default_preset import PIN, stored_pin  # a bundle needs no preset
+
     number, pin = work.format or FORMAT, stored_pin(work)
     if pin is not None:
         noted = read_json(work.root / PIN)

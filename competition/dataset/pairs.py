@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from ..runtime.arrays import Floats, Ints, Strings
 
 Level = Literal["word", "char"]
@@ -35,7 +33,7 @@ class Tokens:
 
     @cached_property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def spell(self, text: int) -> list[str]:
         return [self.vocabulary[token] for token in self[text].tolist()]

@@ -30,7 +30,13 @@ def build_rows(schema: Schema, cells: Mapping[str, Any], *, compact: bool = Fals
         else:
             columns[name] = np.full(count, "" if dtype is object else np.nan, dtype)
     strings = {name: column for name, column in columns.items() if column.dtype == object}
-    rows = pd.DataFrame(strings, dtype=None if compact else object)
+    if compact:
+        rows = pd.DataFrame(strings)
+    else:  # from a dict it would take a tenth of the time of scoring a pair
+        block = np.stack(list(strings.values())).T
+        rows = pd.DataFrame(
+            block, columns=pd.Index(list(strings), object), dtype=object, copy=False
+        )
     for at, (name, column) in enumerate(columns.items()):
         if name not in strings:
             rows.insert(at, name, column)

@@ -80,8 +80,9 @@ class Schema:
     @classmethod
     def of(cls, rows: pd.DataFrame) -> "Schema":
         """The schema that `rows` were built to."""
-        numeric = [str(name) for name, dtype in rows.dtypes.items() if dtype.kind == "f"]
-        return cls.with_columns(map(str, rows.columns), numeric)
+        names = [*map(str, rows.columns.tolist())]
+        numeric = [n for n in names if n.startswith(CONTEXT) and rows[n].dtype.kind == "f"]
+        return cls.with_columns(names, numeric)
 
     @classmethod
     def with_columns(cls, columns: Iterable[str], numeric: Iterable[str] = ()) -> "Schema":

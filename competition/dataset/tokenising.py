@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,28 @@ from .pairs import LEVELS, Level, Pairs, Texts, Tokens
 from .schema import Schema
 
 Vocabularies = Mapping[Level, Sequence[str]]
+
+
+class KnownTokens(list[str]):
+    """A vocabulary that serves many calls, and so is numbered only once."""
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {token: number for number, token in enumerate(self)}
+
+
+class _Numbers(dict[str, int]):
+    """Gives each token that is not `known` the next number."""
+
+    def __init__(self, known: KnownTokens) -> None:
+        self.vocabulary, self._known = list(known), known.numbers
+
+    def __missing__(self, token: str) -> int:
+        self[token] = number = self._known.get(token, len(self.vocabulary))
+        if number == len(self.vocabulary):
+            self.vocabulary.append(token)
+        return number
+
 
 _CHARS_FOLLOW = "\x00\x1f"
 """Joins a text to its separately given character tokens, so that the two are one distinct text."""
@@ -127,14 +150,13 @@ def load_texts(folder: Path) -> Texts:
 
 
 def _number(sequences: Iterable[list[str]], known: Sequence[str] | None) -> Tokens:
-    numbers = defaultdict(None, {token: number for number, token in enumerate(known or ())})
-    numbers.default_factory = numbers.__len__
+    numbers = _Numbers(known if isinstance(known, KnownTokens) else KnownTokens(known or ()))
     flat, ends = array("i"), array("q", [0])
     for tokens in sequences:
         flat.extend(map(numbers.__getitem__, tokens))
         ends.append(len(flat))
     ids, offsets = np.frombuffer(flat, np.int32), np.frombuffer(ends, np.int64)
-    vocabulary = list(numbers)
+    vocabulary = numbers.vocabulary
     if known is not None:
         return Tokens(ids, offsets, vocabulary, len(known))
     counts = np.bincount(ids, minlength=len(vocabulary)).tolist()

@@ -4,9 +4,6 @@ import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-import chardet
-import ftfy
-
 from ..runtime.errors import UserError
 from ..runtime.progress import log
 from . import limits
@@ -74,6 +71,9 @@ def _choose(content: bytes, most: int, given: str | None) -> tuple[str, str]:
 
     `given` overrules a guess. It is for all of a run's files, so a file's own mark stands.
     """
+    import chardet
+    import ftfy.bad_codecs  # noqa: F401 - it registers its codecs
+
     guess = chardet.detect(
         content, max_bytes=most, include_encodings=_CANDIDATES, compat_names=False
     )
@@ -92,6 +92,8 @@ def _mended(line: str) -> str:
     if line.isascii():
         return line
     if _GARBLED.search(line):
+        import ftfy
+
         line = ftfy.fix_encoding(line, restore_byte_a0=False, fix_c1_controls=False)
     return _UNDEFINED.sub(_LOST, line)
 

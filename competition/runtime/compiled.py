@@ -1,5 +1,6 @@
 """Loops compiled by numba, which is imported when the first of them runs."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from threading import Lock
@@ -7,6 +8,14 @@ from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+FEW_ROWS = 8
+"""So many are scored without the libraries that are slow to import."""
+
+
+def spares_numba(rows: int) -> bool:
+    """Whether to compute these without a compiled loop: loading the first takes half a second."""
+    return rows <= FEW_ROWS and "numba" not in sys.modules
 
 
 def compiled(function: Callable[P, T]) -> Callable[P, T]:

@@ -18,7 +18,7 @@ def available_cores() -> int:
 def default_threads() -> int:
     """OMP_NUM_THREADS, whose first number is the outermost level's, or else all cores."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cores = available_cores()
+    cores = 1 if asked == "1" else available_cores()
     return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
 
 

@@ -10,9 +10,11 @@ from functools import cached_property, lru_cache
 from io import BytesIO
 from typing import Any
 
+from ..runtime.lone_module import import_alone
 from ..settings.sections import TextSettings
 from .dictionary import HAN, Dictionary, read_dictionary
 from .segmenter import Segmenter
+from .word_list import WordList
 
 VERSION = 2
 """Of the rules for tokens and keys. Whatever was trained under version 1 keeps that version, which
@@ -30,7 +32,7 @@ _ENTITY = re.compile(r"&[^&;\s]+;")
 _LONGEST_CHUNK = 200
 """Longer runs without a space are cut, because the tokenizer's patterns are not linear."""
 _TEXTS_PER_STEP = 20_000
-_WORTH_COMPILING = 3_000
+_WORTH_COMPILING, _WORTH_A_TABLE = 3_000, 30
 
 
 class Tokenizer:
@@ -56,7 +58,7 @@ class Tokenizer:
         text = text.replace("‘", "'").replace("’", "'").replace("“", '"').replace("”", '"')
         return " ".join((text.lower() if self.settings.lowercase else text).split())
 
-    def words(self, clean: str) -> list[str]:
+    def words(self, clean: str, *, is_among_few: bool = False) -> list[str]:
         words: list[str] = []
         by_jieba = self.is_for_jieba(clean)
         for number, piece in enumerate(self._entries.split(clean)):
@@ -65,13 +67,15 @@ class Tokenizer:
             elif self.settings.tokenizer == "whitespace":
                 words += piece.split()
             elif by_jieba:
-                words += [word for word in self._jieba.cut(piece) if word != " "]
+                cutter = _light_jieba() if is_among_few else self._jieba
+                words += [word for word in cutter.cut(piece) if word != " "]
             else:
                 words += [w for chunk in piece.split() for w in _split_chunk(chunk, self.version)]
         return words
 
     def words_of_each(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """`words` of each normalised text, several times faster where many are Chinese."""
+        few = len(texts) < _WORTH_A_TABLE and not self.dictionary and "_jieba" not in vars(self)
         for start in range(0, len(texts), _TEXTS_PER_STEP):
             some = texts[start : start + _TEXTS_PER_STEP]
             chinese = [t for t in some if self.is_for_jieba(t) and len(self._entries.split(t)) == 1]
@@ -79,7 +83,7 @@ class Tokenizer:
             if len(chinese) >= _WORTH_COMPILING and self._segmenter is not None:
                 spaced = dict(zip(chinese, self._segmenter.spaced(chinese), strict=True))
             for text in some:
-                yield spaced[text].split() if text in spaced else self.words(text)
+                yield spaced[text].split() if text in spaced else self.words(text, is_among_few=few)
 
     def characters(self, clean: str) -> list[str]:
         """Anonymised tokens have no spelling, so each counts as one character."""
@@ -103,10 +107,7 @@ class Tokenizer:
 
     @cached_property
     def _jieba(self) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            import jieba
-        jieba.setLogLevel(logging.ERROR)
+        jieba = _library()
         cutter = jieba.Tokenizer()
         # `initialize` would trust a cache in the shared temporary folder, and is no faster.
         frequencies, cutter.total = _jieba_frequencies(jieba)
@@ -120,6 +121,24 @@ class Tokenizer:
         return cutter
 
 
+def _library() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import jieba
+    jieba.setLogLevel(logging.ERROR)
+    return jieba
+
+
+@lru_cache(maxsize=1)
+def _light_jieba() -> Any:
+    """Starts sooner, and cuts more slowly."""
+    cutter = _library().Tokenizer()
+    with cutter.get_dict_file() as file:
+        cutter.FREQ = WordList(file.read())
+    cutter.total, cutter.initialized = cutter.FREQ.total, True
+    return cutter
+
+
 @lru_cache(maxsize=1)
 def _jieba_frequencies(jieba: Any) -> tuple[dict[str, int], int]:
     frequencies, total = jieba.Tokenizer.gen_pfdict(jieba.Tokenizer().get_dict_file())
@@ -128,9 +147,8 @@ def _jieba_frequencies(jieba: Any) -> tuple[dict[str, int], int]:
 
 @lru_cache(maxsize=2)
 def _nltk(version: int) -> Any:
-    from nltk.tokenize import TweetTokenizer
-
-    return TweetTokenizer(reduce_len=version == 1, match_phone_numbers=False)
+    casual = import_alone("nltk.tokenize.casual", {"nltk.tokenize.api": {"TokenizerI": object}})
+    return casual.TweetTokenizer(reduce_len=version == 1, match_phone_numbers=False)
 
 
 @lru_cache(maxsize=1 << 18)

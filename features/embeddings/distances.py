@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.compiled import compiled_sums
-from ..primitives.counting import Sparse
+from ...competition.runtime.compiled import compiled_sums, spares_numba
+from ..primitives.entries import Entries
 
 UNKNOWN_DISTANCE = float(np.sqrt(2))
 """From a token without a vector to any other: that of two perpendicular unit vectors."""
+_FEW_CELLS = 20_000
 
 
 def unit_rows(vectors: Floats) -> Floats:
@@ -30,18 +31,37 @@ class TokenDistances:
 
 
 def token_distances(
-    units: Floats, first: Sparse, second: Sparse, *, keep_cells: bool = False
+    units: Floats, first: Entries, second: Entries, *, keep_cells: bool = False
 ) -> TokenDistances:
     """Euclidean distances of unit vectors. Any token is at 0 from itself, even an unknown one."""
-    sizes = np.diff(first.indptr).astype(np.int64) * np.diff(second.indptr)
-    starts = np.concatenate([[0], np.cumsum(sizes)])
+    ours, theirs = (own.indptr[1:] - own.indptr[:-1] for own in (first, second))
+    starts = np.zeros(len(ours) + 1, np.int64)
+    np.cumsum(ours.astype(np.int64) * theirs, out=starts[1:])
     cells = np.empty(starts[-1] if keep_cells else 0)
-    nearest = np.empty(first.nnz), np.empty(second.nnz)
-    ragged = (
-        a.astype(np.int32, copy=False) for m in (first, second) for a in (m.indices, m.indptr)
-    )
-    _squared_distances(units, *ragged, cells, *nearest)  # type: ignore[call-arg]
+    nearest = np.full(len(first.data), 2.0), np.full(len(second.data), 2.0)
+    if spares_numba(len(ours)) and starts[-1] <= _FEW_CELLS:
+        for pair in np.flatnonzero(ours * theirs).tolist():
+            a, b = (slice(*own.indptr[pair : pair + 2]) for own in (first, second))
+            squares = _squares_of_one(units, first.indices[a], second.indices[b])
+            nearest[0][a], nearest[1][b] = squares.min(axis=1), squares.min(axis=0)
+            if keep_cells:
+                cells[starts[pair] : starts[pair + 1]] = squares.ravel()
+    else:
+        ragged = (
+            a.astype(np.int32, copy=False) for m in (first, second) for a in (m.indices, m.indptr)
+        )
+        _squared_distances(units, *ragged, cells, *nearest)  # type: ignore[call-arg]
     return TokenDistances(np.sqrt(cells, out=cells), starts, *map(np.sqrt, nearest))
+
+
+def _squares_of_one(units: Floats, first: Ints, second: Ints) -> Floats:
+    """As `_squared_distances`, for one pair."""
+    ours, theirs = units.take(first, 0, mode="clip"), units.take(second, 0, mode="clip")
+    gaps = ours[:, None] - theirs
+    squares = np.einsum("ijk,ijk->ij", gaps, gaps)
+    squares[np.einsum("ik,jk->ij", ours, theirs) == 0] = 2
+    squares[first[:, None] == second] = 0
+    return np.asarray(squares)
 
 
 @compiled_sums
@@ -85,7 +105,13 @@ def row_distances(first: Floats, left: Ints, second: Floats, right: Ints) -> dic
     """Cosine, Euclidean and Manhattan of `first[left]` and `second[right]`, without the copies."""
     out = np.zeros((3, len(left)))
     first, second = (np.ascontiguousarray(m, np.float32) for m in (first, second))
-    _row_distances(first, left.astype(np.int32), second, right.astype(np.int32), out)
+    if spares_numba(len(left)):
+        a, b = first[left].astype(float), second[right].astype(float)
+        dot, *squares = np.einsum("nij,nij->ni", [a, a, b, a - b], [b, a, b, a - b])
+        np.divide(dot, np.sqrt(squares[0] * squares[1]), out=out[0], where=dot != 0)
+        out[1], out[2] = np.sqrt(squares[2]), abs(a - b).sum(axis=1)
+    else:
+        _row_distances(first, left.astype(np.int32), second, right.astype(np.int32), out)
     return dict(zip(("cosine", "euclidean", "manhattan"), out, strict=True))
 
 

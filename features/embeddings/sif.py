@@ -1,20 +1,33 @@
 """A text as one vector: the mean of its tokens' vectors, plain or by smooth inverse frequency."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ...competition.dataset.pairs import Tokens
 from ...competition.runtime.arrays import Floats
 from ..primitives.counting import Sparse, count, row_sums
+from ..primitives.entries import Entries
 
 _SMOOTHING = 1e-3
 _SAMPLE = 50_000
+_FEW_TEXTS = 32
 
 
-def embed(counts: Sparse, vectors: Floats, *, mean: bool = True) -> Floats:
+def embed(counts: Sparse | Entries, vectors: Floats, *, mean: bool = True) -> Floats:
     """The mean or sum of each text's vectors. Tokens beyond `vectors` take its last row."""
-    columns = np.minimum(counts.indices, len(vectors) - 1)
-    parts = counts.data.astype(np.float32), columns, counts.indptr
-    sums = type(counts)(parts, shape=(counts.shape[0], len(vectors))) @ vectors
+    columns, height = np.minimum(counts.indices, len(vectors) - 1), len(counts.indptr) - 1
+    weights = counts.data.astype(np.float32)
+    if height <= _FEW_TEXTS and vectors.shape[1] > 1:  # the same sums, in the same order
+        terms = np.ascontiguousarray(vectors[columns]) * weights[:, None]
+        sums = np.empty((height, vectors.shape[1]), terms.dtype)
+        for row, (start, end) in enumerate(pairwise(counts.indptr.tolist())):
+            np.add.reduce(terms[start:end], out=sums[row])
+    else:
+        from scipy.sparse import csr_array
+
+        parts = weights, columns, counts.indptr.astype(columns.dtype, copy=False)
+        sums = csr_array(parts, shape=(height, len(vectors))) @ vectors
     if mean:
         sums /= np.maximum(row_sums(counts), 1).astype(np.float32)[:, None]
     return np.asarray(sums)

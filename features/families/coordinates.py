@@ -56,5 +56,5 @@ class Coordinates(Family[CoordinateOptions]):
 
     def transform(self, batch: Batch, state: State) -> Columns:
         axes = {kind: getattr(self.options, kind) for kind in ("left", "right", "gap")}
-        points = unit_rows(embed(batch.counts(self.options.level).matrix, state["vectors"]))
+        points = unit_rows(embed(batch.counts(self.options.level).entries, state["vectors"]))
         return axis_columns(points[:, : max(axes.values())], batch.whole_left, batch.right, axes)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
@@ -83,6 +82,8 @@ class Cross(FrozenFamily[CrossOptions]):
                     cache.add(layers, {p: o.lower[at] for p, o in zip(pairs, found, strict=True)})
             logits, states = np.array([o.logits for o in found]), np.array([o.state for o in found])
             return {"logits": logits[: len(order[rows])], "states": states[: len(order[rows])]}
+
+        from scipy.special import log_softmax
 
         outputs = self.in_parts(batch, len(order), compute)
         logits = outputs["logits"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
-from ...competition.runtime.compiled import compiled
+from ...competition.runtime.compiled import compiled, spares_numba
 from ..batch import Batch, Columns
 from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State
@@ -58,8 +58,16 @@ class Edit(Comparison[Measures]):
             longer = np.maximum(lengths[left], lengths[right])
             columns: dict[str, Floats] = {}
             for name in wanted:
-                if name == "substring":
-                    values: Floats = np.zeros(len(left))
+                if (
+                    name == "substring"
+                    and spares_numba(len(left))
+                    and all(type(t) is str for t in texts)
+                ):
+                    values: Floats = np.array(
+                        [*map(_longest_run, texts[left], texts[right])], float
+                    )
+                elif name == "substring":
+                    values = np.zeros(len(left))
                     _longest_common_runs(tokens.ids, tokens.offsets, left, right, values)
                 else:
                     values = score(scorers[name], texts, left, right)
@@ -73,6 +81,14 @@ class Edit(Comparison[Measures]):
             return columns
 
         return compare
+
+
+def _longest_run(first: str, second: str) -> int:
+    best = 0
+    for start in range(len(first)):
+        while start + best < len(first) and first[start : start + best + 1] in second:
+            best += 1
+    return best
 
 
 @compiled

@@ -1,5 +1,6 @@
 """Overlap: how many tokens and n-grams two texts share."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
 from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State, Training
-from ..primitives.counting import fit_idf, idf, ratio
+from ..primitives.counting import entry_idf, fit_idf, ratio
 from ..primitives.lexicon import is_stop_word
 
 _FORMS = {
@@ -20,6 +21,15 @@ _FORMS = {
     "dice": "{} in both texts, over the mean of the two texts",
     "left_contained": "{} in both texts, over those in the left",
     "right_contained": "{} in both texts, over those in the right",
+}
+_FORMULAS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+    "shared": lambda shared, left, right: shared,
+    "left_only": lambda shared, left, right: left - shared,
+    "right_only": lambda shared, left, right: right - shared,
+    "jaccard": lambda shared, left, right: ratio(shared, left + right - shared),
+    "dice": lambda shared, left, right: ratio(2 * shared, left + right),
+    "left_contained": lambda shared, left, right: ratio(shared, left),
+    "right_contained": lambda shared, left, right: ratio(shared, right),
 }
 _UNITS = {
     "": "Distinct tokens",
@@ -60,34 +70,24 @@ class Overlap(Comparison[Measures]):
     def prepare(self, batch: Batch, level: Level, state: State) -> Compare:
         units = []
         for unit in _UNITS:
-            if any(unit + form in self.wanted[level] for form in _FORMS):
+            if forms := [form for form in _FORMS if unit + form in self.wanted[level]]:
                 counts = batch.counts(level, _ORDERS.get(unit, 1))
-                weights = idf(state, level, counts) if unit == "idf_" else np.ones(len(counts.keys))
-                if unit == "content_":
-                    used = batch.used_tokens(level)
-                    weights[[at for at, token in used.items() if is_stop_word(token)]] = 0
-                units.append((unit, counts.present, weights, counts.present @ weights))
+                weights = np.ones(len(counts.entries.data))
+                if unit == "idf_":
+                    weights = entry_idf(state, level, counts)
+                elif unit == "content_":
+                    used, is_content = batch.used_tokens(level), np.ones(len(counts.keys), bool)
+                    is_content[[at for at, token in used.items() if is_stop_word(token)]] = False
+                    weights *= is_content[counts.entries.indices]
+                units.append((unit, forms, counts, weights, counts.entries.sums(weights)))
 
         def compare(left: Ints, right: Ints) -> Columns:
-            columns, shared = dict[str, Floats](), {}
-            for unit, present, weights, totals in units:
-                order = _ORDERS.get(unit, 1)
-                if order not in shared:
-                    shared[order] = present[left].multiply(present[right])
-                forms = _forms(shared[order] @ weights, totals[left], totals[right])
-                columns |= {unit + form: values for form, values in forms.items()}
+            columns, both = dict[str, Floats](), {}
+            for unit, forms, counts, weights, totals in units:
+                if (order := _ORDERS.get(unit, 1)) not in both:
+                    both[order] = counts.compared(left, right)
+                sums = both[order].products(weights), totals[left], totals[right]
+                columns |= {unit + form: _FORMULAS[form](*sums) for form in forms}
             return columns
 
         return compare
-
-
-def _forms(shared: Floats, left: Floats, right: Floats) -> Columns:
-    return {
-        "shared": shared,
-        "left_only": left - shared,
-        "right_only": right - shared,
-        "jaccard": ratio(shared, left + right - shared),
-        "dice": ratio(2 * shared, left + right),
-        "left_contained": ratio(shared, left),
-        "right_contained": ratio(shared, right),
-    }

@@ -11,7 +11,8 @@ from ...competition.runtime.arrays import Bools, Floats
 from ...competition.runtime.errors import unknown
 from ..batch import Batch, Columns, LeftText
 from ..family import Family, Layout, State
-from ..primitives.counting import Sparse, ratio, row_sums
+from ..primitives.counting import ratio
+from ..primitives.entries import Entries, compared
 from ..primitives.lexicon import CUES, QUESTION_KINDS, number_in
 
 _PER_TEXT = {
@@ -42,6 +43,7 @@ _PER_PAIR = {
     "question_shared": f"Kinds of question in both texts, among: {', '.join(QUESTION_KINDS)}",
     "question_unshared": "Kinds of question in one text only",
 }
+_PATTERNS = (*CUES.values(), *QUESTION_KINDS.values())
 
 
 @dataclass(frozen=True)
@@ -80,18 +82,22 @@ class Surface(Family[SurfaceOptions]):
         return {f"TEXT_{name}": meaning for name, meaning in _PER_TEXT.items()} | _PER_PAIR
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        per_text, columns = text_statistics(batch), {}
+        matches, columns = _matches(batch), {}
+        per_text = text_statistics(batch, matches)
         for field, texts in (batch.left_fields | {"right": batch.right}).items():
             names = getattr(self.options, field)
             for name in _PER_TEXT if "all" in names else names:
                 columns[f"{field}_{name}"] = per_text[name][texts]
         numbers, right = _numbers(batch), batch.right
-        kinds = _question_kinds(batch)
+        kinds = _question_kinds(matches)
         size, negated = per_text["characters"], per_text["negations"] > 0
-        totals = row_sums(numbers)
-        for compared, prefix in self.layout.prefixes(self.options.fields).items():
-            left = batch.side(compared)
-            shared = row_sums(numbers[left].multiply(numbers[right]))
+        is_there = np.ones(len(numbers.data))
+        totals = numbers.sums(is_there)
+        for text, prefix in self.layout.prefixes(self.options.fields).items():
+            left = batch.side(text)
+            shared = (
+                compared(numbers, left, right).products(is_there) if len(is_there) else totals[left]
+            )
             per_pair = {
                 "length_ratio": ratio(size[left], size[left] + size[right]),
                 "length_gap": np.abs(size[left] - size[right]),
@@ -106,47 +112,65 @@ class Surface(Family[SurfaceOptions]):
         return columns
 
 
-def text_statistics(batch: Batch) -> dict[str, Floats]:
+def text_statistics(batch: Batch, matches: Floats | None = None) -> dict[str, Floats]:
     """For each text of the batch, everything that is counted in one text."""
-    texts = batch.texts
+    texts, matches = batch.texts, _matches(batch) if matches is None else matches
     capitals = [0 if t == t.lower() else sum(map(str.isupper, t)) / len(t) for t in texts.raw]
     return {
         "words": texts.word.lengths.astype(np.float64),
         "characters": texts.char.lengths.astype(np.float64),
-        "distinct": ratio(np.diff(batch.counts("word").matrix.indptr), texts.word.lengths),
+        "distinct": ratio(np.diff(batch.counts("word").entries.indptr), texts.word.lengths),
         "capitals": np.array(capitals, np.float64),
         "ends_asking": np.array([text.endswith("?") for text in texts.clean], np.float64),
-        **dict(zip(CUES, _matches(batch, CUES).T, strict=True)),
+        **dict(zip(CUES, matches.T, strict=False)),
     }
 
 
-def _question_kinds(batch: Batch) -> Bools:
-    kinds, names = _matches(batch, QUESTION_KINDS) > 0, list(QUESTION_KINDS)
+def _question_kinds(matches: Floats) -> Bools:
+    kinds, names = matches[:, len(CUES) :] > 0, list(QUESTION_KINDS)
     kinds[:, names.index("what")] &= ~kinds[:, names.index("when")]  # jieba splits 什么时候
     return kinds
 
 
-def _matches(batch: Batch, patterns: Mapping[str, re.Pattern[str]]) -> Floats:
+def _matches(batch: Batch) -> Floats:
     """For each text and pattern, the words that match. Each distinct word is looked at once."""
-    used, counts = batch.used_tokens("word"), batch.counts("word").matrix
-    any_of = _any_of(tuple(patterns.values()))
-    hits = {at: word.lower() for at, word in used.items() if any_of.search(word.lower())}
-    table = [[bool(p.search(word)) for p in patterns.values()] for word in hits.values()]
-    return np.asarray(counts[:, list(hits)] @ np.reshape(table, (len(hits), len(patterns))))
+    used, width = batch.used_tokens("word"), len(_PATTERNS)
+    hits = {at: found for at, word in used.items() if (found := _matching(word))}
+    own, table = _among(batch, list(hits)), np.array(list(hits.values())).reshape(-1, width)
+    places = own.rows[:, None] * width + np.arange(width)
+    values = own.data[:, None] * table[own.indices]
+    sums = np.bincount(places.ravel(), values.ravel(), own.height * width)
+    return sums.astype(float).reshape(own.height, width)
+
+
+@lru_cache(maxsize=1 << 14)
+def _matching(word: str) -> tuple[bool, ...]:
+    """Nothing, if it matches no pattern."""
+    word = word.lower()
+    return tuple(bool(one.search(word)) for one in _PATTERNS) if _any_pattern().search(word) else ()
 
 
 @lru_cache
-def _any_of(patterns: tuple[re.Pattern[str], ...]) -> re.Pattern[str]:
-    return re.compile("|".join(pattern.pattern for pattern in patterns))
+def _any_pattern() -> re.Pattern[str]:
+    return re.compile("|".join(pattern.pattern for pattern in _PATTERNS))
 
 
-def _numbers(batch: Batch) -> Sparse:
-    """A row per text, with a 1 in the column of each number that it holds."""
-    from scipy.sparse import csr_array
-
+def _numbers(batch: Batch) -> Entries:
+    """A row per text, with an entry in the column of each number that it holds."""
     values = {at: number_in(word.lower()) for at, word in batch.used_tokens("word").items()}
     found = {at: value for at, value in values.items() if value is not None}
-    distinct, columns = np.unique(np.array(list(found.values())), return_inverse=True)
-    counts = batch.counts("word").matrix
-    entries = np.ones(len(found)), (np.array(list(found), np.int64), columns)
-    return (counts @ csr_array(entries, shape=(counts.shape[1], len(distinct)))).sign()
+    if not found:
+        return Entries(np.zeros(0), np.zeros(0, int), np.zeros(len(batch.texts) + 1, int))
+    numbers: dict[float, int] = {}
+    columns = np.array([numbers.setdefault(value, len(numbers)) for value in found.values()], int)
+    own = _among(batch, list(found))
+    return Entries.counting(own.rows, columns[own.indices], own.height)
+
+
+def _among(batch: Batch, words: list[int]) -> Entries:
+    """The counts of these sorted words, with a column for each."""
+    counts = batch.counts("word")
+    columns = np.full(len(counts.keys), -1, np.int32)
+    columns[words] = np.arange(len(words))
+    own = counts.entries.where(columns[counts.entries.indices] >= 0, counts.entries.data)
+    return Entries(own.data, columns[own.indices], own.indptr, own.rows)

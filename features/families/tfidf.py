@@ -9,7 +9,8 @@ from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
 from ..comparison import Compare, Comparison, Measures
 from ..family import Layout, State, Training
-from ..primitives.counting import Counts, Sparse, fit_idf, idf, row_sums, spread, tfidf, with_values
+from ..primitives.counting import entry_idf, fit_idf, unit_values
+from ..primitives.entries import Entries
 
 _ORDERS = {"bigram_cosine": 2, "trigram_cosine": 3}
 _K1, _B = 1.2, 0.75
@@ -42,26 +43,27 @@ class Tfidf(Comparison[Measures]):
         return state
 
     def prepare(self, batch: Batch, level: Level, state: State) -> Compare:
-        factors = {}  # each measure is the dot product of a row of one matrix and one of another
+        factors = {}  # each measure sums, over the shared n-grams, a left value times a right one
         for name in self.wanted[level]:
             n = _ORDERS.get(name, 1)
             counts = batch.counts(level, n)
-            weights = idf(state, f"{level}{n}", counts)
+            weights = entry_idf(state, f"{level}{n}", counts)
             if name.startswith("bm25"):
-                pair = counts.present, _bm25_terms(counts, weights, state[f"{level}.length"])
-                factors[name] = pair if name == "bm25" else pair[::-1]
+                terms = _bm25_terms(counts.entries, weights, state[f"{level}.length"])
+                pair = np.ones(len(terms)), terms
+                factors[name] = n, pair if name == "bm25" else pair[::-1]
             else:
-                unit = tfidf(counts, weights)
-                factors[name] = unit, unit
+                unit = unit_values(counts.entries, weights)
+                factors[name] = n, (unit, unit)
 
         def compare(left: Ints, right: Ints) -> Columns:
-            return {name: row_sums(a[left].multiply(b[right])) for name, (a, b) in factors.items()}
+            orders = {n for n, _ in factors.values()}
+            both = {n: batch.counts(level, n).compared(left, right) for n in orders}
+            return {name: both[n].products(*pair) for name, (n, pair) in factors.items()}
 
         return compare
 
 
-def _bm25_terms(counts: Counts, weights: Floats, mean_length: float) -> Sparse:
-    matrix = counts.matrix
-    damping = spread(matrix, np.asarray(_K1 * (1 - _B + _B * row_sums(matrix) / mean_length)))
-    saturated = matrix.data * (_K1 + 1) / (matrix.data + damping)
-    return with_values(matrix, weights[matrix.indices] * saturated)
+def _bm25_terms(counts: Entries, weights: Floats, mean_length: float) -> Floats:
+    damping = (_K1 * (1 - _B + _B * counts.sums() / mean_length))[counts.rows]
+    return np.asarray(weights * (counts.data * (_K1 + 1) / (counts.data + damping)))

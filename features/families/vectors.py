@@ -11,7 +11,8 @@ from ..comparison import Compare
 from ..embeddings.distances import row_distances, token_distances, unit_rows
 from ..embeddings.sif import embed, sif_vectors
 from ..family import Layout, State, Training
-from ..primitives.counting import Sparse, fit_idf, idf, ratio, row_sums
+from ..primitives.counting import entry_idf, fit_idf, ratio
+from ..primitives.entries import Compared
 from ..vector_family import VectorComparison, VectorMeasures, token_vectors
 
 
@@ -62,39 +63,41 @@ class Vectors(VectorComparison):
         kinds = {name.partition("_")[0] for name in self.wanted[level]}
         counts = batch.counts(level)
         means = {
-            kind: embed(counts.matrix, state[f"{level}.{kind}"]) for kind in kinds & {"mean", "sif"}
+            kind: embed(counts.entries, state[f"{level}.{kind}"])
+            for kind in kinds & {"mean", "sif"}
         }
         aligned = batch.counts(level, cut=True) if kinds & {"aligned", "worst"} else None
-        weights = idf(state, level, counts)
+        weights = entry_idf(state, level, aligned or counts)
 
         def compare(left: Ints, right: Ints) -> Columns:
             found = {kind: row_distances(m, left, m, right) for kind, m in means.items()}
             if "rest" in kinds:
-                found["rest"] = _rest(counts.present, left, right, state[f"{level}.sif"])
+                found["rest"] = _rest(counts.compared(left, right), state[f"{level}.sif"])
             columns = {f"{kind}_{name}": v for kind in found for name, v in found[kind].items()}
             if aligned is not None:
-                first, second = aligned.present[left], aligned.present[right]
-                columns |= _alignment(state[f"{level}.units"], weights, first, second)
+                both = aligned.compared(left, right)
+                columns |= _alignment(state[f"{level}.units"], weights, both)
             return columns
 
         return compare
 
 
-def _rest(present: Sparse, left: Ints, right: Ints, vectors: Floats) -> dict[str, Floats]:
-    difference, rows = present[left] - present[right], np.arange(len(left))
-    first, second = (embed((sign * difference).maximum(0), vectors, mean=False) for sign in (1, -1))
+def _rest(both: Compared, vectors: Floats) -> dict[str, Floats]:
+    unshared = both.surplus(np.ones(len(both.left.data)), np.ones(len(both.right.data)))
+    first, second = (embed(own, vectors, mean=False) for own in unshared)
+    rows = np.arange(len(first))
     return row_distances(first, rows, second, rows)
 
 
-def _alignment(units: Floats, weights: Floats, first: Sparse, second: Sparse) -> dict[str, Floats]:
-    distances, columns = token_distances(units, first, second), dict[str, Floats]()
-    for side, matrix, nearest in (
-        ("left", first, distances.nearest_to_first),
-        ("right", second, distances.nearest_to_second),
+def _alignment(units: Floats, weights: Floats, both: Compared) -> dict[str, Floats]:
+    distances, columns = token_distances(units, both.left, both.right), dict[str, Floats]()
+    for side, own, weight, nearest in (
+        ("left", both.left, weights[both.places[0]], distances.nearest_to_first),
+        ("right", both.right, weights[both.places[1]], distances.nearest_to_second),
     ):
-        cosines, weight = np.round(1 - nearest**2 / 2, 12), weights[matrix.indices]
-        filled, worst = np.diff(matrix.indptr) > 0, np.zeros(matrix.shape[0])
-        worst[filled] = np.minimum.reduceat(cosines, matrix.indptr[:-1][filled])
-        mean = ratio(row_sums(matrix, weight * cosines), row_sums(matrix, weight))
+        cosines = np.round(1 - nearest**2 / 2, 12)
+        filled, worst = own.indptr[1:] > own.indptr[:-1], np.zeros(own.height)
+        worst[filled] = np.minimum.reduceat(cosines, own.indptr[:-1][filled])
+        mean = ratio(own.sums(weight * cosines), own.sums(weight))
         columns |= {f"aligned_{side}": mean, f"worst_{side}": worst}
     return columns

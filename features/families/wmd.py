@@ -1,10 +1,9 @@
 """Word mover's distance (Kusner, Sun, Kolkin and Weinberger, 2015) and its lower bounds."""
 
-import os
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache
+from importlib import import_module
 from threading import Lock
 from typing import Any, ClassVar
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from ...competition.dataset.pairs import Level
 from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.lone_module import import_alone
 from ..batch import Batch, Columns
 from ..comparison import Compare
 from ..embeddings.distances import (
@@ -23,7 +23,8 @@ from ..embeddings.distances import (
 )
 from ..embeddings.sif import embed
 from ..family import Layout, State, Training
-from ..primitives.counting import Sparse, ratio, row_sums, spread, with_values
+from ..primitives.counting import ratio
+from ..primitives.entries import Compared, Entries
 from ..vector_family import VectorComparison, VectorMeasures, token_vectors
 
 _ITERATIONS = 10**9
@@ -63,15 +64,16 @@ class Wmd(VectorComparison):
         }
 
     def prepare(self, batch: Batch, level: Level, state: State) -> Compare:
-        counts, units = batch.counts(level, cut=True).matrix, state[level]
+        counts, units = batch.counts(level, cut=True), state[level]
         kinds = {name.partition("_")[0] for name in self.wanted[level]}
-        centroids = embed(counts, units) if "centroid" in kinds else None
+        centroids = embed(counts.entries, units) if "centroid" in kinds else None
         solve = _solver() if "exact" in kinds else None
 
         def compare(left: Ints, right: Ints) -> Columns:
-            first, second, columns = counts[left], counts[right], {}
+            both, columns = counts.compared(left, right), {}
+            first, second = both.left, both.right
             if solve is not None:
-                columns["exact"] = _exact(units, first, second, solve)
+                columns["exact"] = _exact(units, both, solve)
             if "relaxed" in kinds:
                 bounds = _relaxed(token_distances(units, first, second), first, second)
                 columns |= {"relaxed_left": bounds[0], "relaxed_right": bounds[1]}
@@ -83,26 +85,27 @@ class Wmd(VectorComparison):
         return compare
 
 
-def _relaxed(distances: TokenDistances, first: Sparse, second: Sparse) -> tuple[Floats, Floats]:
+def _relaxed(distances: TokenDistances, first: Entries, second: Entries) -> tuple[Floats, Floats]:
     return (
-        ratio(row_sums(first, first.data * distances.nearest_to_first), row_sums(first)),
-        ratio(row_sums(second, second.data * distances.nearest_to_second), row_sums(second)),
+        ratio(first.sums(first.data * distances.nearest_to_first), first.sums()),
+        ratio(second.sums(second.data * distances.nearest_to_second), second.sums()),
     )
 
 
-def _exact(units: Floats, first: Sparse, second: Sparse, solve: Callable[..., Any]) -> Floats:
+def _exact(units: Floats, both: Compared, solve: Callable[..., Any]) -> Floats:
     """The distances are a metric, so weight that both texts give a token can stay where it is.
 
     Only the surplus moves, which makes the problems smaller. Multiplying each text's counts by the
     other's length keeps the weights whole numbers, so that they cancel and balance exactly.
     """
-    first_size, second_size = row_sums(first), row_sums(second)
-    surplus = with_values(first, first.data * spread(first, second_size))
-    surplus = surplus - with_values(second, second.data * spread(second, first_size))
-    supply, demand = surplus.maximum(0), (-surplus).maximum(0)
+    first, second = both.left, both.right
+    first_size, second_size = first.sums(), second.sums()
+    supply, demand = both.surplus(
+        first.data * second_size[first.rows], second.data * first_size[second.rows]
+    )
     distances = token_distances(units, supply, demand, keep_cells=True)
     # With a single token on one side there is only one way to move, and the bound is exact.
-    costs = np.maximum(*_relaxed(distances, supply, demand)) * row_sums(supply)
+    costs = np.maximum(*_relaxed(distances, supply, demand)) * supply.sums()
     rows = np.flatnonzero(np.minimum(np.diff(supply.indptr), np.diff(demand.indptr)) > 1)
     edges = (supply.indptr, demand.indptr, distances.starts)
     spans = zip(*(edge[rows + end].tolist() for edge in edges for end in (0, 1)), strict=True)
@@ -120,14 +123,8 @@ def _exact(units: Floats, first: Sparse, second: Sparse, solve: Callable[..., An
 @cache
 def _solver() -> Any:
     """POT's network simplex, without the checks in `ot.emd2` that take most of its time."""
-    # POT would import each of these that is installed, which takes seconds.
-    backends = {"torch": "PYTORCH", "tensorflow": "TENSORFLOW", "jax": "JAX", "cupy": "CUPY"}
-    unused = (name for module, name in backends.items() if module not in sys.modules)
-    switches = {f"POT_BACKEND_DISABLE_{name}" for name in unused} - set(os.environ)
-    os.environ.update(dict.fromkeys(switches, "1"))
-    try:
-        from ot.lp.emd_wrap import emd_c
-    finally:
-        for switch in switches:
-            del os.environ[switch]
-    return emd_c
+
+    def dist(*given: Any, **options: Any) -> Any:  # for POT's other solvers, which share the module
+        return import_module("ot.utils").dist(*given, **options)
+
+    return import_alone("ot.lp.emd_wrap", {"ot.utils": {"dist": dist}}).emd_c

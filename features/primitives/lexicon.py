@@ -1,6 +1,7 @@
 """Word lists and patterns for Chinese and English. Each is matched against one lower-case token."""
 
 import re
+from functools import lru_cache
 
 
 def _pattern(*, whole: str = "", inside: str = "") -> re.Pattern[str]:
@@ -69,11 +70,13 @@ _HAN_NUMBER = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 14)
 def is_stop_word(token: str) -> bool:
     """Punctuation counts too."""
     return token.lower() in STOP_WORDS or not any(map(str.isalnum, token))
 
 
+@lru_cache(maxsize=1 << 14)
 def number_in(token: str) -> float | None:
     """The number that a token begins with, so that "3", "three" and "三天" agree."""
     if digits := _DIGITS.match(token):

@@ -37,4 +37,4 @@ def cut(tokens: Tokens, longest: int) -> Tokens:
 
 def owners(offsets: Ints) -> Ints:
     """For each element of a ragged array, the number of its row."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])

@@ -30,6 +30,8 @@ def spellings(tokens: Tokens, longest: int) -> Strings:
 
 
 def score(scorer: Any, texts: Strings, left: Ints, right: Ints) -> Floats:
+    if len(left) == 1:
+        return np.array([scorer(texts[left[0]], texts[right[0]])], np.float64)
     from rapidfuzz.process import cpdist
 
     firsts, seconds = texts[left].tolist(), texts[right].tolist()

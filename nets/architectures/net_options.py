@@ -8,6 +8,9 @@ from ...competition.dataset.pairs import Level
 from ...competition.member import Trial, VectorSpec
 from ...competition.runtime.digest import NEUTRAL
 
+FEATURE_LIMIT = 5
+"""In standard deviations. A feature's wildest value should not outweigh the texts."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:

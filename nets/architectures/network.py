@@ -12,10 +12,7 @@ from ...competition.runtime.devices import full_precision, send
 from ..batches.batching import Minibatch
 from ..layers.operations import Dropout
 from ..layers.token_vectors import TokenVectors
-from .net_options import TrainingOptions
-
-FEATURE_LIMIT = 5
-"""In standard deviations. A feature's wildest value should not outweigh the texts."""
+from .net_options import FEATURE_LIMIT, TrainingOptions
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A net's loss for each kind of task, and the way back from its outputs to predictions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -11,6 +11,7 @@ from ...competition.member import Examples
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.devices import send
 from ...competition.scoring.tasks.task import Loss, Task
+from .calibration import Calibration
 
 _LOSSES: dict[Loss, Callable[[Tensor, Tensor], Tensor]] = {
     "logistic": lambda outputs, targets: (
@@ -29,18 +30,6 @@ _SOFT_LOSSES: dict[Loss, Callable[..., Tensor]] = {
     "softmax": functional.cross_entropy,
 }
 """Against probabilities. Any other loss takes a teacher's values as it takes targets."""
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """`outputs * scale + shift` are the task's margins."""
-
-    scale: float | list[float]
-    shift: list[float]
-
-    def predictions(self, outputs: Floats, task: Task) -> Floats:
-        margins = outputs.astype(np.float64) * self.scale + self.shift
-        return task.from_margins(margins).astype(np.float32)
 
 
 class Objective:

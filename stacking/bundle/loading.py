@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from ...competition.dataset.records import Lookup
-from ...competition.member import Entry, Member
+from ...competition.member import Entry
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.overrides import override
 from ...competition.runtime.plugins import load_plugin, own_line
@@ -22,11 +22,9 @@ from ...features.families.catalogue import FAMILIES, own_family
 from ...features.family import Family, State
 from ...features.storage import load_state
 from ..candidates.calibration import load_known_pairs
-from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.postprocess import Postprocess
 from ..ensemble.stackers import STACKERS
-from ..entities.entity_model import EntityModel
 from ..models.catalogue import MEMBERS, own_entry
 from .allowed_code import allowed_files, require_allowed
 from .description import (
@@ -43,6 +41,7 @@ from .description import (
     too_new,
 )
 from .folder import damaged, verify
+from .folds import Folds
 from .imported_member import IMPORTED
 from .probes import check_probes
 from .scorer import Scorer
@@ -83,9 +82,15 @@ def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: in
         layout, sides = about.reading.records, about.table_sides if about.with_data else []
         tables = {side: Lookup.load(table_file(folder, side), layout, side) for side in sides}
     with _reading(folder, "what finds its candidates"):
-        finder = Finder.load(folder / FINDER) if about.reading.queries else None
-        whole = isinstance(about.shape, WholeTablesShape)
-        entities = EntityModel.load(folder / FINDER) if whole else None
+        finder, entities = None, None
+        if about.reading.queries:
+            from ..candidates.finder import Finder
+
+            finder = Finder.load(folder / FINDER)
+        if isinstance(about.shape, WholeTablesShape):
+            from ..entities.entity_model import EntityModel
+
+            entities = EntityModel.load(folder / FINDER)
     with _reading(folder, "its calibration"):
         known_pairs = load_known_pairs(folder)
     parts = about, tokenizer, vocabulary, families, members, ensemble, known_pairs
@@ -108,9 +113,7 @@ def _family(
         return family, load_state(family_folder(folder, number, piece))
 
 
-def _models(
-    folder: Path, about: Description, number: int, allow: Sequence[Path]
-) -> list[Member[Any]]:
+def _models(folder: Path, about: Description, number: int, allow: Sequence[Path]) -> Folds:
     piece = about.members[number]
     if isinstance(piece.base, Code):
         entry: Entry = own_entry(*allowed_files(piece.base, allow))
@@ -121,7 +124,7 @@ def _models(
         for fold in range(piece.folds):
             models.append(entry.member(options, about.task))
             models[-1].load(model_folder(folder, number, piece, fold))
-    return models
+        return Folds(models)
 
 
 def _postprocess(piece: Component, allow: Sequence[Path]) -> Postprocess:

@@ -1,12 +1,13 @@
 """A loaded bundle: from rows to the blend's predictions, and from those to a file."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,7 @@ from ...competition.inference.roles import FILE_ORDER
 from ...competition.io.cells import token_text
 from ...competition.io.table import storable
 from ...competition.io.typed import unlisted
-from ...competition.member import FeatureTable, Inputs, Member
-from ...competition.new_rows import Part
+from ...competition.member import FeatureTable, Inputs
 from ...competition.readers.records.given import cells_of
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.progress import muted
@@ -34,16 +34,16 @@ from ...features.shared_encoder import SharedEncoder, cross_of
 from ...features.table_building import TableBuilder, as_inputs, side_by_side
 from ..candidates.calibration import KnownPairs
 from ..candidates.embedding import Embedder
-from ..candidates.finder import Finder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
-from ..entities.entity_model import EntityModel
-from .description import Description
-from .threads import mean_prediction
+from .description import Code, Description
+from .folds import Folds, mean_prediction
 from .vocabulary import Vocabulary
 
-_ONE_AT_A_TIME = threading.RLock()
-"""Torch's and OpenMP's numbers of threads belong to the process, and each call sets its own."""
+if TYPE_CHECKING:
+    from ...competition.new_rows import Part
+    from ..candidates.finder import Finder
+    from ..entities.entity_model import EntityModel
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,18 @@ class Scorer:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     families: Mapping[str, tuple[Family[Any], State]]
-    members: Mapping[str, Sequence[Member[Any]]]
+    members: Mapping[str, Folds]
     ensemble: Ensemble
     known_pairs: Mapping[str, KnownPairs]
     """By class, what a search for duplicates is calibrated with."""
     device: str
     threads: int
     tables: Lookups
-    finder: Finder | None = None
+    finder: "Finder | None" = None
     index: Path | None = None
     """In retrieval: what finds candidates, and where to find the right table's index."""
-    entities: EntityModel | None = None
+    entities: "EntityModel | None" = None
+    lock: AbstractContextManager[Any] = field(default_factory=RLock)
 
     @cached_property
     def embedder(self) -> Embedder | None:
@@ -73,11 +74,19 @@ class Scorer:
 
     def scores(self, rows: pd.DataFrame) -> Floats:
         """What a submission's numbers are, of the shape (rows, task.width)."""
-        with _ONE_AT_A_TIME:
-            return self.scores_of(self.table(self.pairs_of(rows)))
+        return self.scores_of(self.table(self.pairs_of(rows)))
 
     def scores_of(self, table: PredictionTable) -> Floats:
-        return self.ensemble.test_decoder.calibrate(self.about.task, self.ensemble.predict(table))
+        with self._turn:
+            blended = self.ensemble.predict(table)
+        return self.ensemble.test_decoder.calibrate(self.about.task, blended)
+
+    @cached_property
+    def _turn(self) -> AbstractContextManager[Any]:
+        """Threads take turns only with the user's own code, which may not expect them."""
+        about = self.about
+        is_own = any(isinstance(one.base, Code) for one in (*about.families, *about.members))
+        return self.lock if is_own or about.postprocess else nullcontext()
 
     @property
     def compares_rows(self) -> bool:
@@ -138,7 +147,7 @@ class Scorer:
         return uncalibrating.decide(self.about.task, scores)
 
     def blended(self, rows: pd.DataFrame, fold: int | None = None) -> Floats:
-        with _ONE_AT_A_TIME:
+        with self._turn:
             return self.ensemble.predict(self.table(self.pairs_of(rows), fold))
 
     def pairs_of(self, rows: pd.DataFrame) -> Pairs:
@@ -162,10 +171,11 @@ class Scorer:
         needs = [models[0].needs() for models in self.members.values()]
         if depths := [*dict.fromkeys(layers for own in needs for layers in own.top_layers)]:
             builder.state_cache = StateCache(depths)
-        tables = [
-            known.get(name) or builder.table(name, *both, pairs)
-            for name, both in self.families.items()
-        ]
+        with self._turn:
+            tables = [
+                known.get(name) or builder.table(name, *both, pairs)
+                for name, both in self.families.items()
+            ]
         families = {name: family for name, (family, _) in self.families.items()}
         inputs = as_inputs(pairs, side_by_side(tables), families, about.task)
         if builder.state_cache is None:
@@ -186,11 +196,14 @@ class Scorer:
 
     def predictions(self, member: str, inputs: Inputs, fold: int | None = None) -> Floats:
         models = self.members[member]
-        chosen = models if fold is None else [models[fold % len(models)]]
-        own = inputs if models[0].needs().features else Inputs(inputs.pairs)
-        return mean_prediction(chosen, own, device=self.device, threads=self.threads)
+        own = inputs if models[0].needs().features else replace(inputs, features=None, states=None)
+        with self._turn:
+            if fold is None:
+                return models.mean(own, device=self.device, threads=self.threads)
+            one = [models[fold % len(models)]]
+            return mean_prediction(one, own, device=self.device, threads=self.threads)
 
-    def render(self, parts: Iterator[Part], *, scores: bool) -> Iterator[tuple[Part, bytes]]:
+    def render(self, parts: Iterator["Part"], *, scores: bool) -> Iterator[tuple["Part", bytes]]:
         """Each part as the submission would hold it or, with `scores`, as numbers in any case."""
         task, top_k, shape = self.about.task, self.about.top_k, self.about.shape
         for number, part in enumerate(parts):
@@ -221,8 +234,8 @@ class Scorer:
             return [*map(token_text, tidy)] if reading.anonymised else tidy
 
         cells = {"right": tidied(pair[-1] for pair in pairs)}
-        for at, field in enumerate(schema.left):
-            cells[field.column] = tidied(pair[at] if at < len(pair) - 1 else "" for pair in pairs)
+        for at, own in enumerate(schema.left):
+            cells[own.column] = tidied(pair[at] if at < len(pair) - 1 else "" for pair in pairs)
         if reading.records:
             return self.rows_of_records([*zip(cells["left"], cells["right"], strict=True)], {})
         return build_rows(schema, cells)

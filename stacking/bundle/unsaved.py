@@ -10,6 +10,7 @@ from ..ensemble.ensemble import Ensemble
 from ..stages.oof import Trained
 from .description import Component
 from .export import describe
+from .folds import Folds
 from .scorer import Scorer
 from .vocabulary import Vocabulary
 
@@ -26,8 +27,9 @@ def fold_scorer(
     """`states` holds those of the families that it computes."""
     members = {}
     for name in (one.name for one in trained.predictions if one.name in ensemble.candidates):
-        members[name] = [trained.members[name].spec.make()]
-        members[name][0].load(trained.members[name].jobs[fold].model.path)
+        model = trained.members[name].spec.make()
+        model.load(trained.members[name].jobs[fold].model.path)
+        members[name] = Folds([model])
     named = [
         [Component(name=name, base=name, version=0, options={}) for name in own]
         for own in (states, members)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...competition.dataset.pairs import LEVELS, Level, Pairs, Texts, Tokens
 from ...competition.dataset.records import Lookups
-from ...competition.dataset.tokenising import encode_rows, vocabularies_of
+from ...competition.dataset.tokenising import KnownTokens, encode_rows, vocabularies_of
 from ...competition.runtime.arrays import Bools
 from ...competition.runtime.digest import digest_number
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
@@ -100,10 +100,10 @@ class Vocabulary:
         return cls(read_json(bundle / _TOKENS), digests)
 
     @cached_property
-    def _numbered(self) -> dict[Level, list[str]]:
+    def _numbered(self) -> dict[Level, KnownTokens]:
         """No token starts with a line end."""
         return {
-            level: [f"\n{number}" if token is None else token for number, token in enumerate(own)]
+            level: KnownTokens(f"\n{n}" if token is None else token for n, token in enumerate(own))
             for level, own in self.tokens.items()
         }
 
@@ -122,7 +122,7 @@ def _in_records(texts: Texts, wanted: Bools, tables: Lookups) -> dict[str, dict[
 
 def _recognised(tokens: Tokens, ids: Mapping[int, int] | None) -> Tokens:
     """New tokens whose digests are known get their ids from training."""
-    if not ids:
+    if not ids or len(tokens.vocabulary) == tokens.known:
         return tokens
     vocabulary, numbers = list(tokens.vocabulary), np.arange(len(tokens.vocabulary), dtype=np.int32)
     for new in range(tokens.known, len(vocabulary)):

@@ -2,24 +2,38 @@
 
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
 
 from ...competition.curve import Curve
-from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
+from ...competition.member import (
+    Context,
+    DataSize,
+    Examples,
+    Inputs,
+    Joined,
+    Member,
+    Needs,
+    Traits,
+    Trial,
+)
 from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.compiled import FEW_ROWS
 from ...competition.runtime.cores import has_clashing_openmp
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import SoftTruth, Truth
 from ...competition.scoring.tasks.task import Loss
-from .token_matrix import TokenMatrix
+from .token_matrix import TokenMatrix, grams_of_each
+from .trees import Trees
 
 Share = Annotated[float, Field(gt=0, le=1)]
 
@@ -28,6 +42,7 @@ _MANY_ROWS = 20_000
 _TREES_FOR_MANY_ROWS, _MOST_TREES, _PATIENCE = 450, 800, 100
 _TREES_FOR_EACH_TARGET = 200
 _ROWS_OF_A_CURVE, _POINTS_OF_A_CURVE = 2000, 25
+_ROWS_PER_THREAD = 500
 _BYTES_PER_TREE = 4000
 _LONGEST_GROUP = 10_000
 """LightGBM's own limit for ranking."""
@@ -114,6 +129,7 @@ class Boosting(Member[BoostingOptions]):
             self.line = np.stack([np.ones(self.task.width), examples.targets.mean(axis=0)])
         trees = self.options.trees or self._count_trees(examples, context)
         self.booster = self._train(examples, None, trees, context)
+        self._trees: Trees | None = None
         if ranking:
             self.line = _line_to_logits(self._margins(examples.inputs, context), examples.targets)
         if losses := self._losses(self.booster, examples):
@@ -123,6 +139,22 @@ class Boosting(Member[BoostingOptions]):
         margins = self._margins(inputs, context) * self.line[0] + self.line[1]
         return self.task.from_margins(margins).astype(np.float32)
 
+    def joined(self, models: Sequence[Any]) -> Joined:
+        trees = Trees.side_by_side([m._trees for m in models], [m._width for m in models])
+        ends = [0, *np.cumsum([len(model._trees.roots) for model in models]).tolist()]
+
+        def predict(inputs: Inputs) -> Floats:
+            grams = grams_of_each(inputs.pairs)
+            values = trees.values(np.hstack([model._table(inputs, grams) for model in models]))
+            margins = [
+                model._summed(values[start:end], inputs) * model.line[0] + model.line[1]
+                for model, (start, end) in zip(models, pairwise(ends), strict=True)
+            ]
+            found = self.task.from_margins(np.concatenate(margins)).astype(np.float32)
+            return found.reshape(len(models), len(inputs), -1)
+
+        return predict
+
     def save(self, folder: Path) -> None:
         self.tokens.save(folder)
         write_arrays(folder / "line.safetensors", {"line": self.line})
@@ -131,10 +163,17 @@ class Boosting(Member[BoostingOptions]):
             self.curve.save(folder)
 
     def load(self, folder: Path) -> None:
-        lightgbm = _library()
+        """LightGBM, which takes a second or two to import, is left until many rows come."""
         self.tokens = TokenMatrix.load(folder)
         self.line = read_arrays(folder / "line.safetensors")["line"]
-        self.booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_bytes().decode())
+        self._text = (folder / "trees.txt").read_bytes().decode()
+        self._trees = Trees.of_lightgbm(self._text)
+        self._width = int(re.findall(r"\nmax_feature_idx=(\d+)", self._text)[0]) + 1
+        vars(self).pop("booster", None)
+
+    @cached_property
+    def booster(self) -> Any:
+        return _library().Booster(model_str=self._text)
 
     def _count_trees(self, examples: Examples, context: Context) -> int:
         if self.task.has_targets:
@@ -228,25 +267,46 @@ class Boosting(Member[BoostingOptions]):
         )
 
     def _margins(self, inputs: Inputs, context: Context) -> Floats:
-        matrix = self._row(inputs) if len(inputs) == 1 else self._matrix(inputs)
-        raw = self.booster.predict(matrix, raw_score=True, num_threads=context.threads)
-        margins: Floats = np.asarray(raw).reshape(len(inputs), self.task.width)
+        if self._trees is not None and 0 < len(inputs) <= FEW_ROWS:
+            table = self._table(inputs, grams_of_each(inputs.pairs))
+            return self._summed(self._trees.values(table), inputs)
+        booster, matrix = self.booster, self._matrix(inputs)
+
+        def part(rows: Any) -> Any:
+            # LightGBM has one number of threads for the process, which all calls must agree on.
+            return booster.predict(rows, raw_score=True, num_threads=1)
+
+        if context.threads == 1 or len(inputs) <= _ROWS_PER_THREAD:
+            return self._summed(part(matrix).reshape(len(inputs), self.task.width).T, inputs)
+        step = max(-(-len(inputs) // (4 * context.threads)), _ROWS_PER_THREAD)
+        with ThreadPoolExecutor(context.threads) as pool:
+            raw = pool.map(lambda at: part(matrix[at : at + step]), range(0, len(inputs), step))
+            return self._summed(np.concatenate([*raw]).reshape(len(inputs), -1).T, inputs)
+
+    def _summed(self, values: Floats, inputs: Inputs) -> Floats:
+        """The margins, from values of the shape (trees, rows). The classes' trees take turns."""
+        shape = len(values) // self.task.width, self.task.width, len(inputs)
+        margins: Floats = np.ascontiguousarray(values.reshape(shape).sum(axis=0).T)
         start = self.initial_margins(inputs)
         return margins if start is None else margins + start
 
-    def _row(self, inputs: Inputs) -> Floats:
+    def _table(self, inputs: Inputs, grams: Sequence[Any]) -> Floats:
+        """`_matrix` for a few rows."""
         assert inputs.features is not None
-        values, row = inputs.features.values[0], np.zeros(self.booster.num_feature(), np.float32)
-        row[: len(values)] = values
-        for columns in self.tokens.columns_of_one(inputs.pairs, symmetric=self.task.symmetric):
-            row[len(values) + columns] = 1
-        return row[None]
+        values, table = inputs.features.values, np.zeros((len(inputs), self._width), np.float32)
+        table[:, : values.shape[1]] = values
+        for row, own in zip(table[:, values.shape[1] :], grams, strict=True):
+            blocks = self.tokens.columns_of_one(own, symmetric=self.task.symmetric)
+            row[[column for block in blocks for column in block]] = 1
+        return table
 
     def _matrix(self, inputs: Inputs) -> Any:
         assert inputs.features is not None
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
             return inputs.features.values
+        from scipy import sparse
+
         return sparse.hstack([sparse.csr_matrix(inputs.features.values), *blocks], format="csr")
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.files import read_arrays, write_arrays
+from .trees import Trees
 
 _SMOOTHING = 1e-3
 """Keeps probabilities off 0 and 1, which log loss would not forgive."""
@@ -75,19 +76,11 @@ class Forest(Member[ForestOptions]):
             "threshold": np.concatenate([tree.threshold for tree in trees]),
             "value": np.concatenate([tree.value[:, :, 0] for tree in trees], dtype=np.float32),
         }
+        self._trees = _as_trees(self.arrays)
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
         assert inputs.features is not None
-        table, arrays = inputs.features.values, self.arrays
-        total = np.zeros((len(table), self.task.width))
-        for root in arrays["roots"].tolist():
-            node, moving = np.full(len(table), root), np.arange(len(table))
-            while len(moving := moving[arrays["left"][node[moving]] >= 0]):
-                at = node[moving]
-                goes_left = table[moving, arrays["column"][at]] <= arrays["threshold"][at]
-                node[moving] = root + np.where(goes_left, arrays["left"][at], arrays["right"][at])
-            total += arrays["value"][node]
-        mean = total / len(arrays["roots"])
+        mean = self._trees.totals(inputs.features.values) / len(self._trees.roots)
         if self.task.has_classes:
             mean = (1 - _SMOOTHING) * mean + _SMOOTHING / len(self.task.classes)
         return mean.astype(np.float32)
@@ -97,3 +90,15 @@ class Forest(Member[ForestOptions]):
 
     def load(self, folder: Path) -> None:
         self.arrays = read_arrays(folder / "forest.safetensors")
+        self._trees = _as_trees(self.arrays)
+
+
+def _as_trees(arrays: dict[str, Any]) -> Trees:
+    """scikit-learn numbers a tree's splits and leaves together, from its root."""
+    roots, is_split = arrays["roots"], arrays["left"] >= 0
+    nodes = np.arange(len(is_split))
+    numbers = np.where(is_split, np.cumsum(is_split) - 1, ~nodes)
+    starts = roots[np.searchsorted(roots, nodes[is_split], "right") - 1]
+    children = np.column_stack([starts + arrays[side][is_split] for side in ("left", "right")])
+    splits = arrays["column"][is_split], arrays["threshold"][is_split]
+    return Trees(numbers[roots], *splits, numbers[children], arrays["value"])

@@ -1,15 +1,26 @@
 """A regularised linear model over the features, a frozen model's state and sparse n-grams."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from scipy import sparse
 
-from ...competition.member import Context, DataSize, Examples, Inputs, Member, Needs, Traits, Trial
+from ...competition.dataset.pairs import Pairs
+from ...competition.member import (
+    Context,
+    DataSize,
+    Examples,
+    Inputs,
+    Joined,
+    Member,
+    Needs,
+    Traits,
+    Trial,
+)
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.digest import NEUTRAL
 from ...competition.runtime.errors import UserError
@@ -17,7 +28,8 @@ from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
 from ...competition.scoring.tasks.task import Loss
-from .token_matrix import TokenMatrix
+from ...features.primitives.counting import Sparse
+from .token_matrix import Grams, TokenMatrix, grams_of_each
 
 _INDICATOR_WEIGHT = 0.35
 """An author or an opening word counts like one word of a text of eight."""
@@ -87,15 +99,25 @@ class Linear(Member[LinearOptions]):
         self.arrays |= {"weights": weights.T.astype(np.float32), "bias": bias.astype(np.float32)}
 
     def predict(self, inputs: Inputs, context: Context) -> Floats:
-        weights, pairs = self.arrays["weights"], inputs.pairs
-        if len(pairs) == 1 and pairs.group is None and pairs.author is None:
-            dense = self._standardised(inputs)
-            margins, of_tokens = dense @ weights[: dense.shape[1]], weights[dense.shape[1] :]
-            for columns in self.tokens.columns_of_one(pairs, symmetric=self.task.symmetric):
-                margins += of_tokens[columns].sum(axis=0) / max(len(columns), 1) ** 0.5
+        if len(inputs) == 1:
+            dense, grams = self._standardised(inputs), grams_of_each(inputs.pairs)
+            margins = self._margins_of_few(dense, inputs.pairs, grams)
         else:
-            margins = self._matrix(inputs) @ weights
+            margins = self._matrix(inputs) @ self.arrays["weights"]
         return self.task.from_margins(margins + self.arrays["bias"]).astype(np.float32)
+
+    def joined(self, models: Sequence[Any]) -> Joined:
+        names = "mean", "deviation", "bias"
+        every = {name: np.stack([m.arrays[name] for m in models])[:, None] for name in names}
+
+        def predict(inputs: Inputs) -> Floats:
+            grams, each = grams_of_each(inputs.pairs), self._standardised(inputs, every)
+            both = zip(models, each, strict=True)
+            margins = np.array([m._margins_of_few(dense, inputs.pairs, grams) for m, dense in both])
+            found = self.task.from_margins(np.concatenate(margins + every["bias"]))
+            return found.astype(np.float32).reshape(margins.shape)
+
+        return predict
 
     def save(self, folder: Path) -> None:
         self.tokens.save(folder)
@@ -104,6 +126,18 @@ class Linear(Member[LinearOptions]):
     def load(self, folder: Path) -> None:
         self.tokens = TokenMatrix.load(folder)
         self.arrays = read_arrays(folder / "linear.safetensors")
+
+    def _margins_of_few(self, dense: Floats, pairs: Pairs, grams: Sequence[Grams]) -> Floats:
+        weights = self.arrays["weights"]
+        margins, of_tokens = dense @ weights[: dense.shape[1]], weights[dense.shape[1] :]
+        for row, own in enumerate(grams if self.tokens.grams else ()):
+            columns = self.tokens.indicators_of_one(pairs, row)
+            values = [_INDICATOR_WEIGHT] * len(columns)
+            for block in self.tokens.columns_of_one(own, symmetric=self.task.symmetric):
+                columns += block
+                values += [max(len(block), 1) ** -0.5] * len(block)
+            margins[row] += np.array(values) @ of_tokens.take(columns, axis=0)
+        return np.asarray(margins)
 
     def _choose_tokens(self, inputs: Inputs) -> TokenMatrix:
         tokens, width = TokenMatrix.fit(inputs, self.options.ngrams, longest=2), self.task.width
@@ -117,9 +151,9 @@ class Linear(Member[LinearOptions]):
         )
         return TokenMatrix.fit(inputs, most, longest=2)
 
-    def _standardised(self, inputs: Inputs) -> Floats:
-        dense = _dense(inputs, self.options.columns) - self.arrays["mean"]
-        dense /= self.arrays["deviation"]
+    def _standardised(self, inputs: Inputs, arrays: dict[str, Floats] | None = None) -> Floats:
+        dense = _dense(inputs, self.options.columns) - (arrays or self.arrays)["mean"]
+        dense /= (arrays or self.arrays)["deviation"]
         dense.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=dense)
         dense *= self.options.feature_scale
         return np.asarray(dense)
@@ -131,6 +165,8 @@ class Linear(Member[LinearOptions]):
             return dense
         indicators = [_INDICATOR_WEIGHT * block for block in self.tokens.indicators(inputs.pairs)]
         columns = [_as_sparse(dense), *map(_unit_rows, blocks), *indicators]
+        from scipy import sparse
+
         return sparse.hstack(columns, format="csr")
 
 
@@ -144,10 +180,12 @@ def _dense(inputs: Inputs, start: str) -> Floats:
     return values if inputs.states is None else np.hstack([values, inputs.states])
 
 
-def _as_sparse(dense: Floats) -> sparse.csr_matrix:
+def _as_sparse(dense: Floats) -> Sparse:
     """SciPy's own conversion holds two 64-bit indices for each value on its way."""
     rows, width = dense.shape
     columns = np.tile(np.arange(width, dtype=np.int32), rows)
+    from scipy import sparse
+
     matrix = sparse.csr_matrix((dense.ravel(), columns, np.arange(rows + 1) * width), dense.shape)
     matrix.eliminate_zeros()
     return matrix
@@ -161,7 +199,7 @@ def _estimator(loss: Loss, options: LinearOptions) -> Any:
     return {"logistic": logistic, "softmax": logistic, "squared": ridge}[loss]
 
 
-def _unit_rows(block: sparse.csr_matrix) -> sparse.csr_matrix:
+def _unit_rows(block: Sparse) -> Sparse:
     counts = np.diff(block.indptr)
     block.data /= np.repeat(np.sqrt(counts, dtype=np.float32), counts)
     return block

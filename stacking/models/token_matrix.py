@@ -1,25 +1,28 @@
 """Sparse columns that say which n-grams two texts share, and which only one of them has."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ...competition.dataset.pairs import LEVELS, Level, Pairs, Tokens
 from ...competition.member import Inputs
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.digest import digest
 from ...competition.runtime.files import read_arrays, read_json, write_arrays, write_json
-from ...features.primitives.counting import RARE
+from ...features.primitives.counting import RARE, Sparse
 
 _ALPHABET = 200
 """With more characters than this, one character means something (Chinese, Korean)."""
+
+Grams = Callable[[Level, int, bool], list[set[int]]]
+"""For a level, an order and whether the task is symmetric, one pair's codes in each block."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class TokenMatrix:
         posts = Counter(pairs.author.tolist()).most_common(most)
         return cls(grams, [author for author, count in posts if author and count > RARE])
 
-    def blocks(self, pairs: Pairs, *, symmetric: bool) -> list[sparse.csr_matrix]:
+    def blocks(self, pairs: Pairs, *, symmetric: bool) -> list[Sparse]:
         """Matrices of 0 and 1, a row per pair. For a symmetric task they ignore the order."""
         used, blocks = _used_texts(pairs), []
         for (level, order), kept in self.grams.items():
@@ -61,21 +64,15 @@ class TokenMatrix:
             blocks += _compared(shared, left, right, symmetric, pairs.group is not None)
         return blocks
 
-    def columns_of_one(self, pairs: Pairs, *, symmetric: bool) -> list[Ints]:
+    def columns_of_one(self, grams: Grams, *, symmetric: bool) -> list[list[int]]:
         """For a single pair, where each of `blocks` has a 1, counted across all of them.
 
         Making the sparse matrices would take most of the time that scoring one pair needs.
         """
-        found, start = list[Ints](), 0
-        for (level, order), columns in self._columns.items():
-            tokens = pairs.texts.at(level)
-            left, right = (
-                {columns.get(code, -1) for text in side for code in _codes(tokens, text[0], order)}
-                - {-1}
-                for side in (pairs.left_fields, pairs.right_fields)
-            )
-            for block in _compared(left & right, left, right, symmetric, pairs.group is not None):
-                found.append(np.fromiter(block, np.int64, len(block)) + start)
+        found, start = [], 0
+        for kind, columns in self._columns.items():
+            for block in grams(*kind, symmetric):
+                found.append([columns[code] + start for code in block if code in columns])
                 start += len(columns)
         return found
 
@@ -86,7 +83,23 @@ class TokenMatrix:
             for kind, codes in self.grams.items()
         }
 
-    def indicators(self, pairs: Pairs) -> list[sparse.csr_matrix]:
+    def indicators_of_one(self, pairs: Pairs, row: int) -> list[int]:
+        """Where `indicators` have a 1, counted back from the end of the last."""
+        found, words, authors = [], pairs.texts.word, self._authors
+        if pairs.author is not None and authors:
+            name = digest(pairs.author[row]) if self.digests else pairs.author[row]
+            found += [authors[name] - len(authors)] if name in authors else []
+        if pairs.group is not None and self.grams:
+            columns, later = self._columns["word", 1], 0 if pairs.author is None else len(authors)
+            opening = words[pairs.right[row]][:1].tolist()
+            found += [columns[code] - len(columns) - later for code in opening if code in columns]
+        return found
+
+    @cached_property
+    def _authors(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.authors)}
+
+    def indicators(self, pairs: Pairs) -> list[Sparse]:
         """For answers, matrices with at most a 1 per row: the opening word, and the author."""
         indicators, words = [], pairs.texts.word
         if pairs.group is not None and self.grams:
@@ -116,6 +129,19 @@ class TokenMatrix:
         return cls(grams, names["authors"], names.get("digests", False))
 
 
+def grams_of_each(pairs: Pairs) -> list[Grams]:
+    """The models of all folds can share them."""
+
+    def grams(row: int, level: Level, order: int, symmetric: bool) -> list[set[int]]:
+        left, right = (
+            {code for field in side for code in _codes(pairs.texts.at(level), field[row], order)}
+            for side in (pairs.left_fields, pairs.right_fields)
+        )
+        return _compared(left & right, left, right, symmetric, pairs.group is not None)
+
+    return [cache(partial(grams, row)) for row in range(len(pairs))]
+
+
 def hide_authors(models: Path) -> None:
     """Put digests in place of the names, in every model that is saved below this folder."""
     for folder in [path.parent for path in models.rglob("grams.safetensors")]:
@@ -135,8 +161,11 @@ def _compared(shared: Any, left: Any, right: Any, symmetric: bool, grouped: bool
 def _codes(tokens: Tokens, text: int, order: int) -> list[int]:
     """As `_grams` has them."""
     ids, known = tokens[text].tolist(), tokens.known
-    grams = zip(*(ids[step:] for step in range(order)), strict=False)
-    return [reduce(lambda code, id_: code * known + id_, one) for one in grams if max(one) < known]
+    codes = ids = [id_ if id_ < known else -1 for id_ in ids]
+    for step in range(1, order):
+        both = zip(codes, ids[step:], strict=False)
+        codes = [code * known + id_ if code >= 0 and id_ >= 0 else -1 for code, id_ in both]
+    return [code for code in codes if code >= 0]
 
 
 def _may_use_authors(inputs: Inputs) -> bool:
@@ -148,12 +177,12 @@ def _may_use_authors(inputs: Inputs) -> bool:
     return any(name.startswith("thread.") for name in names)
 
 
-def _in_any(has: sparse.csr_matrix, fields: tuple[Ints, ...]) -> sparse.csr_matrix:
+def _in_any(has: Sparse, fields: tuple[Ints, ...]) -> Sparse:
     """From a row per text to a row per pair, with the n-grams of all of a side's fields."""
-    return reduce(sparse.csr_matrix.maximum, (has[field] for field in fields))
+    return reduce(type(has).maximum, (has[field] for field in fields))
 
 
-def _among(kept: Ints, rows: Ints, codes: Ints, height: int) -> sparse.csr_matrix:
+def _among(kept: Ints, rows: Ints, codes: Ints, height: int) -> Sparse:
     """A column for each of the sorted codes `kept`, with a 1 in the rows that have it."""
     found = np.isin(codes, kept)
     return _presence(rows[found], np.searchsorted(kept, codes[found]), (height, len(kept)))
@@ -176,7 +205,9 @@ def _grams(tokens: Tokens, texts: Ints, order: int) -> tuple[Ints, Ints]:
     return np.repeat(texts, counts)[known], codes[known]
 
 
-def _presence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_matrix:
+def _presence(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
+    from scipy import sparse
+
     matrix = sparse.csr_matrix((np.ones(len(rows), np.float32), (rows, columns)), shape=shape)
     matrix.data[:] = 1
     return matrix

@@ -20,8 +20,8 @@ from . import references
 from .references import Cells, Game
 from .shapley import coalitions
 
-TOKENS, OTHER_PAIRS = "(tokens)", "(other pairs)"
-"""The parts of what members read in the texts themselves, and of the second pass."""
+TOKENS, OTHER_PAIRS, POSTPROCESS = "(tokens)", "(other pairs)", "(postprocess)"
+"""The parts of the texts as members read them, of the second pass, and of the user's function."""
 
 _PAIRS_AT_ONCE = 16
 
@@ -167,8 +167,7 @@ class Explainer:
         elif table.inputs.pairs.group is not None:
             pairs = replace(table.inputs.pairs, group=np.arange(len(table)))
             table = replace(table, inputs=replace(table.inputs, pairs=pairs))
-        alone = replace(self.scorer, ensemble=replace(self.scorer.ensemble, second_pass=None))
-        scores = self._answers(alone, replace(table, around=among.around))
+        scores = self._answers(self._plain, replace(table, around=among.around))
         return np.asarray(scores[at] * mixtures.factors[places, None])
 
     def _reason(
@@ -182,8 +181,10 @@ class Explainer:
             parts[list(own)] += weights @ values[start : start + weights.shape[1], column] / 2
             start += weights.shape[1]
         named, score = dict(zip(players, parts.tolist(), strict=True)), float(scores[column])
-        if self.scorer.ensemble.second_pass:
-            named[OTHER_PAIRS] = score - float(values[-1, column])
+        if (ensemble := self.scorer.ensemble).second_pass or ensemble.postprocess:
+            named[POSTPROCESS if ensemble.postprocess else OTHER_PAIRS] = score - float(
+                values[-1, column]
+            )
         return Reason(score - sum(named.values()), named, score, column)
 
     def _group_of(self, pair: int) -> Ints:
@@ -199,6 +200,14 @@ class Explainer:
             if task.picks_one and groups is not None
             else scores
         )
+
+    @cached_property
+    def _plain(self) -> Scorer:
+        """Without the steps that would take made-up rows for one another's neighbours."""
+        ensemble = replace(self.scorer.ensemble, second_pass=None, postprocess=None)
+        if last := self.scorer.ensemble.postprocess:
+            ensemble = replace(ensemble, test_decoder=last.before)
+        return replace(self.scorer, ensemble=ensemble)
 
     @cached_property
     def _scores(self) -> Floats:

@@ -1,10 +1,10 @@
-"""Sharing the cores among a member's fold models.
+"""A member's fold models, which share the cores or, for a few rows, run in one go.
 
 Each model gets a thread of its own where there are enough models. The libraries' own threads spin
 while they wait for each other, which on a busy machine takes many times longer than one thread.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -13,9 +13,22 @@ import numpy as np
 
 from ...competition.member import Context, Inputs, Member
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.compiled import FEW_ROWS
 
 _FEWEST_ROWS = 16
 """Fewer are not worth a second thread."""
+
+
+class Folds(tuple[Member[Any], ...]):
+    """Loaded models."""
+
+    def __init__(self, models: Iterable[Member[Any]]) -> None:
+        self._joined = self[0].joined(self)
+
+    def mean(self, inputs: Inputs, *, device: str, threads: int) -> Floats:
+        if self._joined and 0 < len(inputs) <= FEW_ROWS and device in ("auto", "cpu"):
+            return np.asarray(self._joined(inputs).mean(axis=0))
+        return mean_prediction(self, inputs, device=device, threads=threads)
 
 
 def mean_prediction(
