@@ -1,10 +1,12 @@
-"""What bundles of BQ's `quick` blend and of its distilled net score, and how fast.
+"""How fast a bundle answers: the first pair, one pair, a batch, and from two threads.
 
-    python benchmarks/predict.py --data DIR [--work DIR] [--threads N] [--only NAME] [--json]
+    python benchmarks/predict.py --data DIR [--only NAME] [--against PYTHON] [--cpu] [--json]
 
-It trains what WORK/bq lacks, and exports WORK/bq-blend and WORK/bq-student unless they are there.
-`--only standard` is the default preset's bundle for STS-B. Times are from texts to scores, on
-validation pairs, after loading; the first answer is timed from the start of a new process.
+`standard`, the default, compares the default preset's bundle with sentence-transformers'
+CrossEncoder.predict on the same checkpoint. `quick` compares that preset's bundle with itself under
+the release that the interpreter --against has. Both learn from --rows of STS-B, or else of SICK,
+unless --bundle names one. `blend` and `student` are BQ's `quick` blend and its distilled net.
+What --work lacks is trained. A speed-up above 1 is in our favour.
 """
 
 import argparse
@@ -20,6 +22,7 @@ import numpy as np
 import pandas as pd
 
 from pairstack.api import Run, load
+from pairstack.competition.runtime.cores import default_threads
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.folders import holder_of
@@ -74,6 +77,66 @@ def peak_megabytes(bundle, valid, copies):
     return round(int(printed) / 1024)
 
 
+def english_pairs(given):
+    """Rows to learn from, and other pairs to time."""
+    if data := holder_of("stsb", given):
+        files = (data / f"stsb/stsb-en-{split}.csv" for split in ("train", "dev"))
+        train, asked = (pd.read_csv(file, names=["left", "right", "label"]) for file in files)
+    elif data := holder_of("sick", given):
+        rows = pd.read_csv(data / "sick/SICK_train.txt", sep="\t").iloc[:, 1:4]
+        rows = rows.set_axis(["left", "right", "label"], axis=1)
+        train, asked = rows[:3000], rows[3000:]
+    else:
+        sys.exit("No --data folder holds stsb/ or sick/.")
+    return train.sample(frac=1, random_state=0), asked.sample(frac=1, random_state=0)
+
+
+def answering(python, kind, model, pairs, arguments):
+    """What answering.py measures in a process of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "pairs.json")).write_text(json.dumps(pairs))
+        clock = "cpu" if arguments.cpu else "wall"
+        more = [arguments.threads or default_threads(), clock, time.time()]
+        command = [python, Path(__file__).with_name("answering.py"), kind, model, file, *more]
+        return json.loads(subprocess.check_output([*map(str, command)]).splitlines()[-1])
+
+
+def compared(name, arguments):
+    """The figures of our bundle and of its rival, and the speed-ups."""
+    train, asked = english_pairs(arguments.data)
+    folder = arguments.bundle or arguments.work / f"{name}-{arguments.rows}-bundle"
+    if not folder.exists():
+        work, blend = arguments.work / f"{name}-{arguments.rows}", {}
+        if name == "quick":  # so that the net stays in, as it does with more rows
+            blend = {"blend": {"method": "mean"}}
+        Run(train=train[: arguments.rows], preset=name, work=work, **blend).export(folder)
+    pairs = asked[["left", "right"]][: arguments.pairs].to_numpy().tolist()
+    ours = answering(sys.executable, "bundle", folder, pairs, arguments)
+    figures, speedup, scores = {name: ours}, {}, ours.pop("scores")
+    if name == "standard":
+        families = json.loads((folder / "model.json").read_bytes())["families"]
+        (checkpoint,) = (one["options"]["model"] for one in families if one["base"] == "cross")
+        theirs = answering(sys.executable, "cross-encoder", checkpoint, pairs, arguments)
+        figures[checkpoint] = theirs
+    elif arguments.against:
+        figures["against"] = theirs = answering(
+            arguments.against, "bundle", folder, pairs, arguments
+        )
+        gaps = [
+            np.abs(np.subtract(*two)).max() for two in zip(scores, theirs["scores"], strict=True)
+        ]
+        ours["largest_gap"] = float(max(gaps))
+    if len(figures) > 1:
+        del theirs["scores"]
+        speedup = {
+            "first-answer": theirs["first_answer_s"] / ours["first_answer_s"],
+            "one-pair": theirs["one_pair_ms"] / ours["one_pair_ms"],
+            "batch": ours["pairs_per_second"] / theirs["pairs_per_second"],
+        }
+    speedup |= {"two-threads": ours["two_threads"]} if "two_threads" in ours else {}
+    return figures, {f"{name}-{case}": round(ratio, 2) for case, ratio in speedup.items()}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, action="append", default=[])
@@ -81,18 +144,25 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--memory", action="store_true", help="also the peak on two sizes of file")
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--only", action="append", choices=["blend", "student", "standard"])
-    arguments, results = parser.parse_args(), {}
-    for name in arguments.only or ["blend", "student"]:
-        set_name, repeats = "stsb" if name == "standard" else "bq", 5 if name == "student" else 1
-        if (data := holder_of(set_name, arguments.data)) is None:
-            parser.error(f"no --data folder holds {set_name}/")
-        work, folder = arguments.work / set_name, arguments.work / f"{set_name}-{name}"
-        if name == "standard":
-            train, valid = (data / f"stsb/stsb-en-{split}.csv" for split in ("train", "dev"))
-            run = Run(train=train, valid=valid, metric="pearson", preset="standard", work=work)
-        else:
-            run = Run("bq", data_dir=data, work=work, preset="quick")
+    parser.add_argument(
+        "--only", action="append", choices=["standard", "quick", "blend", "student"]
+    )
+    parser.add_argument("--rows", type=int, default=1000, help="to learn from")
+    parser.add_argument("--pairs", type=int, default=1000, help="to time; 150 or more")
+    parser.add_argument("--bundle", type=Path, help="one that is there already")
+    parser.add_argument("--against", help="the Python of another release")
+    parser.add_argument("--cpu", action="store_true", help="CPU times, for a busy machine")
+    arguments, results, speedup = parser.parse_args(), {}, {}
+    for name in arguments.only or ["standard"]:
+        if name in ("standard", "quick"):
+            figures, ratios = compared(name, arguments)
+            results, speedup = results | figures, speedup | ratios
+            print(*(f"{title} {own}" for title, own in figures.items()), sep="\n", flush=True)
+            continue
+        if (data := holder_of("bq", arguments.data)) is None:
+            parser.error("no --data folder holds bq/")
+        folder, repeats = arguments.work / f"bq-{name}", 5 if name == "student" else 1
+        run = Run("bq", data_dir=data, work=arguments.work / "bq", preset="quick")
         if not folder.exists():
             run.export(folder, distill=name == "student")
         dataset = run.pipeline.competition.dataset
@@ -107,9 +177,8 @@ def main() -> None:
                 for copies in (10, 50)
             }
         print(name, ", ".join(f"{key} {value}" for key, value in results[name].items()), flush=True)
-    speedup = {}
     if (blend := results.get("blend")) and (student := results.get("student")):
-        speedup = {
+        speedup |= {
             "student-batch": round(student["pairs_per_second"] / blend["pairs_per_second"], 1),
             "student-one-pair": round(blend["one_pair_ms"] / student["one_pair_ms"], 1),
         }

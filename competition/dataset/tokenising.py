@@ -112,6 +112,8 @@ def make_pairs(rows: pd.DataFrame, texts: Texts, indices: Mapping[str, Ints]) ->
 
 def _shared(cells: "pd.Series[str]") -> Strings:
     """A record stands in many rows, and its values are kept once."""
+    if len(cells) == 1:
+        return cells.to_numpy(dtype=object)
     codes, distinct = pd.factorize(cells)
     return distinct.to_numpy(dtype=object)[codes]
 

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +50,7 @@ _MONEY = re.compile(r"[$€£¥₹₩₽元円]|\b(usd|eur|gbp|chf)\b", re.IGNOR
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([ t]\d\d?:\d\d.{0,20})?"
+_USUAL_DAY = re.compile(r"(?:19|20)[0-9]{2}(-?)[0-9]{2}\1[0-9]{2}")
 _YEAR_FIRST = re.compile(rf"(\d{{4}}([-/.]\d\d?){{2}}|(1[89]|20)\d{{6}}){_TIME}")
 _YEAR_LAST = re.compile(
     rf"((\d\d?)[-/.](\d\d?)[-/.](\d\d){{1,2}}|\d\d?(st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+(\d\d){{1,2}}"
@@ -160,12 +163,18 @@ def date_clues(cells: Iterable[str]) -> Counter[str]:
 
 def dates(cells: Sequence[str], *, days_first: bool = False) -> Floats:
     """A row for each cell: its day's number, year, month and day; NaN where it is no date."""
-    texts = pd.Series([_plain(cell) for cell in cells], dtype=object)
+    texts = {row: _plain(cell) for row, cell in enumerate(cells)}
     found = np.full((len(texts), 4), np.nan)
+    for row in [row for row, text in texts.items() if _USUAL_DAY.fullmatch(text)]:
+        with suppress(ValueError):  # pandas takes milliseconds even for one
+            day = date.fromisoformat(texts[row])
+            found[row] = day.year * 365.2425 + day.timetuple().tm_yday, day.year, day.month, day.day
+            del texts[row]
     # pandas would apply `dayfirst` to 2001-02-03 too.
     for pattern, day_first in ((_YEAR_FIRST, False), (_YEAR_LAST, days_first)):
-        matches = [pattern.fullmatch(text) for text in texts]
-        rows = [row for row, match in enumerate(matches) if match]
+        matches = [pattern.fullmatch(text) for text in texts.values()]
+        if not (rows := [row for row, match in zip(texts, matches, strict=True) if match]):
+            continue
         days = pd.Series([match[1] for match in matches if match], dtype=object)
         read = pd.to_datetime(days, format="mixed", dayfirst=day_first, errors="coerce").dt
         serial = read.year * 365.2425 + read.day_of_year

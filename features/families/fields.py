@@ -12,12 +12,12 @@ from ...competition.runtime.digest import digest
 from ...competition.text.notation import Notation, clues_of
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
-from ..primitives.counting import RARE, ratio, row_sums, with_values
-from ..primitives.terms import COUNTERS, fit_weights, weighted, words
+from ..primitives.counting import RARE
+from ..primitives.terms import COUNTERS, fit_weights, words
 from ..records.contacts import email_measures, phone_measures
 from ..records.field_values import MISSING, Measured, Values
 from ..records.figures import code_measures, date_measures, figures_in_texts, number_measures
-from ..records.wording import category_measures, name_measures, text_measures, word_counts
+from ..records.wording import category_measures, covered, name_measures, text_measures
 
 WHOLE = "(record)"
 """Stands for a field's name in the columns about all fields together."""
@@ -124,10 +124,7 @@ class Fields(Family[NoOptions]):
         values = Values(whole["left"], whole["right"])
         measured = _where_both(values, _measures("text", values, state, WHOLE))
         found |= {f"{WHOLE}:{measure}": column for measure, column in measured.items()}
-        return {
-            name: np.nan_to_num(column, nan=MISSING, posinf=MISSING)
-            for name, column in found.items()
-        }
+        return {name: np.where(column < np.inf, column, MISSING) for name, column in found.items()}
 
 
 def field_of(column: str) -> str:
@@ -179,12 +176,11 @@ def _measures(kind: str, values: Values, state: State, name: str) -> Measured:
 
 def _where_both(values: Values, measured: Measured) -> dict[str, Any]:
     both = values.present[values.left] & values.present[values.right]
+    if both.all():
+        return dict(measured)
     return {name: np.where(both, column, np.nan) for name, column in measured.items()}
 
 
 def _anywhere(values: Values, state: State) -> Any:
     """Dirty data has values in the wrong column. `values` holds a field, and the other record."""
-    counts = word_counts(values)
-    own = weighted(counts, state, "word")[values.left]
-    shared = own.multiply(with_values(counts, np.ones(counts.nnz))[values.right])
-    return _where_both(values, {"": ratio(row_sums(shared), row_sums(own))})[""]
+    return _where_both(values, {"": covered(values, state)})[""]

@@ -81,7 +81,7 @@ def count(tokens: Tokens, n: int = 1, *, known_only: bool = False) -> Counts:
     parts = np.ones(len(columns)), columns.astype(index), offsets.astype(index)
     matrix = csr_array(parts, shape=(len(tokens), len(keys)))
     matrix.sum_duplicates()
-    return Counts(Entries(matrix.data, matrix.indices, matrix.indptr), keys)
+    return Counts(Entries.of(matrix), keys)
 
 
 def _count_few(tokens: Tokens, n: int) -> Counts:

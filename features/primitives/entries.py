@@ -1,12 +1,15 @@
 """Sparse matrices as plain arrays. For one pair, SciPy's checks take longer than the work."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from .ragged import owners
+
+_ENTRIES_AT_ONCE = 500_000
 
 
 class Entries:
@@ -21,6 +24,10 @@ class Entries:
     def rows(self) -> Ints:
         """For each entry."""
         return owners(self.indptr)
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Entries":
+        return cls(matrix.data, matrix.indices, matrix.indptr)
 
     @classmethod
     def counting(cls, rows: Ints, columns: Ints, height: int) -> "Entries":
@@ -59,6 +66,13 @@ class Compared(NamedTuple):
         sums = np.bincount(self.left.rows[self.ours], values, self.left.height)
         return sums.astype(np.float64, copy=False)
 
+    def unshared(self, values: Floats) -> tuple[Entries, Entries]:
+        """What each side has and the other lacks, with these values for the matrix's entries."""
+        ours, theirs = np.ones(len(self.places[0]), bool), np.ones(len(self.places[1]), bool)
+        ours[self.ours] = theirs[self.theirs] = False
+        left, right = values[self.places[0]], values[self.places[1]]
+        return self.left.where(ours, left), self.right.where(theirs, right)
+
     def surplus(self, left: Floats, right: Floats) -> tuple[Entries, Entries]:
         """Given values for each side's entries, what each has more of than the other."""
         more, less = left.copy(), right.copy()
@@ -75,6 +89,14 @@ def compared(matrix: Entries, left: Ints, right: Ints) -> Compared:
     places = known.searchsorted(asked)
     ours = (known.take(places, mode="clip") == asked).nonzero()[0] if len(known) else places[:0]
     return Compared(first, second, ours, places[ours], (from_first, from_second))
+
+
+def in_parts(matrix: Entries, left: Ints, right: Ints) -> Iterator[Compared]:
+    """The pairs in order, in parts of bounded size."""
+    sizes = matrix.indptr[1:] - matrix.indptr[:-1]
+    step = max(_ENTRIES_AT_ONCE // int(sizes.max(initial=1) or 1), 1)
+    for at in range(0, max(len(left), 1), step):
+        yield compared(matrix, left[at : at + step], right[at : at + step])
 
 
 def _take(matrix: Entries, rows: Ints) -> tuple[Entries, Ints]:

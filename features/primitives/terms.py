@@ -1,18 +1,22 @@
 """TF-IDF vectors of any strings, over hashed words or runs of characters, with no vocabulary."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import regex
 
 from ...competition.runtime.arrays import Floats, Ints
-from .counting import RARE, Sparse, row_sums, spread, with_values
+from .counting import RARE, Sparse, row_sums, with_values
+from .entries import Entries
+from .murmur import murmur3
 
 _BITS = 22
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-_TEXTS_AT_ONCE = 10_000
+_FEW_TEXTS, _TEXTS_AT_ONCE = 32, 10_000
 _CELLS_AT_ONCE = 4_000_000
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
 _WORD = regex.compile(
@@ -41,10 +45,32 @@ def count_words(texts: Sequence[str]) -> Sparse:
 
 def count_terms(texts: Sequence[str], terms_of: Callable[[str], Sequence[str]]) -> Sparse:
     from scipy.sparse import csr_array
+
+    if len(texts) <= _FEW_TEXTS:
+        own = term_entries([*map(terms_of, texts)])
+        return csr_array((own.data, own.indices, own.indptr), (len(texts), 2**_BITS))
     from sklearn.feature_extraction import FeatureHasher
 
     hasher = FeatureHasher(2**_BITS, input_type="string", dtype=np.float32, alternate_sign=False)
     return csr_array(hasher.transform([*map(terms_of, texts), []]))[: len(texts)]
+
+
+def term_entries(lists: Sequence[Sequence[str]]) -> Entries:
+    """`count_terms` as plain arrays."""
+    if len(lists) > _FEW_TEXTS:
+        return Entries.of(count_terms(lists, list))  # type: ignore[arg-type]
+    rows = [sorted(Counter(abs(murmur3(t)) % 2**_BITS for t in own).items()) for own in lists]
+    columns, counts = np.array([one for own in rows for one in own], np.int32).reshape(-1, 2).T
+    indptr = np.array([0, *accumulate(map(len, rows))], np.int32)
+    return Entries(counts.astype(np.float32), columns.copy(), indptr)
+
+
+def gram_entries(texts: Sequence[str]) -> Entries:
+    """`count_grams` as plain arrays."""
+    if len(texts) > _FEW_TEXTS:
+        return Entries.of(count_grams(texts))
+    own = Entries.counting(*_gram_places(texts), len(texts))
+    return Entries(own.data.astype(np.float32), own.indices, own.indptr, own.rows)
 
 
 def count_grams(texts: Sequence[str]) -> Sparse:
@@ -58,6 +84,12 @@ def count_grams(texts: Sequence[str]) -> Sparse:
 def _grams(texts: Sequence[str]) -> Sparse:
     from scipy.sparse import csr_array
 
+    places = _gram_places(texts)
+    return csr_array((np.ones(len(places[0]), np.float32), places), shape=(len(texts), 2**_BITS))
+
+
+def _gram_places(texts: Sequence[str]) -> tuple[Ints, Ints]:
+    """The row and the column of each run."""
     padded = [f" {text} " if text else "" for text in map(squashed, texts)]
     points = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
     owner = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in padded])
@@ -70,8 +102,7 @@ def _grams(texts: Sequence[str]) -> Sparse:
         wanted = inside & ((points[:count] >= _FIRST_SYLLABLE) == (size <= 2))
         rows.append(owner[:count][wanted])
         columns.append((hashes[wanted] * _MULTIPLIER >> np.uint64(64 - _BITS)).astype(np.int32))
-    places = np.concatenate(rows), np.concatenate(columns)
-    return csr_array((np.ones(len(places[0]), np.float32), places), shape=(len(texts), 2**_BITS))
+    return np.concatenate(rows), np.concatenate(columns)
 
 
 COUNTERS: dict[str, Callable[[Sequence[str]], Sparse]] = {"word": count_words, "gram": count_grams}
@@ -87,21 +118,29 @@ def fit_weights(counts: Sparse, name: str) -> dict[str, Any]:
 
 def weighted(counts: Sparse, state: Mapping[str, Any], name: str) -> Sparse:
     """Each term's weight in place of its count."""
+    return with_values(counts, weights_of(counts.indices, state, name))
+
+
+def weights_of(columns: Ints, state: Mapping[str, Any], name: str) -> Floats:
     terms, weights = state[f"{name}.terms"], state[f"{name}.idf"]
-    if counts.nnz > 2**_BITS // 16:
+    if len(columns) > 2**_BITS // 16:
         table = np.full(2**_BITS, weights[-1])
         table[terms] = weights[:-1]
-        return with_values(counts, table[counts.indices])
-    places = np.searchsorted(terms, counts.indices)
-    found = np.append(terms, -1)[places] == counts.indices
-    return with_values(counts, weights[np.where(found, places, -1)])
+        return table[columns]
+    places = terms.searchsorted(columns)
+    found = terms.take(places, mode="clip") == columns if len(terms) else places < 0
+    return np.asarray(weights[np.where(found, places, -1)])
 
 
 def unit_vectors(counts: Sparse, state: Mapping[str, Any], name: str) -> Sparse:
     """(1 + log count) times the weight, each row scaled to length 1."""
-    values = (1 + np.log(counts.data)) * weighted(counts, state, name).data
-    lengths = np.sqrt(row_sums(counts, values**2)).astype(np.float32)
-    return with_values(counts, values / spread(counts, lengths))
+    return with_values(counts, unit_weights(Entries.of(counts), state, name))
+
+
+def unit_weights(counts: Entries, state: Mapping[str, Any], name: str) -> Floats:
+    """The values of `unit_vectors`."""
+    values = (1 + np.log(counts.data)) * weights_of(counts.indices, state, name)
+    return np.asarray(values / np.sqrt(counts.sums(values**2)).astype(np.float32)[counts.rows])
 
 
 def dots(first: Sparse, ours: Ints, second: Sparse, theirs: Ints) -> Floats:

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...competition.runtime.arrays import Floats, Strings
 from ..primitives.strings import score
@@ -25,8 +24,10 @@ class Values:
     """`left` and `right` index `distinct`."""
 
     def __init__(self, left: Strings, right: Strings) -> None:
-        codes, distinct = pd.factorize(np.concatenate([left, right]))
-        self.distinct: list[str] = list(distinct)
+        numbers: dict[str, int] = {}
+        cells = [*left.tolist(), *right.tolist()]
+        codes = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int64)
+        self.distinct = list(numbers)
         self.left, self.right = codes[: len(left)], codes[len(left) :]
 
     @cached_property
@@ -53,6 +54,10 @@ class Values:
 
     def each_pair(self, measure: Callable[[int, int], tuple[float, ...]], *names: str) -> Measured:
         """`measure` of two places in `distinct`, computed once for each distinct pair."""
+        if len(self.left) == 1:
+            return dict(
+                zip(names, np.array([measure(self.left[0], self.right[0])], float).T, strict=True)
+            )
         count = max(len(self.distinct), 1)
         pairs, places = np.unique(
             self.left.astype(np.int64) * count + self.right, return_inverse=True

@@ -6,45 +6,62 @@ from typing import Any
 
 import numpy as np
 
+from ...competition.dataset.schema import SIDES
+from ...competition.runtime.arrays import Floats
 from ...competition.runtime.digest import digest
-from ..primitives.counting import ratio, row_sums, with_values
-from ..primitives.terms import count_grams, count_terms, dots, unit_vectors, weighted
+from ..primitives.counting import ratio
+from ..primitives.entries import Entries, in_parts
+from ..primitives.terms import gram_entries, term_entries, unit_weights, weights_of
 from .field_values import Measured, Values
 
 _WORDS_OF_A_NAME = 24
 
 
-def word_counts(values: Values) -> Any:
-    return count_terms(values.words, list)  # type: ignore[arg-type]
-
-
 def text_measures(values: Values, state: Mapping[str, Any]) -> Measured:
     from rapidfuzz import fuzz
 
-    counts, left, right = word_counts(values), values.left, values.right
-    by_word = unit_vectors(counts, state, "word")
-    by_gram = unit_vectors(count_grams(values.distinct), state, "gram")
+    words, grams = term_entries(values.words), gram_entries(values.distinct)
+    by_word, by_gram = unit_weights(words, state, "word"), unit_weights(grams, state, "gram")
+    weights, sides = weights_of(words.indices, state, "word"), (values.left, values.right)
+    parts = [
+        [
+            both.products(by_word, by_word),
+            *(n for own in both.unshared(weights) for n in _sizes(own)),
+        ]
+        for both in in_parts(words, *sides)
+    ]
+    cosine, *sizes = map(np.concatenate, zip(*parts, strict=True))
     found = {
-        "word_cosine": dots(by_word, left, by_word, right),
-        "gram_cosine": dots(by_gram, left, by_gram, right),
+        "word_cosine": cosine,
+        "gram_cosine": np.concatenate(
+            [p.products(by_gram, by_gram) for p in in_parts(grams, *sides)]
+        ),
         "ratio": values.score(fuzz.ratio) / 100,
         "partial_ratio": values.score(fuzz.partial_ratio, spaces=False) / 100,
         "token_set_ratio": values.score(fuzz.token_set_ratio) / 100,
     }
-    weights, present = weighted(counts, state, "word"), with_values(counts, np.ones(counts.nnz))
-    for side, ours, theirs in (("left", left, right), ("right", right, left)):
-        own = weights[ours]
-        unshared = own - own.multiply(present[theirs])
-        found[f"{side}_covered"] = 1 - ratio(row_sums(unshared), row_sums(own))
-        found[f"{side}_unshared"] = np.diff(unshared.indptr)
-        found[f"{side}_rarest_unshared"] = _row_maxima(unshared)
+    totals = words.sums(weights)
+    for side, rows, (total, count, rarest) in zip(
+        SIDES, sides, (sizes[:3], sizes[3:]), strict=True
+    ):
+        found[f"{side}_covered"] = 1 - ratio(total, totals[rows])
+        found[f"{side}_unshared"], found[f"{side}_rarest_unshared"] = count, rarest
     return found
 
 
-def _row_maxima(matrix: Any) -> Any:
-    largest = np.zeros(matrix.shape[0])
-    np.maximum.at(largest, np.repeat(np.arange(len(largest)), np.diff(matrix.indptr)), matrix.data)
-    return largest
+def covered(values: Values, state: Mapping[str, Any]) -> Floats:
+    """The share of the left value's words that the right one has, by their weights."""
+    words = term_entries(values.words)
+    weights = weights_of(words.indices, state, "word")
+    shared = [both.products(weights) for both in in_parts(words, values.left, values.right)]
+    return ratio(np.concatenate(shared), words.sums(weights)[values.left])
+
+
+def _sizes(own: Entries) -> tuple[Any, Any, Any]:
+    """Each row's sum, number of entries and largest entry."""
+    largest = np.zeros(own.height)
+    np.maximum.at(largest, own.rows, own.data.astype(float))
+    return own.sums(), own.indptr[1:] - own.indptr[:-1], largest
 
 
 def name_measures(values: Values) -> Measured:

@@ -13,6 +13,7 @@ import pytest
 
 from pairstack.api import Run, load
 from pairstack.competition.text import tokenizer
+from pairstack.features.primitives import terms
 from pairstack.stacking.bundle.scorer import Scorer
 from pairstack.stacking.models.trees import Trees
 from tests.real_data import ROOT
@@ -34,7 +35,7 @@ bundle = load(sys.argv[1])
 scores = [bundle.predict([pair]).tolist()[0] for pair in json.loads(sys.argv[2])]
 heavy = {"torch", "sklearn", "numba", "lightgbm", "nltk", "ot", "scipy"} & set(sys.modules)
 import nltk, ot
-assert nltk.TweetTokenizer().tokenize("a.") and ot.emd2_1d([0.0], [2.0], metric="chebyshev") == 2
+assert nltk.TweetTokenizer().tokenize("a.") and ot.emd2_1d([0.0], [2.0], metric="cityblock") == 2
 print(json.dumps([scores, sorted(heavy)]))
 """
 
@@ -102,7 +103,7 @@ def test_trees_give_what_lightgbm_does(varies):
     data = lightgbm.Dataset(table, np.arange(300) % 3 + table[:, 0])
     booster = lightgbm.train({"verbosity": -1, "min_data_in_leaf": 3}, data, 10)
     trees = Trees.of_lightgbm(booster.model_to_string())
-    edges = np.resize(np.append(trees.threshold, 0), (300, 4)).astype(np.float32)
+    edges = np.resize(np.append(trees.threshold, 0).round(30), (300, 4)).astype(np.float32)
     for asked in (table, edges, table[:1]):
         np.testing.assert_allclose(trees.totals(asked), booster.predict(asked), rtol=1e-12)
 
@@ -113,3 +114,14 @@ def test_the_word_list_answers_as_jiebas_table():
     asked = [word + end for word in list(frequencies)[::37] for end in ("", "的", "a")]
     assert light.total == total
     assert [*map(light.FREQ.get, asked)] == [*map(frequencies.get, asked)]
+
+
+def test_a_few_texts_are_hashed_as_many_are():
+    texts = ["", "a ab abc abcd abcde a", "还款 naïve 12.5 " + "x" * 41, *WORDS[:40]]
+    for count, few in (
+        (terms.count_words, terms.term_entries([*map(terms.words, texts[:9])])),
+        (terms.count_grams, terms.gram_entries(texts[:9])),
+    ):
+        many = count(texts)[:9]
+        for part in ("data", "indices", "indptr"):
+            np.testing.assert_array_equal(getattr(few, part), getattr(many, part))
