@@ -25,7 +25,7 @@ _PIN = {"frozen_in_best": False, "wide": False, "revised": False}
 
 def migrate_work_folder(work: WorkFolder, settings: Settings) -> tuple[Settings, "Pin | None"]:
     """With what the folder's format implies, unless the user says otherwise; and its preset."""
-    from .selection.default_preset import PIN, stored_pin  # a bundle needs no preset
+    from .selection.default_preset import PIN, Pin, stored_pin  # a bundle needs no preset
 
     number, pin = work.format or FORMAT, stored_pin(work)
     if pin is not None:

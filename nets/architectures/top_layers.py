@@ -17,7 +17,8 @@ from ..layers.adapters import Adapted, Adapter
 from ..layers.operations import restore
 from .encoder_options import TopLayersOptions
 from .encoders import runs_by_length
-from .network import FEATURE_LIMIT, NetSizes, Network, compressed
+from .net_options import FEATURE_LIMIT
+from .network import NetSizes, Network, compressed
 
 
 class TopLayers(Network):

@@ -10,7 +10,7 @@ from ...competition.imported import ImportedFile, ImportSource
 from ...competition.io.table import row_numbers
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.progress import log
-from .folds import Folds
+from .fold_models import FoldModels
 from .imported_member import ImportedMember, ImportedOptions, lacking_predictions
 from .scorer import Scorer
 
@@ -54,5 +54,5 @@ def _told(scorer: Scorer, values: Mapping[str, Floats]) -> Scorer:
     members = dict(scorer.members)
     for name, own in values.items():
         member = ImportedMember(ImportedOptions(name), scorer.about.task)
-        member.values, members[name] = own, Folds([member])
+        member.values, members[name] = own, FoldModels([member])
     return replace(scorer, members=members) if values else scorer

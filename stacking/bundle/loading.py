@@ -40,8 +40,8 @@ from .description import (
     table_file,
     too_new,
 )
+from .fold_models import FoldModels
 from .folder import damaged, verify
-from .folds import Folds
 from .imported_member import IMPORTED
 from .probes import check_probes
 from .scorer import Scorer
@@ -113,7 +113,7 @@ def _family(
         return family, load_state(family_folder(folder, number, piece))
 
 
-def _models(folder: Path, about: Description, number: int, allow: Sequence[Path]) -> Folds:
+def _models(folder: Path, about: Description, number: int, allow: Sequence[Path]) -> FoldModels:
     piece = about.members[number]
     if isinstance(piece.base, Code):
         entry: Entry = own_entry(*allowed_files(piece.base, allow))
@@ -124,7 +124,7 @@ def _models(folder: Path, about: Description, number: int, allow: Sequence[Path]
         for fold in range(piece.folds):
             models.append(entry.member(options, about.task))
             models[-1].load(model_folder(folder, number, piece, fold))
-        return Folds(models)
+        return FoldModels(models)
 
 
 def _postprocess(piece: Component, allow: Sequence[Path]) -> Postprocess:

@@ -37,7 +37,7 @@ from ..candidates.embedding import Embedder
 from ..ensemble.ensemble import Ensemble
 from ..ensemble.prediction_table import PredictionTable
 from .description import Code, Description
-from .folds import Folds, mean_prediction
+from .fold_models import FoldModels, mean_prediction
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Scorer:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     families: Mapping[str, tuple[Family[Any], State]]
-    members: Mapping[str, Folds]
+    members: Mapping[str, FoldModels]
     ensemble: Ensemble
     known_pairs: Mapping[str, KnownPairs]
     """By class, what a search for duplicates is calibrated with."""

@@ -10,7 +10,7 @@ from ..ensemble.ensemble import Ensemble
 from ..stages.oof import Trained
 from .description import Component
 from .export import describe
-from .folds import Folds
+from .fold_models import FoldModels
 from .scorer import Scorer
 from .vocabulary import Vocabulary
 
@@ -29,7 +29,7 @@ def fold_scorer(
     for name in (one.name for one in trained.predictions if one.name in ensemble.candidates):
         model = trained.members[name].spec.make()
         model.load(trained.members[name].jobs[fold].model.path)
-        members[name] = Folds([model])
+        members[name] = FoldModels([model])
     named = [
         [Component(name=name, base=name, version=0, options={}) for name in own]
         for own in (states, members)

@@ -106,8 +106,8 @@ def test_an_older_member_opens_and_warns_only_if_its_scores_moved(bundle, monkey
     monkeypatch.setattr(Linear, "version", Linear.version + 1)
     load(bundle)
     assert not caplog.text
-    predict = Linear.predict
-    monkeypatch.setattr(Linear, "predict", lambda *given: 0.9 * predict(*given))
+    margins = Linear._margins_of_few
+    monkeypatch.setattr(Linear, "_margins_of_few", lambda *given: 0.9 * margins(*given))
     load(bundle)
     assert "have moved by up to" in caplog.text
 
@@ -115,8 +115,8 @@ def test_an_older_member_opens_and_warns_only_if_its_scores_moved(bundle, monkey
 def test_moved_scores_are_noticed_though_no_version_has_changed(bundle, monkeypatch, caplog):
     load(bundle)
     assert not caplog.text
-    predict = Linear.predict
-    monkeypatch.setattr(Linear, "predict", lambda *given: 0.99 * predict(*given))
+    margins = Linear._margins_of_few
+    monkeypatch.setattr(Linear, "_margins_of_few", lambda *given: 0.99 * margins(*given))
     load(bundle)
     assert "have moved by up to" in caplog.text
 

@@ -19,7 +19,7 @@ _FEWEST_ROWS = 16
 """Fewer are not worth a second thread."""
 
 
-class Folds(tuple[Member[Any], ...]):
+class FoldModels(tuple[Member[Any], ...]):
     """Loaded models."""
 
     def __init__(self, models: Iterable[Member[Any]]) -> None:
