@@ -1,6 +1,7 @@
 """Running families over rows, in batches of bounded size, and checking what they return."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -121,7 +122,7 @@ def _with_states_apart(
 ) -> Inputs:
     """Trees would only be slowed and misled by hundreds of hidden states."""
     prefixes = tuple(f"{name}.{STATE}" for name, family in families.items() if family.has_states)
-    hidden = np.array([name.startswith(prefixes) for name in table.names])
+    hidden = np.array([name.startswith(prefixes) for name in table.names] if prefixes else [])
     if not hidden.any():
         return Inputs(pairs, table)
     names = [name for name in table.names if not name.startswith(prefixes)]
@@ -143,6 +144,11 @@ def _checked(family: str, columns: Columns, rows: range) -> FeatureTable:
             f"The feature family {family!r} gave no columns. Check its options; `transform` must "
             "return a dict of arrays by name."
         )
+    names = [f"{family}.{name}" for name in columns]
+    with suppress(ValueError):  # one check serves all columns of one row, unless it fails
+        every = np.array(list(columns.values()) if len(rows) == 1 else ())
+        if every.shape[1:] == (1,) and every.dtype.kind in "biuf" and abs(every).max() < 1e38:
+            return FeatureTable(names, every.astype(np.float32).T)
     values = np.empty((len(columns), len(rows)), np.float32)
     with np.errstate(over="ignore"):
         for place, (name, column) in enumerate(columns.items()):
@@ -161,4 +167,4 @@ def _checked(family: str, columns: Columns, rows: range) -> FeatureTable:
             f"{rows[row] + 1}. It must be a finite float32 number: give a fixed value, such as -1, "
             "where there is none."
         )
-    return FeatureTable([f"{family}.{name}" for name in columns], values.T)
+    return FeatureTable(names, values.T)

@@ -13,6 +13,7 @@ from ..api.search import Index
 from ..competition.dataset.schema import SIDES, Side
 from ..competition.readers.records.given import cells_of
 from ..competition.runtime.arrays import Floats
+from ..competition.runtime.compiled import FEW_ROWS
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import log, muted
 from ..stacking.bundle.description import BLEND, Description
@@ -73,7 +74,8 @@ class ServedModel:
         with suppress(UserError):  # some bundles take no plain pair
             self._bundle.predict([])
             with muted():
-                self.predict([[self._as_record("a first text", side) for side in SIDES]])
+                texts = (f"a first text {number}" for number in range(FEW_ROWS + 1))
+                self.predict([[self._as_record(text, side) for side in SIDES] for text in texts])
 
     def predict(self, pairs: list[Any]) -> Floats:
         if len({type(pair) for pair in pairs}) > 1:

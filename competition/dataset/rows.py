@@ -1,6 +1,7 @@
 """The one way to a table of rows, whether its cells come from a file, a DataFrame or a call."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,16 @@ def build_rows(schema: Schema, cells: Mapping[str, Any], *, compact: bool = Fals
         rows = pd.DataFrame(strings)
     else:  # from a dict it would take a tenth of the time of scoring a pair
         block = np.stack(list(strings.values())).T
-        rows = pd.DataFrame(
-            block, columns=pd.Index(list(strings), object), dtype=object, copy=False
-        )
+        rows = pd.DataFrame(block, columns=_index(tuple(strings)).view(), dtype=object, copy=False)
     for at, (name, column) in enumerate(columns.items()):
         if name not in strings:
             rows.insert(at, name, column)
     return rows
+
+
+@lru_cache
+def _index(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(list(names), object)
 
 
 def group_names(left_fields: Sequence[Strings]) -> Strings:

@@ -1,6 +1,7 @@
 """jieba's dictionary as sorted lines. Its own table of prefixes takes a second to make."""
 
 from bisect import bisect_left
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,8 +18,9 @@ class WordList:
             10 ** (back - 1) * int((letters[(after - back)[after - back > before]] - 48).sum())
             for back in range(1, (after - before).max())
         )
+        self.get = lru_cache(maxsize=1024)(self._find)  # jieba asks several times for each
 
-    def get(self, word: str) -> int | None:
+    def _find(self, word: str) -> int | None:
         start = word.encode()
         at = bisect_left(self._lines, start)
         if at == len(self._lines) or not self._lines[at].startswith(start):
@@ -26,7 +28,8 @@ class WordList:
         found, frequency, _ = self._lines[at].split()
         return int(frequency) if found == start else 0
 
-    __getitem__ = get
+    def __getitem__(self, word: str) -> int | None:
+        return self.get(word)
 
     def __contains__(self, word: str) -> bool:
         return self.get(word) is not None

@@ -23,7 +23,7 @@ class TokenDistances:
     """For each pair of rows of two sparse matrices, the distances between their tokens."""
 
     cells: Floats
-    """Each pair's matrix, row by row, one after the other; empty unless asked for."""
+    """Each pair's matrix, row by row, one after the other; it may be empty unless asked for."""
     starts: Ints
     nearest_to_first: Floats
     """For each entry of the first matrix, the distance to the closest token of the other text."""
@@ -34,6 +34,10 @@ def token_distances(
     units: Floats, first: Entries, second: Entries, *, keep_cells: bool = False
 ) -> TokenDistances:
     """Euclidean distances of unit vectors. Any token is at 0 from itself, even an unknown one."""
+    size = len(first.data) * len(second.data)
+    if first.height == 1 and spares_numba(1) and 0 < size <= _FEW_CELLS:
+        found = np.sqrt(_squares_of_one(units, first.indices, second.indices), dtype=float)
+        return TokenDistances(found.ravel(), np.array([0, size]), found.min(1), found.min(0))
     ours, theirs = (own.indptr[1:] - own.indptr[:-1] for own in (first, second))
     starts = np.zeros(len(ours) + 1, np.int64)
     np.cumsum(ours.astype(np.int64) * theirs, out=starts[1:])

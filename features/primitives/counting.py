@@ -171,6 +171,6 @@ def spread(matrix: Sparse, per_row: Floats) -> Floats:
 
 def ratio(top: Any, bottom: Any) -> Floats:
     """0 where `bottom` is 0."""
-    if np.count_nonzero(bottom) == np.size(bottom):
+    if isinstance(bottom, np.ndarray) and bottom.size == 1 and bottom:
         return np.asarray(top / bottom)
     return np.asarray(np.where(bottom != 0, top / np.where(bottom != 0, bottom, 1), 0.0))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...competition.dataset.records import Lookup
 from ...competition.runtime.arrays import Floats, Ints, Strings
+from ...competition.runtime.compiled import FEW_ROWS
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import muted
 from .reranking import Reranker
@@ -49,7 +50,9 @@ class IndexedCorpus:
         own = None if vectors is None else vectors[first]
         reranker = Reranker(scorer, _numbered(rows.take(first), 0), stored, own)
         with muted():  # the libraries load on first use
-            for _, some, found in reranker.candidates(reranker.as_queries(np.arange(1)), 1):
+            for _, some, found in reranker.candidates(
+                reranker.as_queries(np.arange(1)), FEW_ROWS + 1
+            ):
                 reranker.predictions(some, found)
         return cls(rows.take(order), documents, keys[order], reranker)
 

@@ -72,7 +72,7 @@ class TokenMatrix:
         found, start = [], 0
         for kind, columns in self._columns.items():
             for block in grams(*kind, symmetric):
-                found.append([columns[code] + start for code in block if code in columns])
+                found.append([at + start for at in map(columns.get, block) if at is not None])
                 start += len(columns)
         return found
 
