@@ -63,7 +63,7 @@ def explained(
         raise UserError("This bundle gives a pair one score, so there is no label to choose.")
     if label is not None and label not in labels:
         raise unknown("label", label, labels)
-    wanted = 0 if label is None and task.has_targets else label and labels.index(label)
+    wanted = labels.index(label) if label is not None else 0 if task.has_targets else None
     for rows in frames:
         for given, placed in _placed(scorer, reranker, rows, wanted if task.picks_one else None):
             columns = None if wanted is None or task.picks_one else np.full(len(given), wanted)

@@ -117,7 +117,8 @@ class Stack:
             read = np.stack([items[:, texts, order] for order in orders], axis=1)
             gates = _product(read, from_input)[..., None] + bias[:, :, None]
             states = np.empty((*gates.shape[:3], size, 1), np.float32)
-            state = cell = np.zeros_like(states[:, :, : len(lengths)])
+            state: Floats = np.zeros_like(states[:, :, : len(lengths)])
+            cell = state
             for start, end in pairwise([0, *np.bincount(steps).cumsum().tolist()]):
                 gate = gates[:, :, start:end]
                 gate = np.tanh(gate + from_state @ state[:, :, : end - start] if start else gate)

@@ -43,8 +43,8 @@ def build_rows(schema: Schema, cells: Mapping[str, Any], *, compact: bool = Fals
 
 
 @lru_cache
-def _index(names: tuple[str, ...]) -> "pd.Index[str]":
-    return pd.Index(list(names), object)
+def _index(names: tuple[str, ...]) -> Any:
+    return pd.Index(list(names), dtype=object)
 
 
 def group_names(left_fields: Sequence[Strings]) -> Strings:

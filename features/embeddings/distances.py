@@ -54,7 +54,7 @@ def token_distances(
         ragged = (
             a.astype(np.int32, copy=False) for m in (first, second) for a in (m.indices, m.indptr)
         )
-        _squared_distances(units, *ragged, cells, *nearest)  # type: ignore[call-arg]
+        _squared_distances(units, *ragged, cells, *nearest)  # type: ignore[call-arg, arg-type]
     return TokenDistances(np.sqrt(cells, out=cells), starts, *map(np.sqrt, nearest))
 
 

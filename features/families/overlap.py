@@ -72,7 +72,7 @@ class Overlap(Comparison[Measures]):
         for unit in _UNITS:
             if forms := [form for form in _FORMS if unit + form in self.wanted[level]]:
                 counts = batch.counts(level, _ORDERS.get(unit, 1))
-                weights = np.ones(len(counts.entries.data))
+                weights: Floats = np.ones(len(counts.entries.data))
                 if unit == "idf_":
                     weights = entry_idf(state, level, counts)
                 elif unit == "content_":

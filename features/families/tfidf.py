@@ -43,7 +43,8 @@ class Tfidf(Comparison[Measures]):
         return state
 
     def prepare(self, batch: Batch, level: Level, state: State) -> Compare:
-        factors = {}  # each measure sums, over the shared n-grams, a left value times a right one
+        # Each measure sums, over the shared n-grams, a left value times a right one.
+        factors: dict[str, tuple[int, tuple[Floats, Floats]]] = {}
         for name in self.wanted[level]:
             n = _ORDERS.get(name, 1)
             counts = batch.counts(level, n)

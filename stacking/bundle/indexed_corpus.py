@@ -37,11 +37,11 @@ class IndexedCorpus:
         cls, scorer: Scorer, rows: Lookup, stored: Path | None = None, vectors: Floats | None = None
     ) -> "IndexedCorpus":
         """`vectors` are those of the rows, if they are known already."""
-        keys, order = _keys(scorer, rows), np.arange(len(rows.ids))
+        keys = _keys(scorer, rows)
         if not any(keys):
             raise UserError("The corpus holds no text. Give a file with a text on each line.")
-        if stored is None:  # a stored index has its own order
-            order = _sorted_rows(rows, keys)
+        # A stored index has its own order.
+        order = _sorted_rows(rows, keys) if stored is None else np.arange(len(keys))
         if scorer.finder is None:
             order = order[keys[order] != ""]
         # For a retrieval model every document counts, as it did in training.
@@ -130,7 +130,7 @@ class Editor:
         reranker, first, found = self.corpus.reranker, list[int](), dict[str, int]()
         documents = np.zeros(len(keys), np.int64)
         for row, key in enumerate(keys):
-            number = found.get(key, self._documents.get(key, -1))
+            number = found[key] if key in found else self._documents.get(key, -1)
             if reranker.scorer.finder or not (key in found or self._copies[number]):
                 number = found[key] = len(reranker.corpus.ids) + len(first)
                 first.append(row)

@@ -143,7 +143,7 @@ class Reranker:
         kept, own = np.flatnonzero(is_own), np.arange(len(pairs))
         if not alone:  # pairs with the same list of candidates share it
             lists = np.split(found.documents, np.flatnonzero(np.diff(found.queries)) + 1)
-            keys = [(query, one.tobytes()) for query, one in zip(asked, lists, strict=True)]
+            keys = [(int(query), one.tobytes()) for query, one in zip(asked, lists, strict=True)]
             firsts: dict[tuple[int, bytes], int] = {}
             first = np.array([*map(firsts.setdefault, keys, own.tolist())])
             place = kept - np.searchsorted(found.queries, own)
