@@ -42,8 +42,12 @@ def reasons_for(source: EntitySource, rows: Ints) -> list[Reasons | None]:
 
     A pair of the random sample has none: they could sway the answer that scores the model.
     """
-    model, names = source.fit.guess.model, field_names(source.records.tables)
+    model, names = source.fit.guess.model, [*field_names(source.records.tables), "unshared words"]
     by_field = np.array([*model.by_field(source.fit.graph.agreement.take(rows))], float)
+    by_field = np.vstack(
+        [by_field, source.fit.margins[rows] - model.intercept - by_field.sum(axis=0)]
+    )
+    by_field[-1, abs(by_field[-1]) < 1e-3] = 0
     sample = source.matching.random_pairs.rows
     drawn = sample[~source.fit.asked[sample]][: -(-len(rows) // EVERY)]
 

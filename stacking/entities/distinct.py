@@ -11,6 +11,7 @@ from ...competition.dataset.records import Lookup
 from ...competition.runtime.arrays import Ints
 from ...competition.runtime.digest import digest
 from .comparing import Comparer
+from .telling_words import TellingWords
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class DistinctRecords:
     @cached_property
     def comparer(self) -> Comparer:
         return Comparer.of(self.tables, self.threads)
+
+    @cached_property
+    def telling_words(self) -> TellingWords | None:
+        return TellingWords.of(self.tables)
 
     def release(self) -> None:
         vars(self).pop("comparer", None)

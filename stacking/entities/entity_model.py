@@ -44,12 +44,14 @@ class EntityModel:
         """`chances_of` gives the blend's, for rows of pairs."""
         records, resolver = DistinctRecords.of(entities, threads), resolver_for(entities)
         graph, _ = compare_records(records, resolver, self.pairs.shifted(-self.threshold))
-        margins, known = self.pairs.margins(graph.agreement), Known.nothing(graph)
+        known = Known.nothing(graph)
+        margins = resolver.margins(records, graph, self.pairs, known, self.sole)
         resolution = resolver.resolve(graph, margins, self.threshold, known, self.sole)
         if len(rows := doubtful_pairs(margins - self.threshold, resolution)):
             left, right = records.rows[graph.first[rows]], records.rows[graph.second[rows]]
             table = pair_rows(entities.records, reading, left, right - entities.right_start)
-            margins = with_opinion(margins, rows, chances_of(table), self.members_share)
+            of_fields = self.pairs.margins(graph.agreement)
+            margins = with_opinion(margins, of_fields, rows, chances_of(table), self.members_share)
             resolution = resolver.resolve(graph, margins, self.threshold, known, self.sole)
         return found_entities(records, graph, margins - self.threshold, resolution)
 

@@ -117,7 +117,10 @@ class EntitySource(PairSource):
         (rows, *_), rest = self._rows
         chances = pd.Series(np.append(train, test), np.append(rows, rest)).dropna()
         doubtful, share = np.intersect1d(self._doubtful, chances.index), members_share(self.fit)
-        return with_opinion(self.fit.margins, doubtful, chances[doubtful].to_numpy(), share)
+        of_fields = self.fit.guess.model.margins(self.fit.graph.agreement)
+        return with_opinion(
+            self.fit.margins, of_fields, doubtful, chances[doubtful].to_numpy(), share
+        )
 
     def resolve(self, margins: Floats | None) -> Resolved:
         """With the members' `margins`, or without any."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from .comparing import COSINE, UNIT
+from .distinct import DistinctRecords
 from .graph import Known, PairGraph
 from .pair_model import PairModel
 from .resolver import FEWEST_MATCHES, SURE, Guess, Resolution, Resolver, calibrated_shift
@@ -43,6 +44,17 @@ class Links(Resolver):
         decided = self.resolve(graph, margins, usual, Known.nothing(graph), sole).margins[judged]
         model = guess.model.shifted(-usual).adjusted(*labelled, decided).shifted(usual)
         return Guess(model, guess.rows, guess.matches, sole)
+
+    def margins(
+        self, records: DistinctRecords, graph: PairGraph, model: PairModel, known: Known, sole: Sole
+    ) -> Floats:
+        margins = model.margins(graph.agreement)
+        if records.telling_words is None:
+            return margins
+        matches, others = _clear(graph, _obeying(margins, known), sole)
+        matches = np.where(known.judged, known.labels == 1, matches)
+        others = (others | known.judged) & ~matches
+        return margins + records.telling_words.evidence(graph, matches, others)
 
     def threshold(self, graph: PairGraph, guess: Guess, margins: Floats, known: Known) -> float:
         won, usual = _winners(graph, margins, guess.sole), 0.0

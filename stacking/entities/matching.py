@@ -86,8 +86,7 @@ class Matcher:
         asked = known.judged
         asked[places] = True
         sample = self.random_pairs.answered(known.judged)
-        guess = self.resolver.guess(graph, self.first, known.without(sample.rows))
-        margins = guess.model.margins(graph.agreement)
+        guess, margins = self._guessed(graph, known.without(sample.rows))
         return Fit(graph, known, asked, sample, guess, margins, labels.contradictions)
 
     def decide(self, fit: Fit, margins: Floats | None = None) -> Decided:
@@ -118,10 +117,11 @@ class Matcher:
     @cached_property
     def _unlabelled(self) -> Fit:
         graph, known = self.graph, Known.nothing(self.graph)
+        return Fit(graph, known, known.judged, None, *self._guessed(graph, known), [])
+
+    def _guessed(self, graph: PairGraph, known: Known) -> tuple[Guess, Floats]:
         guess = self.resolver.guess(graph, self.first, known)
-        return Fit(
-            graph, known, known.judged, None, guess, guess.model.margins(graph.agreement), []
-        )
+        return guess, self.resolver.margins(self.records, graph, guess.model, known, guess.sole)
 
     def _for_previous(self, graph: PairGraph) -> Floats | float:
         if (previous := self.records.entities.previous) is None:

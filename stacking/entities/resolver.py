@@ -7,6 +7,7 @@ import numpy as np
 
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from .comparing import Comparer
+from .distinct import DistinctRecords
 from .graph import Known, PairGraph
 from .pair_model import PairModel, fit_logistic
 
@@ -47,6 +48,17 @@ class Resolver(ABC):
     @abstractmethod
     def guess(self, graph: PairGraph, first: PairModel, known: Known) -> Guess:
         """Improve on the `first` model, by learning from what it finds."""
+
+    def margins(
+        self,
+        records: DistinctRecords,
+        graph: PairGraph,
+        model: PairModel,
+        known: Known,
+        sole: tuple[bool, bool],
+    ) -> Floats:
+        """The model's, with whatever else these tables teach."""
+        return model.margins(graph.agreement)
 
     @abstractmethod
     def threshold(self, graph: PairGraph, guess: Guess, margins: Floats, known: Known) -> float:

@@ -42,9 +42,14 @@ def members_share(fit: Fit) -> float:
     return float(np.interp(fit.known.judged.sum(), [0, _MANY_JUDGED], [_SHARE, _SHARE_IF_JUDGED]))
 
 
-def with_opinion(margins: Floats, rows: Ints, chances: Floats, share: float) -> Floats:
-    """The members deal out these rows' margins anew, in their own order. So thresholds hold."""
+def with_opinion(
+    margins: Floats, of_fields: Floats, rows: Ints, chances: Floats, share: float
+) -> Floats:
+    """The members deal out these rows' margins anew, in their own order. So thresholds hold.
+
+    They see only the fields, so only that part of the margins is theirs to deal.
+    """
     dealt, both = np.empty(len(rows)), margins.copy()
-    dealt[np.lexsort((margins[rows], chances))] = np.sort(margins[rows])
-    both[rows] += share * (dealt - margins[rows])
+    dealt[np.lexsort((of_fields[rows], chances))] = np.sort(of_fields[rows])
+    both[rows] += share * (dealt - of_fields[rows])
     return both

@@ -6,6 +6,9 @@ import pytest
 
 from pairstack.api import UserError
 from pairstack.api.entities import entity_scores
+from pairstack.features.primitives.terms import count_terms
+from pairstack.stacking.entities.graph import PairGraph
+from pairstack.stacking.entities.telling_words import TellingWords
 from tests.firms import answer, f1, firms, judged, links, resolved, run_on, two_tables
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -193,3 +196,15 @@ def test_a_few_wrong_labels_do_not_spoil_the_other_rows():
     table, truth = firms(300)
     slips = judged(("f0", "f1", 1), ("f3", "f4", 1))
     assert f1(answer(table, train=slips), truth) > 0.96
+
+
+def test_a_word_that_matches_always_share_counts_against_a_pair_that_does_not():
+    titles = [f"brand{n} suite {kind} pack" for kind in ("upgrade", "full") for n in range(40)]
+    records = [*titles, *(title.replace("pack", "box") for title in titles)]
+    words = TellingWords(*[count_terms(records, str.split)] * 2)
+    first = np.tile(np.arange(80), 2)
+    second, matches = 80 + np.append(first[:80], np.roll(first[:80], 40)), np.arange(160) < 80
+    graph = PairGraph(first, second, None, np.arange(160), 80)
+    evidence = words.evidence(graph, matches, ~matches)
+    np.testing.assert_allclose(evidence[matches], 0, atol=1e-9)
+    assert (evidence[~matches] < -1).all()
