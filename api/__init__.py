@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ..features.batch import Batch
     from ..features.family import Family, State, Training
     from ..features.transformer import PairFeatures
+    from ..nets.encoder_member import FineTuned
     from .bundle import Bundle, load
     from .estimators import PairClassifier, PairRegressor
     from .exporting import Exported
@@ -23,6 +24,7 @@ __all__ = [
     "Examples",
     "Exported",
     "Family",
+    "FineTuned",
     "Index",
     "Inputs",
     "Member",
@@ -49,6 +51,7 @@ _HOMES = {
     "..features.batch": ("Batch",),
     "..features.family": ("Family", "State", "Training"),
     "..features.transformer": ("PairFeatures",),
+    "..nets.encoder_member": ("FineTuned",),
     ".bundle": ("Bundle", "load"),
     ".estimators": ("PairClassifier", "PairRegressor"),
     ".exporting": ("Exported",),

@@ -2,8 +2,8 @@
 
     python benchmarks/tricks.py --data DIR [--net resim-char] [--folds 2] [--jobs 6]
 
-Adversarial training, closure pairs, hard negatives, pseudo-labels and lower weights for recurring
-texts exist only here, until one shows a gain. Each fit is stored, so a stopped command goes on.
+Closure pairs, hard negatives, these pseudo-labels and lower weights for recurring texts exist only
+here, until one shows a gain. Each fit is stored, so a stopped command goes on.
 
 On one fold of BQ only the mean of two seeds gained beyond noise, and hard negatives lost a point.
 """
@@ -27,7 +27,6 @@ from pairstack.features.store import FeatureStore
 from pairstack.nets.catalogue import NETS
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from benchmarks.adversarial import fit_adversarially
 from benchmarks.closure import match_clusters, with_closure
 from benchmarks.fits import examples_of, gain_cells, open_competition, stored
 
@@ -111,10 +110,7 @@ def predicted(competition, options, fit, args):
     store = FeatureStore(competition.settings, task, competition.train, threads=1)
     vectors = {spec: store.vectors(spec) for spec in member.needs().vectors}
     context = Context(fit.fold, device=args.device, vectors=vectors)
-    if fit.trick == "adversarial":
-        fit_adversarially(member, examples, context)
-    else:
-        member.fit(examples, context)
+    member.fit(examples, context)
     return member.predict(unseen, context)
 
 
@@ -125,7 +121,7 @@ def cases(epochs):
         "another seed": [({"seed": 1}, "")],
         "mean of two seeds": [({}, ""), ({"seed": 1}, "")],
         "no swapping": [({}, "one-order")],
-        "adversarial": [({}, "adversarial")],
+        "adversarial": [({"adversarial": 0.1}, "")],
         "closure": [({"epochs": epochs / 2}, "closure")],
         "hard negatives": [({}, "hard-negatives")],
         "pseudo-labels": [({}, "pseudo-labels")],

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from .dataset.pairs import Level, Pairs
 from .runtime.arrays import Floats, Ints
 from .scoring.metrics.metric import SoftTruth, Truth
 from .scoring.tasks.task import Task
+
+if TYPE_CHECKING:
+    from .dataset.schema import Schema
 
 _MOST_COPIES = 8
 """Of a row with soft labels. With more classes, so many are drawn."""
@@ -67,6 +70,10 @@ class Traits:
     fast_predict: bool = False
     """Whether predicting many times over is cheap, as permutation importance does."""
     has_attention: bool = False
+    compares_rows: bool = False
+    """Whether a row's score depends on the other rows of its group."""
+    has_base_model: bool = False
+    """Whether its folds share a large model, which a GPU runs in less than float32."""
 
 
 @dataclass(frozen=True)
@@ -204,6 +211,10 @@ class Member(ABC, Generic[OptionsT]):
     def traits(self) -> Traits:
         return Traits()
 
+    def check_schema(self, schema: "Schema") -> None:
+        """Raise a `UserError`, before anything trains, if the options do not fit such rows."""
+        return
+
     def estimate_cost(self, size: DataSize) -> float:
         """Roughly the seconds that fitting takes on one core. It orders jobs, and ends none."""
         return size.rows / 1000
@@ -231,6 +242,18 @@ class Member(ABC, Generic[OptionsT]):
     def search_space(self, trial: Trial) -> dict[str, Any]:
         """Options for `pairstack tune` to try; empty where there is nothing to tune."""
         return {}
+
+    def short_fit(self) -> dict[str, Any]:
+        """Options for a much cheaper fit, by which `pairstack tune` knows a hopeless trial."""
+        return {}
+
+    def save_shared(self, folder: Path) -> None:
+        """Write what all folds need and `save` leaves out. A bundle's members share `folder`."""
+        return
+
+    def load_shared(self, folder: Path) -> None:
+        """In a bundle, after `load`: use what `save_shared` wrote."""
+        return
 
     @abstractmethod
     def fit(self, examples: Examples, context: Context) -> None: ...

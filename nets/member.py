@@ -74,7 +74,7 @@ class TrainedNet(Member[OptionsT]):
     def estimate_cost(self, size: DataSize) -> float:
         operations = min(size.tokens, 2 * self.options.max_tokens) * self.operations_per_token()
         per_row = _SECONDS_PER_ROW + operations / _OPERATIONS_PER_SECOND
-        return self.options.epochs * size.rows * per_row
+        return self.options.epochs * size.rows * per_row * (2 if self.options.adversarial else 1)
 
     def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
         stops = [
@@ -101,7 +101,7 @@ class TrainedNet(Member[OptionsT]):
         def attempt(divisor: int) -> Curve:
             checkpoint = None
             if context.checkpoints is not None:
-                run = digest(self.version, self.options, context.seed, examples.targets, divisor)
+                run = digest(self.version, self.options, context.seed, examples.targets)
                 checkpoint = context.checkpoints / f"{run}.safetensors"
             with running_on(device, threads=context.threads, seed=context.seed):
                 trainer = self.start(examples, context, divisor)
@@ -114,22 +114,29 @@ class TrainedNet(Member[OptionsT]):
     def start(self, examples: Examples, context: Context, divisor: int = 1) -> "Trainer":
         """The first half of `fit`: a fresh network, and a trainer that has taken no step."""
         from ..competition.runtime.devices import choose_device, move
-        from .training.objective import Objective
         from .training.trainer import Trainer
 
         rows, options = self.create(examples, context), self.options
         if options.features and examples.inputs.features is not None:
             self.network.fit_features(examples.inputs.features.values)
         move(self.network, choose_device(context.device))
-        objective = Objective(self.task, examples, balance=options.balance)
+        objective = self.objective(examples)
         self.calibration = objective.calibration
-        options = replace(
-            options,
-            batch_size=max(options.batch_size // divisor, 1),
-            token_budget=max(options.token_budget // divisor, 1),
-        )
         lessons = self.lessons(rows, objective, context)
-        return Trainer(self.network, options, rows, objective, seed=context.seed, lessons=lessons)
+        return Trainer(
+            self.network,
+            options,
+            rows,
+            objective,
+            seed=context.seed,
+            lessons=lessons,
+            divisor=divisor,
+        )
+
+    def objective(self, examples: Examples) -> "Objective":
+        from .training.objective import Objective
+
+        return Objective(self.task, examples, balance=self.options.balance)
 
     def lessons(self, rows: Rows, objective: "Objective", context: Context) -> "Lessons":
         from .training.trainer import Lessons

@@ -18,6 +18,7 @@ from benchmarks import (
     ensembles,
     feature_ablation,
     features,
+    fine_tuning,
     gpu_check,
     nets,
     papers,
@@ -180,9 +181,21 @@ def test_rows_whose_texts_recur_weigh_less(data):
 
 def test_each_trick_changes_the_predictions(data):
     flags = Namespace(data=data, work=data / "work", device="cpu")
-    names = ["", "one-order", "adversarial", "closure", "hard-negatives"]
+    names = ["", "one-order", "closure", "hard-negatives"]
     fits = [tricks.Fit("bq", "bilstm-char", 0, TINY_NET, trick) for trick in names]
     assert len({tricks.predictions_of(fit, flags).tobytes() for fit in fits}) == len(names)
+
+
+def test_a_method_of_fine_tuning_is_paired_with_the_plain_model(data, bert):
+    competition = open_competition("bq", data, data / "work", metric="auc")
+    flags = Namespace(model=bert, rows=32, folds=2, device="cpu")
+    plain, other = (
+        fine_tuning.measure(competition, fine_tuning.METHODS[name], flags)
+        for name in ("plain", "siblings")
+    )
+    assert (plain["gain"], plain["cost"]) == ([0, 0, 0], 1)
+    assert other["gain"][0] == pytest.approx(other["score"] - plain["score"]) != 0
+    assert not fine_tuning.suits(competition, fine_tuning.METHODS["context"])
 
 
 @pytest.mark.parametrize("name", ["qcn", "resim", "bilstm"])

@@ -1,4 +1,4 @@
-"""The examples of the page on Kaggle run, and the pages on Python and licences are complete."""
+"""The how-to for a competition runs, and the pages on Python and licences are complete."""
 
 import re
 import subprocess
@@ -33,18 +33,30 @@ def cheap_runs(monkeypatch):
     monkeypatch.setattr(api, "Run", lambda **given: Run(**usual | given))
 
 
-def test_kaggle_with_a_swapped_test_file():
-    data = Path("kaggle/input/competition")
-    data.mkdir(parents=True)
-    pd.read_csv("test.csv")[["id"]].assign(same=0.5).to_csv("sample_submission.csv", index=False)
-    for name in ("train.csv", "test.csv", "sample_submission.csv"):
-        Path(name).rename(data / name)
-    train, predict = (code.replace("/kaggle", "kaggle") for code in examples("kaggle.md"))
-    exec(train, {})
-    Path("kaggle/working").rename("kaggle/input/pairstack-model")
-    hidden = pair_rows(90, seed=7)
-    unlabelled(hidden).to_csv(data / "test.csv", index=False)
-    exec(predict, {})
+def test_a_competition_from_the_baseline_to_a_swapped_test_file(pairstack, llama):
+    def rows(count, seed):
+        made = pair_rows(count, seed)
+        return made.assign(topic=made["question1"].str[0], label=0.1 + 0.8 * made["label"])
+
+    train, test, hidden = rows(120, 0), unlabelled(rows(20, 1)), rows(90, 7)
+    files = {"train": train, "test": test, "other": rows(20, 2)}
+    files["oof"] = train[["id"]].assign(same=0.25 + train["label"] / 2)
+    files["sample_submission"] = files["mate"] = test[["id"]].assign(same=0.5)
+    for name, frame in files.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    (settings,) = re.findall("```toml\n(.*?)```", page("competition.md"), re.DOTALL)
+    settings = settings.replace("HuggingFaceTB/SmolLM2-135M-Instruct", Path(llama).as_posix())
+    cheap = 'epochs = 1\n[folds]\ncount = 2\n[features]\nfamilies = ["overlap", "edit"]\n'
+    Path("contest.toml").write_text(settings + cheap)
+    for line in "".join(re.findall("```sh\n(.*?)```", page("competition.md"), re.S)).splitlines():
+        line = line.removeprefix("pairstack ").replace("--trials 20", "--trials 2")
+        pairstack(line if line.startswith("compare") else f"{line} --jobs 1")
+
+    for folder in ("input/competition", "input/pairstack-model", "working"):
+        Path("kaggle", folder).mkdir(parents=True)
+    Path("model").rename("kaggle/input/pairstack-model/model")
+    unlabelled(hidden).to_csv("kaggle/input/competition/test.csv", index=False)
+    exec(*(code.replace("/kaggle", "kaggle") for code in examples("competition.md")), {})
     submission = pd.read_csv("kaggle/working/submission.csv")
     assert submission["id"].equals(hidden["id"])
     assert submission["same"].corr(hidden["label"]) > 0.6
@@ -57,7 +69,7 @@ def test_every_public_name_and_dependency_is_listed():
     ] == []
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    wanted = [*project["dependencies"], *extras["ray"]]
+    wanted = [*project["dependencies"], *extras["ray"], *extras["4bit"]]
     listed = re.findall(r"[\w-]+", page("licences.md"))
     assert [name for line in wanted if (name := re.match(r"[\w-]+", line)[0]) not in listed] == []
 

@@ -19,6 +19,7 @@ ARCHITECTURES = {
         "pooler_hidden_size": 32,
     },
     "modernbert": {f"{name}_token_id": 0 for name in ("bos", "eos", "cls", "sep")},
+    "llama": DECODER,
     "qwen3": DECODER,
     "gemma3_text": DECODER,
 }
@@ -68,6 +69,11 @@ def make_encoder():
 @pytest.fixture(scope="session")
 def bert(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    return save_encoder(tmp_path_factory.mktemp("llama"), "llama")
 
 
 @pytest.fixture(scope="session")

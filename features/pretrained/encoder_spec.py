@@ -6,7 +6,7 @@ Only architectures that transformers itself ships are built, so no code from a m
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,6 +19,11 @@ from .model_files import POOLING
 _NAMES_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config")
 _FAST_ATTENTION = ("bert", "roberta", "xlm-roberta", "distilbert", "camembert")
 
+WEIGHTS_ONLY = {"use_safetensors": True, "use_kernels": False}
+"""For `from_pretrained`, which would otherwise read pickles, and fetch kernels from the hub."""
+
+TrainedPooling = Literal["mean", "first", "last"]
+
 
 @dataclass(frozen=True)
 class EncoderSpec:
@@ -26,12 +31,16 @@ class EncoderSpec:
 
     config: dict[str, Any]
     tokenizer: str
-    pooling: Literal["mean", "first", "last"]
+    pooling: TrainedPooling
     """How the encoder was trained to turn its states into one vector."""
     longest: int
     """How many tokens it has positions for."""
     token_scale: float = 1.0
     """What its table of token vectors multiplies them by, as Gemma's does."""
+
+    def parsed(self) -> Any:
+        """`config` as transformers holds it."""
+        return _configuration(self.config)
 
     def build(self, weights: Mapping[str, Tensor] | None = None) -> Any:
         """Without `weights`, the model holds whatever was in memory until some are loaded."""
@@ -39,53 +48,63 @@ class EncoderSpec:
         from transformers.initialization import no_init_weights
 
         with quietly(), no_init_weights():
-            model = AutoModel.from_config(_configuration(self.config), **safely(self.config))
+            model = AutoModel.from_config(self.parsed(), **safely(self.config))
         model.pooler = None
         if weights is not None:
             model.load_state_dict(weights)
         return model.eval()
 
-    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
-        """(texts, tokens, size) to (texts, size). Padding is at the end."""
-        if self.pooling == "first":
-            return states[:, 0]
-        if self.pooling == "last":
-            return states[range(len(states)), mask.sum(dim=1) - 1]
-        return (states * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+def read_spec(
+    model: str, layers: int | None, usual_pooling: TrainedPooling = "mean"
+) -> EncoderSpec:
+    """Of `model`, or of its first `layers` layers. No weight is read."""
+    folder = locate(model)
+    from transformers import AutoTokenizer
+
+    with reading(model, folder), quietly():
+        whole = json.loads((folder / "config.json").read_bytes())
+        config = _configuration(first_layers(whole, layers))
+        if config.is_encoder_decoder:
+            raise UserError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        definition = tokenizer.backend_tokenizer.to_str()
+    is_stated = first_layers(whole, layers) == whole and (folder / POOLING).exists()
+    pooling = _pooling(folder) if is_stated else usual_pooling
+    plain = harmless(json.loads(config.to_json_string(use_diff=False)))
+    return EncoderSpec(plain, definition, pooling, positions(config))
 
 
 def read_pretrained(model: str, layers: int | None) -> tuple[EncoderSpec, dict[str, Tensor]]:
     """The encoder `model`, or its first `layers` layers, with float32 weights."""
-    folder = locate(model)
+    spec, folder = read_spec(model, layers), locate(model)
+    with reading(model, folder), quietly():
+        loaded = load_weights(folder, spec.parsed(), **safely(spec.config))
+    scale = float(getattr(loaded.get_input_embeddings(), "embed_scale", 1.0))
+    return replace(spec, token_scale=scale), dict(loaded.state_dict())
+
+
+def load_weights(folder: Path, config: Any, **given: Any) -> Any:
+    """The model without its pooler. None of its weights is made up."""
+    from transformers import AutoModel
+
+    given |= WEIGHTS_ONLY | {"trust_remote_code": False, "output_loading_info": True}
+    loaded, report = AutoModel.from_pretrained(folder, config=config, **given)
+    if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise ValueError(f"its weights lack {lacking[0]}")
+    loaded.pooler = None
+    return loaded
+
+
+@contextmanager
+def reading(model: str, folder: Path) -> Iterator[None]:
+    """Turns the libraries' many errors into advice."""
     from safetensors import SafetensorError
-    from transformers import AutoModel, AutoTokenizer
 
     try:
-        with quietly():
-            whole = json.loads((folder / "config.json").read_bytes())
-            config = _configuration(first_layers(whole, layers))
-            if config.is_encoder_decoder:
-                raise UserError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
-            loaded, report = AutoModel.from_pretrained(
-                folder,
-                config=config,
-                use_safetensors=True,
-                output_loading_info=True,
-                **safely(config.to_dict()),
-            )
-            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            definition = tokenizer.backend_tokenizer.to_str()
+        yield
     except (OSError, ValueError, KeyError, AttributeError, RuntimeError, SafetensorError) as error:
         raise broken(model, folder, f"it cannot be read ({str(error).rstrip('.')})") from None
-    if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-        raise broken(model, folder, f"its weights lack {lacking[0]}")
-    loaded.pooler = None
-    pooling = _pooling(folder) if first_layers(whole, layers) == whole else "mean"
-    plain = harmless(json.loads(config.to_json_string(use_diff=False)))
-    scale = float(getattr(loaded.get_input_embeddings(), "embed_scale", 1.0))
-    return EncoderSpec(plain, definition, pooling, positions(config), scale), dict(
-        loaded.state_dict()
-    )
 
 
 def first_layers(config: dict[str, Any], layers: int | None) -> dict[str, Any]:
@@ -124,9 +143,7 @@ def safely(config: Mapping[str, Any]) -> dict[str, Any]:
     return {"trust_remote_code": False, "attn_implementation": attention, "dtype": "float32"}
 
 
-def _pooling(folder: Path) -> Literal["mean", "first", "last"]:
-    if not (folder / POOLING).exists():
-        return "mean"
+def _pooling(folder: Path) -> TrainedPooling:
     from sentence_transformers.sentence_transformer.modules import Pooling
 
     mode = Pooling.load_config(str(folder), str(Path(POOLING).parent)).get("pooling_mode")

@@ -16,7 +16,7 @@ from ...competition.runtime.devices import choose_device, move, running_on, with
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
 from . import speedups
-from .encoder_spec import positions, quietly, safely
+from .encoder_spec import WEIGHTS_ONLY, positions, quietly, safely
 from .model_files import PROMPTS
 from .packing import AS_STATED, unpack
 from .passages import Passages
@@ -175,7 +175,7 @@ def _load(folder: Path, *, pairs: bool) -> Any:
         "device": "cpu",
         "local_files_only": True,
         "trust_remote_code": False,
-        "model_kwargs": safely(config) | {"use_safetensors": True},
+        "model_kwargs": safely(config) | WEIGHTS_ONLY,
         "processor_kwargs": {"split_special_tokens": True},  # a typed "[SEP]" is text
     }
     if pairs and not _has_head(folder, config):

@@ -54,6 +54,15 @@ class Subwords:
             ids += [np.array(each.ids[:longest], np.int32) for each in encoded]
         return ids
 
+    def starts(self, texts: Sequence[str], longest: int) -> list[str]:
+        """Each text up to the end of its first `longest` tokens."""
+        heads = [head(text, longest) for text in texts]
+        cut = {text: text for text in heads}
+        for text in (text for text in cut if len(text.encode()) >= longest):
+            offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
+            cut[text] = text[: offsets[longest - 1][1]] if len(offsets) > longest else text
+        return [cut[text] for text in heads]
+
     def whole(self, texts: Sequence[str]) -> list[list[int]]:
         """All ids of each text, without special tokens."""
         return [

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ...competition.member import Trial
 from ...competition.runtime.digest import NEUTRAL
 from ...features.pretrained.hub import ENGLISH_SMALL
+from ..batches.template import Template
 from .net_options import TrainingOptions
 
 
@@ -30,19 +31,41 @@ class EncoderOptions(TrainingOptions):
     head_rate: float = 10.0
     long_texts: Literal["whole", "cut"] = field(default="whole", metadata=NEUTRAL)
     both_orders: bool = field(default=True, metadata=NEUTRAL)
+    layer_decay: float = field(default=1.0, metadata=NEUTRAL)
+    pooling: Literal["auto", "mean", "first", "last", "max", "attention"] = field(
+        default="auto", metadata=NEUTRAL
+    )
+    template: str | None = field(default=None, metadata=NEUTRAL)
+    lora: int = field(default=0, metadata=NEUTRAL)
+    bits: Literal[4, 16, 32] | None = field(default=None, metadata=NEUTRAL)
+    checkpointing: bool = field(default=False, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("layers", "left_tokens"):
             self._require(name, getattr(self, name) is None or getattr(self, name) > 0, "above 0")
-        self._require("frozen", self.frozen >= 0, "0 or more")
+        for name in ("frozen", "lora"):
+            self._require(name, getattr(self, name) >= 0, "0 or more")
+        self._require("layer_decay", 0 < self.layer_decay <= 1, "above 0 and at most 1")
+        self._require("bits", bool(self.lora) or self.bits in (None, 32), "32 without lora")
+        if self.template is not None:
+            is_pair = len(Template(self.template).texts) == 2
+            self._require("template", is_pair or self.reading == "cross", "two texts around {sep}")
         self._require("head_rate", 0 < self.head_rate < math.inf, "above 0")
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
+        rates = (5e-5, 2e-3) if self.lora else (1e-5, 3e-4)
+        poolings = ["auto", "mean" if self.lora else "first", "max", "attention"]
         return {
             "epochs": trial.suggest_int("epochs", 1, 3),
-            "learning_rate": trial.suggest_float("learning_rate", 1e-5, 3e-4, log=True),
+            "learning_rate": trial.suggest_float("learning_rate", *rates, log=True),
             "batch_size": trial.suggest_categorical("batch_size", [16, 32, 64]),
+            "accumulate": trial.suggest_int("accumulate", 1, 2),
+            "layer_decay": trial.suggest_float("layer_decay", 0.7, 1.0),
+            "schedule": trial.suggest_categorical("schedule", ["linear", "cosine"]),
+            "warmup": trial.suggest_float("warmup", 0.0, 0.2),
+            "pooling": trial.suggest_categorical("pooling", poolings),
+            "adversarial": trial.suggest_categorical("adversarial", [0.0, 0.02, 0.1]),
         }
 
 
@@ -67,6 +90,7 @@ class TopLayersOptions(TrainingOptions):
         for name in ("max_tokens", "hidden", "dropout"):
             is_usual = getattr(self, name) == getattr(TrainingOptions, name)
             self._require(name, is_usual, "left out: the family `cross` sets the model up")
+        self._require("adversarial", not self.adversarial, "0: the token vectors are out of reach")
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         return {

@@ -3,8 +3,9 @@
 Reimers and Gurevych, Sentence-BERT (EMNLP 2019), and Devlin et al., BERT (NAACL 2019).
 """
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,10 +18,12 @@ from ...features.pretrained.encoder_spec import EncoderSpec
 from ...features.pretrained.subwords import Framed, Subwords
 from ..batches.batching import Minibatch
 from ..batches.spans import Spans
-from ..layers.operations import Dropout, gather, pool_mean, restore
+from ..batches.template import Template
+from ..layers.lora import Lora
+from ..layers.operations import Dropout, gather, pool_max, pool_mean, restore, softmax_sum
 from ..layers.unpadded import reads_unpadded, unpadded_states
 from .encoder_options import EncoderOptions
-from .network import Head, Interaction, NetSizes, Network
+from .network import Head, Interaction, NetSizes, Network, OwnHead
 
 _FILLED = 0.85
 """A run of the encoder takes texts down to this share of its longest."""
@@ -29,7 +32,13 @@ _FEWEST_TOKENS_ON_A_CPU, _FEWEST_TOKENS_ON_A_GPU = 256, 4096
 
 
 class Encoder(Network):
-    """The pretrained layers. Their token vectors move to `vectors`, where Adam skips idle rows."""
+    """The pretrained layers. Their token vectors move to `vectors`, where Adam skips idle rows.
+
+    With `adapted`, the sizes for `Lora`, it owns only adapters and a head, and needs `attach`.
+    """
+
+    body: Any
+    attached_on: torch.device | None = None
 
     def __init__(
         self,
@@ -37,24 +46,54 @@ class Encoder(Network):
         shape: NetSizes,
         spec: EncoderSpec,
         weights: Mapping[str, Tensor] | None,
+        adapted: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         super().__init__(shape)
-        self.spec, self.subwords = spec, Subwords(spec.tokenizer)
-        self.body = spec.build(weights)
-        self.vectors.table = self.body.get_input_embeddings().weight.detach()
-        self.body.set_input_embeddings(nn.Identity())
-        self.size: int = self.body.config.hidden_size
-        self.room = self.subwords.room(1 + (options.reading == "cross"), spec.longest)
-        self.learns_vectors = not options.frozen
-        self._left_tokens = options.left_tokens or options.max_tokens
-        self._head_rate = options.head_rate
-        _replace_dropout(self.body, options.dropout)
-        if options.frozen:
-            _freeze(self.body, options.frozen)
+        self.spec, self.subwords, self._options = spec, Subwords(spec.tokenizer), options
+        config = spec.parsed()
+        self.size: int = config.hidden_size
+        self.pooling = spec.pooling if options.pooling == "auto" else options.pooling
+        self.learns_vectors = not (options.frozen or adapted)
+        self.vector_rate = options.layer_decay**config.num_hidden_layers
+        self.recomputes = options.checkpointing
+        self._texts = len(Template(options.template).texts) if options.template else 2
+        self._left_tokens = None if options.template else options.left_tokens or options.max_tokens
+        self.lora = Lora(adapted, options.lora) if adapted else None
+        if self.lora is None:
+            self.body = spec.build(weights)
+            self.vectors.table = self.body.get_input_embeddings().weight.detach()
+            self.body.set_input_embeddings(nn.Identity())
+            self._prepare()
+            if options.frozen:
+                _freeze(self.body, options.frozen)
+        if self.pooling == "attention":  # it starts as the mean
+            self.query = nn.Parameter(torch.zeros(self.size, 1))
+
+    def attach(self, base: Any) -> None:
+        """The frozen model stays out of the modules, so that no fold stores or moves it."""
+        assert self.lora is not None
+        vars(self).update(base=base, body=self.lora.over(base))
+        self.attached_on, self.has_float16 = base.device, base.dtype == torch.float16
+        self._prepare()
+        self.train(self.training)
+
+    def train(self, mode: bool = True) -> Self:
+        if self.attached_on is not None:
+            self.body.train(mode)
+        return super().train(mode)
 
     def parameter_groups(self) -> list[tuple[list[Tensor], float]]:
-        tuned = [parameter for parameter in self.body.parameters() if parameter.requires_grad]
-        return [(tuned, 1.0), (list(self.head.parameters()), self._head_rate)]
+        """Each layer learns `layer_decay` times as fast as the one above it."""
+        decay, groups = self._options.layer_decay, dict[float, list[Tensor]]()
+        layers = layers_of(self.body) if decay < 1 else []
+        below_top = {p: n for n, layer in enumerate(layers[::-1]) for p in layer.parameters()}
+        depth = len(layers)
+        for parameter in self.body.parameters():
+            depth = below_top.get(parameter, depth)  # embeddings come first, a final norm last
+            if parameter.requires_grad:
+                groups.setdefault(decay**depth, []).append(parameter)
+        new = [*self.head.parameters(), *self.parameters(recurse=False)]
+        return [*((own, rate) for rate, own in groups.items()), (new, self._options.head_rate)]
 
     def sides(self, batch: Minibatch) -> tuple[list[Ints], list[Ints]]:
         """Each row's left and right token ids. An empty text has none."""
@@ -64,6 +103,23 @@ class Encoder(Network):
         left = [texts[text][: self._left_tokens] for text in batch.left]
         return left, [texts[text] for text in batch.right]
 
+    def readings(self, batch: Minibatch) -> list[Sequence[Ints]]:
+        """Each row's texts. A symmetric task trains on either order, and predicts from both.
+
+        Without `both_orders` the texts themselves decide the order, so one reading is enough.
+        """
+        given = self._inputs(batch)
+        if not self.shape.symmetric:
+            return given
+        others = [o[::-1] for o in given] if batch.swapped is None else self._inputs(batch.swapped)
+        both = list(zip(given, others, strict=True))
+        if not self._options.both_orders:
+            return [min(orders, key=_place) for orders in both]
+        if self.training:
+            swaps = (torch.rand(len(both)) < 0.5).tolist()
+            return [orders[swap] for orders, swap in zip(both, swaps, strict=True)]
+        return given + others
+
     def encode(self, inputs: Sequence[Sequence[Ints]]) -> Tensor:
         """A vector for each input of one or two texts."""
         framed = [self.subwords.frame(texts, self.spec.longest) for texts in inputs]
@@ -71,43 +127,64 @@ class Encoder(Network):
         spans = Spans(np.array([len(each.ids) for each in framed]))
         tokens, ids = np.unique(np.concatenate([each.ids for each in framed]), return_inverse=True)
         segments = np.concatenate([each.segments for each in framed])
-        with torch.set_grad_enabled(torch.is_grad_enabled() and self.learns_vectors):
-            vectors = self.vectors(tokens) * self.spec.token_scale
+        vectors = self._look_up(tokens)
         order = np.argsort(-spans.lengths, kind="stable")
         spans, items = spans.take(order)
         unpadded = vectors.device.type == "cpu" and reads_unpadded(self.body)
-        read = self._unpadded if unpadded else self._padded
-        return restore(read(gather(vectors, ids[items]), segments[items], spans), order)
+        read = unpadded_states if unpadded and not self.recomputes else _padded_states
+        states = read(self.body, gather(vectors, ids[items]), segments[items], spans)
+        pooled = restore(self._pool(states.float(), spans), order)
+        # A language model's states can be far larger than a new head expects.
+        return pooled if self.lora is None else nn.functional.layer_norm(pooled, [self.size])
 
-    def _unpadded(self, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
-        states = unpadded_states(self.body, vectors, segments, spans)
-        if self.spec.pooling == "mean":
+    def _prepare(self) -> None:
+        _replace_dropout(self.body, self._options.dropout)
+        if not self.recomputes:
+            return
+        if not self.body.supports_gradient_checkpointing:
+            raise UserError("This architecture has no gradient checkpointing. Switch that off.")
+        self.body.config.use_cache = False
+        self.body.train(self.training)  # or no layer would be checkpointed
+        # The method's newer name is missing in the lowest transformers that we support.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            self.body.gradient_checkpointing_enable({"use_reentrant": False})
+
+    def _inputs(self, batch: Minibatch) -> list[Sequence[Ints]]:
+        return list(zip(*self.sides(batch)[: self._texts], strict=True))
+
+    def _look_up(self, tokens: Ints) -> Tensor:
+        is_wanted = self.learns_vectors or bool(self._options.adversarial)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and is_wanted):
+            if self.lora is None:
+                vectors: Tensor = self.vectors(tokens)
+                return vectors * self.spec.token_scale
+            frozen = self.body.get_input_embeddings()(send(tokens, self.vectors.table.device))
+            return self.vectors.track(tokens, frozen.detach().float()).to(frozen.dtype)
+
+    def _pool(self, states: Tensor, spans: Spans) -> Tensor:
+        if self.pooling == "mean":
             return pool_mean(states, spans)
-        return gather(states, spans.starts + (spans.lengths - 1) * (self.spec.pooling == "last"))
-
-    def _padded(self, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
-        pooled = []
-        for run in runs_by_length(spans.lengths, vectors.device):
-            part, items = spans.take(np.arange(len(spans))[run])
-            cells = items[part.padded()[0]]
-            mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
-            given = {"inputs_embeds": gather(vectors, cells), "attention_mask": mask.long()}
-            if getattr(self.body.config, "type_vocab_size", 1) > 1:
-                given["token_type_ids"] = send(segments[cells], vectors.device)
-            pooled.append(self.spec.pool(self.body(**given).last_hidden_state, mask))
-        return torch.cat(pooled)
+        if self.pooling == "max":
+            return pool_max(states, spans)
+        if self.pooling == "attention":
+            return softmax_sum(states @ self.query / self.size**0.5, states, spans.indices())
+        return gather(states, spans.starts + (spans.lengths - 1) * (self.pooling == "last"))
 
 
 class BiEncoder(Encoder):
     """Each text becomes a vector on its own, so one that recurs in a batch is encoded once."""
 
-    def __init__(self, options: EncoderOptions, shape: NetSizes, *pretrained: Any) -> None:
+    def __init__(
+        self, options: EncoderOptions, shape: NetSizes, *pretrained: Any, head: OwnHead | None
+    ) -> None:
         super().__init__(options, shape, *pretrained)
         self.comparison = Interaction("match", self.size, symmetric=shape.symmetric)
-        self.head = Head(self.comparison.width, options, shape)
+        self.head = Head(self.comparison.width, options, shape, head)
 
     def forward(self, batch: Minibatch) -> Tensor:
-        left, right = self.sides(batch)
+        # The comparison knows no order, but a template may treat the sides differently.
+        pairs = self._inputs(batch) if batch.swapped is None else self.readings(batch)
+        left, right = zip(*pairs, strict=True)
         distinct = {ids.tobytes(): ids for ids in (*left, *right)}
         places = {key: place for place, key in enumerate(distinct)}
         texts = self.encode([[ids] for ids in distinct.values()])
@@ -120,26 +197,16 @@ class BiEncoder(Encoder):
 
 
 class CrossEncoder(Encoder):
-    """Both texts are read as one. A symmetric task trains on either order and averages the two.
+    """Both texts are read as one."""
 
-    Without `both_orders` the texts themselves decide which comes first, so one reading is enough.
-    """
-
-    def __init__(self, options: EncoderOptions, shape: NetSizes, *pretrained: Any) -> None:
+    def __init__(
+        self, options: EncoderOptions, shape: NetSizes, *pretrained: Any, head: OwnHead | None
+    ) -> None:
         super().__init__(options, shape, *pretrained)
-        self.head = Head(self.size, options, shape)
-        self._both_orders = options.both_orders
+        self.head = Head(self.size, options, shape, head)
 
     def forward(self, batch: Minibatch) -> Tensor:
-        pairs = list(zip(*self.sides(batch), strict=True))
-        if self.shape.symmetric and not self._both_orders:
-            pairs = [(a, b) if _place(a) <= _place(b) else (b, a) for a, b in pairs]
-        elif self.shape.symmetric and self.training:
-            swaps = (torch.rand(len(pairs)) < 0.5).tolist()
-            pairs = [(b, a) if swap else (a, b) for (a, b), swap in zip(pairs, swaps, strict=True)]
-        elif self.shape.symmetric:
-            pairs += [(b, a) for a, b in pairs]
-        outputs: Tensor = self.head(self.encode(pairs), batch)
+        outputs: Tensor = self.head(self.encode(self.readings(batch)), batch)
         return outputs
 
 
@@ -147,8 +214,23 @@ _BLANK = Framed(np.zeros(1, np.int64), np.zeros(1, np.int64))
 """Stands for an empty text where the tokenizer adds no special token."""
 
 
-def _place(ids: Ints) -> tuple[int, list[int]]:
-    return len(ids), ids.tolist()
+def _place(texts: Sequence[Ints]) -> list[tuple[int, list[int]]]:
+    return [(len(ids), ids.tolist()) for ids in texts]
+
+
+def _padded_states(body: Any, vectors: Tensor, segments: Ints, spans: Spans) -> Tensor:
+    """The last state of each token, for texts of falling length."""
+    states = []
+    for run in runs_by_length(spans.lengths, vectors.device):
+        part, items = spans.take(np.arange(len(spans))[run])
+        grid, filled = part.padded()
+        cells = items[grid]
+        mask = send(np.arange(cells.shape[1]) < part.lengths[:, None], vectors.device)
+        given = {"inputs_embeds": gather(vectors, cells), "attention_mask": mask.long()}
+        if getattr(body.config, "type_vocab_size", 1) > 1:
+            given["token_type_ids"] = send(segments[cells], vectors.device)
+        states.append(gather(body(**given).last_hidden_state.flatten(0, 1), filled))
+    return torch.cat(states)
 
 
 def runs_by_length(falling: Ints, device: torch.device) -> Iterator[slice]:
@@ -164,6 +246,9 @@ def runs_by_length(falling: Ints, device: torch.device) -> Iterator[slice]:
 
 
 class _StateDropout(Dropout):
+    p = 0.0
+    """GPT-2 reads the rate for its attention here."""
+
     def forward(self, rows: Tensor) -> Tensor:
         return super().forward(rows.flatten(0, -2)).view_as(rows)
 
@@ -179,13 +264,20 @@ def _replace_dropout(body: nn.Module, rate: float) -> None:
                 setattr(parent, name, _StateDropout(rate))
 
 
-def _freeze(body: Any, count: int) -> None:
-    """Only the layers above the lowest `count` learn, so no gradient goes below them."""
+def layers_of(body: Any) -> list[nn.Module]:
+    """From the lowest up."""
     depth = body.config.num_hidden_layers
     lists = (module for module in body.modules() if isinstance(module, nn.ModuleList))
     layers = next((each for each in lists if len(each) == depth), None)
     if layers is None:
-        raise UserError("This encoder's layers share their weights. Set frozen = 0.")
+        raise UserError(
+            "This encoder's layers share their weights. Leave out frozen, layer_decay and lora."
+        )
+    return list(layers)
+
+
+def _freeze(body: Any, count: int) -> None:
+    """Only the layers above the lowest `count` learn, so no gradient goes below them."""
     body.requires_grad_(False)
-    for layer in list(layers)[count:]:
+    for layer in layers_of(body)[count:]:
         layer.requires_grad_(True)

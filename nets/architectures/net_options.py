@@ -28,7 +28,7 @@ class TrainingOptions:
     share: int = 1
     learning_rate: float = 3e-3
     vector_rate: float = 0.3
-    schedule: Literal["linear", "constant"] = "linear"
+    schedule: Literal["linear", "cosine", "constant"] = "linear"
     l2: float = 0.0
     weight_decay: float = 0.0
     average: float = 0.25
@@ -36,15 +36,18 @@ class TrainingOptions:
     ranking: float = 0.0
     seed: int = field(default=0, metadata=NEUTRAL)
     precision: Literal["auto", "float32"] = field(default="auto", metadata=NEUTRAL)
+    warmup: float | None = field(default=None, metadata=NEUTRAL)
+    accumulate: int = field(default=1, metadata=NEUTRAL)
+    adversarial: float = field(default=0.0, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
-        sizes = ("max_tokens", "hidden", "batch_size", "token_budget", "share")
+        sizes = ("max_tokens", "hidden", "batch_size", "token_budget", "share", "accumulate")
         for name in (*sizes, "epochs", "learning_rate"):
             self._require(name, 0 < getattr(self, name) < math.inf, "above 0")
         for name in ("patience", "vector_rate", "l2", "weight_decay", "ranking", "seed"):
             self._require(name, 0 <= getattr(self, name) < math.inf, "0 or more")
-        for name in ("dropout", "average"):
-            self._require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
+        for name in ("dropout", "average", "warmup", "adversarial"):
+            self._require(name, 0 <= (getattr(self, name) or 0) < 1, "at least 0 and below 1")
 
     def search_space(self, trial: Trial) -> dict[str, Any]:
         raise NotImplementedError

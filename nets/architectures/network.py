@@ -1,5 +1,6 @@
 """What every architecture has: token vectors at the bottom, two dense layers at the top."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,14 @@ from torch import Tensor, nn
 from ...competition.member import AttentionMap
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.devices import full_precision, send
+from ...competition.runtime.errors import UserError
 from ..batches.batching import Minibatch
 from ..layers.operations import Dropout
 from ..layers.token_vectors import TokenVectors
 from .net_options import FEATURE_LIMIT, TrainingOptions
+
+OwnHead = Callable[[int, int], nn.Module]
+"""Makes a user's module, from so many inputs to so many outputs."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,12 @@ class Network(nn.Module):
     joins_fields = True
     """Whether the left side's fields arrive as one text."""
     learns_vectors = True
+    vector_rate = 1.0
+    """Multiplies the option of that name."""
+    has_float16 = False
+    """Whether gradients pass through float16, in which small ones vanish unless they are scaled."""
+    recomputes = False
+    """Whether the backward pass runs its layers again, outside any mode of the forward pass."""
 
     def __init__(self, shape: NetSizes) -> None:
         super().__init__()
@@ -59,11 +70,18 @@ class Head(nn.Module):
     feature_mean: Tensor
     feature_scale: Tensor
 
-    def __init__(self, inputs: int, options: TrainingOptions, shape: NetSizes) -> None:
+    def __init__(
+        self, inputs: int, options: TrainingOptions, shape: NetSizes, own: OwnHead | None = None
+    ) -> None:
+        """`own` takes the place of the two layers."""
         super().__init__()
-        self.dropout = Dropout(options.dropout)
-        self.hidden = nn.Linear(inputs + shape.features, options.hidden)
-        self.output = nn.Linear(options.hidden, shape.outputs)
+        self.dropout, self._outputs = Dropout(options.dropout), shape.outputs
+        self.own = own(inputs + shape.features, shape.outputs) if own else None
+        if own is None:
+            self.hidden = nn.Linear(inputs + shape.features, options.hidden)
+            self.output = nn.Linear(options.hidden, shape.outputs)
+        elif not isinstance(self.own, nn.Module):
+            raise UserError(f"head must return a torch.nn.Module, not {self.own!r}.")
         self.register_buffer("feature_mean", torch.zeros(shape.features))
         self.register_buffer("feature_scale", torch.ones(shape.features))
 
@@ -84,8 +102,14 @@ class Head(nn.Module):
             scaled = scaled.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
             vectors = torch.cat([vectors, scaled.repeat(readings, 1)], dim=1)
         with full_precision(vectors.device):  # rounded scores would tie
-            outputs: Tensor = self.output(self.hidden(vectors.float()).relu())
-        return outputs.view(readings, len(batch), -1).mean(dim=0)
+            outputs: Tensor = (
+                self.output(self.hidden(vectors.float()).relu())
+                if self.own is None
+                else self.own(vectors.float())
+            )
+        if outputs.shape != (expected := (len(vectors), self._outputs)):
+            raise UserError(f"The head must give the shape {expected}, not {(*outputs.shape,)}.")
+        return outputs.reshape(readings, len(batch), -1).mean(dim=0)
 
 
 class Interaction(nn.Module):

@@ -1,7 +1,7 @@
 """From rows to batches: no padding, each text once, similar lengths together, a token budget."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -29,6 +29,7 @@ class Minibatch:
     """Indices into `texts`, as is `right`. Only one, unless the net reads them apart."""
     right: Ints
     features: Floats | None
+    swapped: "Minibatch | None" = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.left)
@@ -50,6 +51,9 @@ class Rows:
     A side's fields follow each other in one text. Without `join_fields`, those of the left side
     stay apart. `level` may be the texts in tokens of the net's own.
     """
+
+    swapped: "Rows | None" = None
+    """The same rows with their sides exchanged, where that is more than exchanging the texts."""
 
     def __init__(
         self, inputs: Inputs, level: Level | Tokens, max_tokens: int, *, join_fields: bool
@@ -75,6 +79,11 @@ class Rows:
         """The number of tokens in each field of each row."""
         return self.texts.spans.lengths[self.fields]
 
+    @cached_property
+    def shared(self) -> Ints:
+        """The texts by which rows are batched together, shaped as `fields`."""
+        return self.fields
+
     def batch(self, rows: Ints) -> Minibatch:
         used, numbers = np.unique(self.fields[:, rows].ravel(), return_inverse=True)
         left, right, *others = numbers.reshape(-1, len(rows))
@@ -82,7 +91,8 @@ class Rows:
         tokens, values = np.unique(texts.values, return_inverse=True)
         features = None if self.features is None else self.features[rows]
         distinct = Ragged(values, texts.spans)
-        return Minibatch(self, tokens, distinct, (left, *others), right, features)
+        swapped = None if self.swapped is None else self.swapped.batch(rows)
+        return Minibatch(self, tokens, distinct, (left, *others), right, features, swapped=swapped)
 
 
 def spell_out(words: list[str]) -> Ragged:
@@ -102,7 +112,7 @@ def training_batches(
     share: int,
 ) -> list[Ints]:
     """One epoch in random order. Up to `share` rows with a text in common stay together."""
-    order, runs = _shared_runs(rows.fields[:, chosen], random, share)
+    order, runs = _shared_runs(rows.shared[:, chosen], random, share)
     order = chosen[order]
     longest = np.maximum.reduceat(rows.lengths[:, order].max(axis=0), runs.starts)
     shuffled = random.permutation(len(runs))
@@ -110,7 +120,7 @@ def training_batches(
     # Pools rise and fall by turns, so that a batch across two of them has even lengths too.
     rank = longest[shuffled] * np.where(pool % 2, -1, 1)
     _, items = runs.take(shuffled[np.lexsort((rank, pool))])
-    batches = list(_cut(rows, order[items], size, token_budget))
+    batches = list(cut_into_batches(rows, order[items], size, token_budget))
     return [batches[number] for number in random.permutation(len(batches))]
 
 
@@ -118,7 +128,7 @@ def prediction_batches(rows: Rows, chosen: Ints, *, token_budget: int) -> list[I
     """The rows by length, with those that share a left text together."""
     left_length, right_length = rows.lengths[:2, chosen]
     order = chosen[np.lexsort((right_length, rows.fields[0, chosen], left_length))]
-    return list(_cut(rows, order, len(rows), token_budget))
+    return list(cut_into_batches(rows, order, len(rows), token_budget))
 
 
 def _shared_runs(fields: Ints, random: np.random.Generator, share: int) -> tuple[Ints, Spans]:
@@ -138,7 +148,7 @@ def _shared_runs(fields: Ints, random: np.random.Generator, share: int) -> tuple
     return order, Spans(np.diff(starts, append=len(anchors)))
 
 
-def _cut(rows: Rows, order: Ints, size: int, token_budget: int) -> Iterator[Ints]:
+def cut_into_batches(rows: Rows, order: Ints, size: int, token_budget: int) -> Iterator[Ints]:
     """Runs of up to `size` rows which, even if padded, would stay within the budget."""
     lengths = rows.lengths[:, order]
     edges = [0]
@@ -157,8 +167,8 @@ def _distinct(fields: list[tuple[Ints, ...]], empty: int) -> tuple[Ints, Ints]:
     """
     rows = len(fields[0][0])
     parts = np.full((max(2, *map(len, fields)), len(fields) * rows), empty, np.int64)
-    for place, field in enumerate(fields):
-        parts[: len(field), place * rows : (place + 1) * rows] = field
+    for place, own in enumerate(fields):
+        parts[: len(own), place * rows : (place + 1) * rows] = own
     numbers = parts[0]
     for part in parts[1:]:
         keys, numbers = np.unique(numbers * (empty + 1) + part, return_inverse=True)

@@ -1,5 +1,9 @@
 """The table of token vectors, and an optimiser that touches only the rows that a batch used."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -23,7 +27,10 @@ class TokenVectors(nn.Module):
     def __init__(self, count: int, size: int) -> None:
         super().__init__()
         self.register_buffer("table", torch.zeros(count, size))
-        self.used: tuple[Tensor, Tensor] | None = None
+        self.lookups: list[tuple[Ints, Tensor]] = []
+        """The tokens and their vectors, for each forward pass of the current step."""
+        self.push: Tensor | None = None
+        """Added to the vectors that are looked up, in adversarial training."""
 
     def initialise(self, vectors: Floats | None, occurrences: Ints) -> None:
         """Start from `vectors`. A token without one starts at random if it occurs, else at zero."""
@@ -50,15 +57,43 @@ class TokenVectors(nn.Module):
 
     def forward(self, tokens: Ints) -> Tensor:
         """The vectors of distinct tokens in rising order, which puts the unknown ones last."""
-        known = send(tokens[tokens < len(self.table)], self.table.device)
-        rows = self.table.index_select(0, known)
-        if torch.is_grad_enabled():
-            self.used = known, rows.requires_grad_()
+        known = tokens[tokens < len(self.table)]
+        rows = self.track(known, self.table.index_select(0, send(known, self.table.device)))
         return nn.functional.pad(rows, (0, 0, 0, len(tokens) - len(known)))
+
+    def track(self, tokens: Ints, rows: Tensor) -> Tensor:
+        """Let the gradient stop at these vectors of the `tokens`, and be kept."""
+        if torch.is_grad_enabled():
+            self.lookups.append((tokens, rows.requires_grad_()))
+        return rows if self.push is None else rows + self.push
+
+    def gradient(self) -> tuple[Tensor, Tensor]:
+        """The distinct tokens of all `lookups`, and the sum of their gradients."""
+        tokens, device = np.concatenate([own for own, _ in self.lookups]), self.table.device
+        parts = [cast(Tensor, rows.grad) for _, rows in self.lookups]
+        if len(parts) == 1:
+            return send(tokens, device), parts[0]
+        tokens, places = np.unique(tokens, return_inverse=True)
+        total = self.table.new_zeros(len(tokens), self.table.shape[1])
+        return send(tokens, device), total.index_add_(0, send(places, device), torch.cat(parts))
+
+    @contextmanager
+    def pushed(self, share: float) -> Iterator[None]:
+        """Moves the vectors last looked up along their gradient, by that share of their norm.
+
+        This is FGM (Miyato et al., ICLR 2017).
+        """
+        rows = self.lookups[-1][1]
+        assert rows.grad is not None
+        self.push = rows.grad * (share * rows.detach().norm() / rows.grad.norm().clamp_min(1e-20))
+        try:
+            yield
+        finally:
+            self.push = None
 
 
 class RowAdam:
-    """Adam on the rows last looked up. The other rows, and their moments, stay as they are."""
+    """Adam on the rows of the `lookups`. The other rows, and their moments, stay as they are."""
 
     def __init__(self, vectors: TokenVectors) -> None:
         self.vectors = vectors
@@ -67,11 +102,10 @@ class RowAdam:
     @torch.no_grad()
     def step(self, rate: float, number: int) -> None:
         """Take step `number`, counted from 1."""
-        assert self.vectors.used is not None
-        indices, rows = self.vectors.used
-        assert rows.grad is not None
-        mean = self.mean.index_select(0, indices).lerp_(rows.grad, 0.1)
-        square = self.square.index_select(0, indices).lerp_(rows.grad.square(), 0.001)
+        indices, gradient = self.vectors.gradient()
+        rows = self.vectors.table.index_select(0, indices)
+        mean = self.mean.index_select(0, indices).lerp_(gradient, 0.1)
+        square = self.square.index_select(0, indices).lerp_(gradient.square(), 0.001)
         self.mean.index_copy_(0, indices, mean)
         self.square.index_copy_(0, indices, square)
         rate *= (1 - 0.999**number) ** 0.5 / (1 - 0.9**number)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from ...competition.member import Examples
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.devices import send
+from ...competition.runtime.errors import UserError
 from ...competition.scoring.tasks.task import Loss, Task
 from .calibration import Calibration
 
@@ -86,6 +87,30 @@ class Objective:
         pairs *= (together @ weights / np.where(group_totals > 0, group_totals, 1))[:, None]
         logits = outputs[:, 0].float()
         return (functional.softplus(logits - logits[:, None]) * send(pairs, logits.device)).sum()
+
+
+class OwnLoss(Objective):
+    """A user's function of outputs and targets. They have one shape, so that none broadcasts."""
+
+    def __init__(
+        self,
+        task: Task,
+        examples: Examples,
+        function: Callable[[Tensor, Tensor], Tensor],
+        *,
+        balance: bool,
+    ) -> None:
+        super().__init__(task, examples, balance=balance)
+        self._function, self._row_losses = function, self._own
+
+    def _own(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if not targets.is_floating_point():
+            targets = functional.one_hot(targets, outputs.shape[1]).float()
+        losses = self._function(outputs, targets.view_as(outputs))
+        shapes = [(), (len(outputs),), outputs.shape]
+        if not isinstance(losses, Tensor) or losses.shape not in shapes:
+            raise UserError("loss must return a tensor with one number, or with one for each row.")
+        return losses.mean(dim=1) if losses.ndim == 2 else losses.expand(len(outputs))
 
 
 class Imitation(Objective):

@@ -47,7 +47,8 @@ class _Products(TorchFunctionMode):
         arguments: tuple[Any, ...] = (),
         options: dict[str, Any] | None = None,
     ) -> Any:
-        if function in (functional.linear, recur) and not options and arguments[0].ndim > 1:
+        is_ours = function in (functional.linear, recur) and not options
+        if is_ours and arguments[0].ndim > 1 and arguments[0].dtype == torch.float32:
             return self.multiply(function, *arguments)
         return function(*arguments, **options or {})
 

@@ -11,20 +11,34 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.amp.grad_scaler import GradScaler
 
 from ...competition.curve import Curve
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
 from ..architectures.net_options import TrainingOptions
 from ..architectures.network import Network
-from ..batches.batching import Minibatch, Rows, prediction_batches, training_batches
+from ..batches.batching import (
+    Minibatch,
+    Rows,
+    cut_into_batches,
+    prediction_batches,
+    training_batches,
+)
 from ..layers.token_vectors import RowAdam
 from .objective import Objective
 from .products import mixed_precision, wide_products
 from .weights import read_checkpoint, write_checkpoint
 
 _WARM_UP = 0.05
+_SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda left: 1.0,
+    "linear": lambda left: left,
+    "cosine": lambda left: (1 - math.cos(math.pi * left)) / 2,
+}
+"""The share of the peak rate, by the share of the steps after the warm-up that is left."""
 _GRADIENT_LIMIT = 5.0
+_LOSS_SCALE = 1024.0
 _STEPS_BETWEEN_AVERAGES = 16
 _SECONDS_BETWEEN_CHECKPOINTS = float(os.environ.get("PAIRSTACK_CHECKPOINT_SECONDS") or 60)
 _POINTS_OF_A_CURVE = 40
@@ -40,7 +54,11 @@ class Lessons(NamedTuple):
 
 
 class Trainer:
-    """Trains `network` on those of the `rows` that the `lessons` name."""
+    """Trains `network` on those of the `rows` that the `lessons` name.
+
+    A step reads its rows in batches, and adds up their gradients. `divisor` makes those batches
+    smaller, and leaves the steps as they are.
+    """
 
     def __init__(
         self,
@@ -51,17 +69,21 @@ class Trainer:
         *,
         seed: int,
         lessons: Lessons,
+        divisor: int = 1,
     ) -> None:
         self.network, self.options, self.rows, self.objective = network, options, rows, objective
         self.device = network.vectors.table.device
         learn, self.stop, self._epochs = lessons
-        self.batch_size = min(
-            options.batch_size, max(len(learn) // _FEWEST_BATCHES, _SMALLEST_BATCH)
-        )
+        size = min(options.batch_size, max(len(learn) // _FEWEST_BATCHES, _SMALLEST_BATCH))
+        self.batch_size = size * options.accumulate
+        """The rows of a step."""
+        self._rows_at_once = max(size // divisor, 1)
+        self._tokens_at_once = max(options.token_budget // divisor, 1)
         self.batches, self.epoch_ends = self._plan(learn, np.random.default_rng(seed))
         groups = [{"params": own, "rate": rate} for own, rate in network.parameter_groups()]
         self.adam = torch.optim.Adam(groups, weight_decay=options.l2, fused=True)
         self.parameters = [p for group in self.adam.param_groups for p in group["params"]]
+        self.scaler = GradScaler(self.device.type, _LOSS_SCALE, enabled=network.has_float16)
         moving = options.vector_rate and network.learns_vectors
         self.row_adam = RowAdam(network.vectors) if moving else None
         self.steps, self.learn_rows = 0, len(learn)
@@ -97,17 +119,27 @@ class Trainer:
         self.steps += 1
         if not self.network.training:
             self.network.train()
-        self.losses[self.steps - 1] = self._backward(self.rows.batch(rows), rows)
+        for part in cut_into_batches(self.rows, rows, self._rows_at_once, self._tokens_at_once):
+            batch = self.rows.batch(part)
+            self.losses[self.steps - 1] += self._backward(batch, part)
+            if self.options.adversarial:
+                with self.network.vectors.pushed(self.options.adversarial):
+                    self._backward(batch, part)
+        self.scaler.unscale_(self.adam)
         torch.nn.utils.clip_grad_norm_(self.parameters, _GRADIENT_LIMIT)
         for group in self.adam.param_groups:
             group["lr"] = rate * group["rate"]
         if self.options.weight_decay:
             with torch.no_grad():
                 torch._foreach_mul_(self.parameters, 1 - rate * self.options.weight_decay)
-        self.adam.step()
+        self.scaler.step(self.adam)
+        self.scaler.update()
         self.adam.zero_grad()
         if self.row_adam is not None:
-            self.row_adam.step(rate * self.options.vector_rate, self.steps)
+            self.row_adam.step(
+                rate * self.options.vector_rate * self.network.vector_rate, self.steps
+            )
+        self.network.vectors.lookups.clear()
         if self.options.average and (len(self.batches) - self.steps) % _STEPS_BETWEEN_AVERAGES == 0:
             self._average()
 
@@ -122,22 +154,26 @@ class Trainer:
 
     def _backward(self, batch: Minibatch, rows: Ints) -> Tensor:
         """Add the batch's gradients, and return its loss without the ranking term."""
-        with mixed_precision(self.device) if self.options.precision == "auto" else nullcontext():
+        # Only a GPU's autocast holds again when layers are recomputed.
+        can_round = self.device.type == "cuda" or not self.network.recomputes
+        rounds = self.options.precision == "auto" and can_round
+        with mixed_precision(self.device) if rounds else nullcontext():
             outputs = self.network(batch)
         loss = total = self.objective.loss(outputs, rows)
         if self.options.ranking:
             total = loss + self.options.ranking * self.objective.ranking_loss(outputs, rows)
         # Not the mean: a row counts the same in a batch that the token budget cut short.
-        torch.autograd.backward(total / self.batch_size)
+        torch.autograd.backward(self.scaler.scale(total / self.batch_size))
         return loss.detach()
 
     def _average(self) -> None:
         """Update a running mean of the weights, whose memory is a share of the steps so far."""
         weight = min(_STEPS_BETWEEN_AVERAGES / (self.options.average * self.steps), 1)
         for name, tensor in self.network.state_dict().items():
-            if name not in self.mean:
+            if name in self.mean and tensor.is_floating_point():
+                self.mean[name].lerp_(tensor, weight)
+            else:
                 self.mean[name] = tensor.clone()
-            self.mean[name].lerp_(tensor, weight)
 
     def _plan(self, learn: Ints, random: np.random.Generator) -> tuple[list[Ints], set[int]]:
         """The rows of every step, and the numbers of the steps that end an epoch."""
@@ -150,7 +186,7 @@ class Trainer:
                 learn,
                 random,
                 size=self.batch_size,
-                token_budget=options.token_budget,
+                token_budget=options.token_budget * options.accumulate,
                 share=options.share,
             )
             batches += epoch[: math.ceil(len(epoch) * min(self._epochs - done, 1))]
@@ -158,14 +194,16 @@ class Trainer:
         return batches, ends
 
     def _learning_rate(self) -> float:
-        if self.options.schedule == "constant":
-            return self.options.learning_rate
-        done = (self.steps + 0.5) / len(self.batches)
-        return self.options.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        options, done = self.options, (self.steps + 0.5) / len(self.batches)
+        usual = 0.0 if options.schedule == "constant" else _WARM_UP
+        warmup = usual if options.warmup is None else options.warmup
+        if done < warmup:
+            return options.learning_rate * (done / warmup)
+        return options.learning_rate * _SCHEDULES[options.schedule]((1 - done) / (1 - warmup))
 
     def _validate(self, stop: Ints) -> None:
         """Note the loss on the stop rows, and keep the weights if it is the lowest so far."""
-        outputs = run_network(self.network, self.rows, stop, self.options.token_budget)
+        outputs = run_network(self.network, self.rows, stop, self._tokens_at_once)
         loss = float(self.objective.loss(torch.from_numpy(outputs), stop))
         if loss < min(self.stop_losses, default=math.inf):
             self.best = {name: value.clone() for name, value in self.network.state_dict().items()}

@@ -23,7 +23,7 @@ from ..migration import migrate_description
 from .folder import damaged
 
 DICTIONARY, MODELS, BLEND = "dictionary.txt", "members", "blend"
-FINDER, INDEX = "candidates", "index"
+FINDER, INDEX, SHARED = "candidates", "index", "pretrained"
 
 _FILE = "model.json"
 

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from ...competition.competition import Competition
 from ...competition.dataset.pairs import LEVELS
 from ...competition.dataset.reading import Reading
-from ...competition.member import FeatureTable
+from ...competition.member import FeatureTable, Traits
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.plugins import plugin_files, split_reference
@@ -38,6 +38,7 @@ from .description import (
     BLEND,
     DICTIONARY,
     MODELS,
+    SHARED,
     Code,
     Component,
     Description,
@@ -55,6 +56,8 @@ from .vocabulary import Vocabulary
 
 EXACT, TOLERANCE = 1e-5, 1e-2
 """How far a member's predictions may be from the run's: without a warning, and at all."""
+_HALF_TOLERANCE = 0.1
+"""For a base model, whose rounding in half precision depends on the other rows of a batch."""
 
 _CHECKED_ROWS = 64
 
@@ -95,6 +98,7 @@ def write_blend(
         members.append(
             component(one.name, one.spec.base, one.spec.make(), folder, len(one.predicting))
         )
+        one.spec.make().save_shared(folder / SHARED)
         for fold, job in enumerate(one.predicting):
             place = model_folder(folder, number, members[-1], fold)
             place.mkdir(parents=True)
@@ -110,7 +114,9 @@ def write_blend(
         Pretrained(name=Path(m).name if Path(m).is_dir() else m, licence=licence_of(m))
         for m in dict.fromkeys(models)
     ]
-    about = describe(competition, features.layout, families, members, ensemble)
+    traits = [one.spec.traits for one in used]
+    about = describe(competition, features.layout, families, members, ensemble, traits)
+    device = features.device if any(one.has_base_model for one in traits) else "cpu"
     about = about.model_copy(update={"with_data": with_data, "pretrained": pretrained})
     if ensemble.postprocess and (function := competition.settings.postprocess):
         code, options = _code(function, folder), asdict(ensemble.postprocess.before)
@@ -119,7 +125,7 @@ def write_blend(
     texts, tables = competition.train.pairs.texts, competition.dataset.tables
     if with_data:
         whole = Vocabulary.whole(texts)
-        return finish(folder, competition, about, ensemble, whole, allow, hardware.threads)
+        return finish(folder, competition, about, ensemble, whole, allow, hardware.threads, device)
 
     if ensemble.lone and ensemble.lone.columns:
         table = features.inputs(competition.train, features=True).features
@@ -128,7 +134,9 @@ def write_blend(
     hide = partial(
         Vocabulary.without_data, texts, features.corpus, tables, records=about.layout.records
     )
-    scorer = finish(folder, competition, about, ensemble, hide(rare=False), allow, hardware.threads)
+    scorer = finish(
+        folder, competition, about, ensemble, hide(rare=False), allow, hardware.threads, device
+    )
     scorer = scorer.with_tables(tables) if tables else scorer
     gap = _gap_without_rare_tokens(competition, features, scorer)
     if gap > EXACT and tables:
@@ -176,6 +184,7 @@ def finish(
     vocabulary: Vocabulary,
     allow: Sequence[Path],
     threads: int,
+    device: str = "cpu",
 ) -> Scorer:
     """Write all but the families' states and the members' models, and load the whole."""
     vocabulary.save(folder)
@@ -191,7 +200,7 @@ def finish(
             hide_authors(models)
             hide_ranges(models)
     about.save(folder)
-    scorer = load_scorer(folder, allow, device="cpu", threads=threads)
+    scorer = load_scorer(folder, allow, device=device, threads=threads)
     about.model_copy(update={"probes": make_probes(scorer)}).save(folder)
     return with_stand_ins(scorer)
 
@@ -202,6 +211,7 @@ def describe(
     families: list[Component],
     members: list[Component],
     ensemble: Ensemble,
+    traits: Sequence[Traits] = (),
 ) -> Description:
     tokenizer, metric, dataset = (
         competition.train.tokenizer,
@@ -211,7 +221,8 @@ def describe(
     tables = [(one.ids.tolist(), one.texts.tolist()) for one in dataset.tables.values()]
     has_code = any(isinstance(one.base, Code) for one in (*families, *members))
     reading = dataset.reading
-    if not (families or has_code or ensemble.stackers or ensemble.postprocess):
+    reads_more = any(one.reads_metadata for one in traits)
+    if not (families or has_code or reads_more or ensemble.stackers or ensemble.postprocess):
         by_group = dataset.form.has_lists or competition.task.picks_one
         reading = _of_texts_alone(reading, keep_group=by_group)
     return Description(
@@ -320,12 +331,13 @@ def check_reproduced(
     if pretrained and not max(found.values(), default=0) <= TOLERANCE:
         faults = dict(gaps({n: features.table_of(n, split).take(scored) for n in pretrained}))
     for name, gap in faults.items():
-        if not gap <= TOLERANCE:
+        is_rounded = scorer.members[name][0].traits().has_base_model
+        if not gap <= (_HALF_TOLERANCE if is_rounded else TOLERANCE):
             raise UserError(
                 f"Exported, {name} scores some {split.name} rows {gap:.2g} away from the run, so "
                 "nothing was written. A member or family of your own must store all that it "
                 "needs, and read no rows outside a row's group."
             )
         if found[name] > EXACT:
-            log.warning("On this CPU, %s scores up to %.1g away from the run.", name, found[name])
+            log.warning("Exported, %s scores up to %.1g away from the run.", name, found[name])
     return max(found.values(), default=0.0)

@@ -32,6 +32,7 @@ from .description import (
     DICTIONARY,
     FINDER,
     INDEX,
+    SHARED,
     Code,
     Component,
     Description,
@@ -124,6 +125,7 @@ def _models(folder: Path, about: Description, number: int, allow: Sequence[Path]
         for fold in range(piece.folds):
             models.append(entry.member(options, about.task))
             models[-1].load(model_folder(folder, number, piece, fold))
+            models[-1].load_shared(folder / SHARED)
         return FoldModels(models)
 
 

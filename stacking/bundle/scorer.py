@@ -94,6 +94,8 @@ class Scorer:
         ensemble, families = self.ensemble, (family for family, _ in self.families.values())
         if ensemble.stackers or ensemble.lone or ensemble.is_collective:
             return True
+        if any(models[0].traits().compares_rows for models in self.members.values()):
+            return True
         return self.about.task.picks_one or any(family.within_groups for family in families)
 
     @property

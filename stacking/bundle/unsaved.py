@@ -34,8 +34,9 @@ def fold_scorer(
         [Component(name=name, base=name, version=0, options={}) for name in own]
         for own in (states, members)
     ]
+    traits = [models[0].traits() for models in members.values()]
     return Scorer(
-        describe(competition, features.layout, named[0], named[1], ensemble),
+        describe(competition, features.layout, named[0], named[1], ensemble, traits),
         competition.train.tokenizer,
         Vocabulary.whole(competition.train.pairs.texts),
         {name: (features.families[name], state) for name, state in states.items()},

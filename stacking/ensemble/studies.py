@@ -44,12 +44,14 @@ def search(
     seconds: float | None = None,
     seed: int = 0,
     at_once: int = 1,
+    screen: Callable[[Options], float] | None = None,
     on_trial: Callable[[int, Mapping[str, Any], float | None], None] = lambda *_: None,
 ) -> Outcome:
     """Go on until the study holds `trials` finished trials, or for `seconds` more.
 
     `evaluate` yields a score per fold, higher being better. A trial that trails the median of the
     others after a fold is pruned. The first trial is the defaults, so tuning never picks worse.
+    `screen` gives a cheap first score, which only prunes, in the same way.
     With more than one trial `at_once`, what is tried depends on which ends first.
     """
     optuna, study = quiet_optuna(), _open(journal)
@@ -81,7 +83,12 @@ def search(
                 if (asked := ask()) is None:
                     return
             trial, options = asked
-            score = _score(trial, evaluate(options), may_prune=bool(options))
+            if screen is not None:
+                trial.report(float(np.nan_to_num(screen(options), nan=-1e30)), 0)
+            is_hopeless = bool(options) and trial.should_prune()
+            score = (
+                None if is_hopeless else _score(trial, evaluate(options), may_prune=bool(options))
+            )
             with turn:
                 study.tell(trial, score, state=states.PRUNED if score is None else states.COMPLETE)
                 running.remove(options)

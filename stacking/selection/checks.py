@@ -75,6 +75,7 @@ def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> Non
     """Each member's options must fit the data, and its folds must hold enough to score it on."""
     labels, folds = competition.train_labels, competition.folds
     for one in specs:
+        one.make().check_schema(competition.train.schema)
         if one.traits.ranks and not can_rank(competition):
             raise UserError(
                 f'{one.name} has objective = "ranking", which needs groups and a binary task. '

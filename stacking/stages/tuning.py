@@ -67,6 +67,9 @@ def tune(
             scored = np.flatnonzero(labels.scored)
             yield metric.sign * metric(labels.truth.take(scored), output[scored])
 
+    def screen(options: Options) -> float:
+        return next(evaluate(options | spec.with_changes(options).make().short_fit()))
+
     seconds, start = None if minutes is None else 60 * minutes, time.monotonic()
     study = study_path(competition, features, spec)
     preparing = threading.Lock()
@@ -89,6 +92,7 @@ def tune(
             seconds=seconds,
             seed=competition.settings.seed,
             at_once=pool.width(gpu_job=spec.traits.uses_gpu),
+            screen=screen if member.short_fit() else None,
             on_trial=on_trial,
         )
     write_json(study.with_name(study.name + ".json"), asdict(outcome), indent=1)

@@ -10,7 +10,7 @@ from pairstack.competition.scoring.tasks.multiclass import Multiclass
 from pairstack.competition.scoring.tasks.regression import Regression
 from pairstack.competition.settings.sections import TextSettings
 from pairstack.competition.text.tokenizer import Tokenizer
-from pairstack.nets.catalogue import NETS
+from pairstack.nets.catalogue import ENCODERS, NETS
 
 BINARY = Binary(("no", "yes"), 1)
 SYMMETRIC = Binary(("no", "yes"), 1, symmetric=True)
@@ -23,6 +23,11 @@ def tiny(name, task=BINARY, **changes):
     if name == "qcn":
         small["char_size"] = 5
     entry = NETS[name].with_options(**small | changes)
+    return entry.member(entry.options, task)
+
+
+def fine_tuned(name, model, task=BINARY, **changes):
+    entry = ENCODERS[name].with_options(**{"model": model, "learning_rate": 1e-3} | changes)
     return entry.member(entry.options, task)
 
 

@@ -78,7 +78,7 @@ def test_degenerate_texts_give_finite_scores_and_gradients(name, text):
     assert np.isfinite(member.predict(inputs, CONTEXT)).all()
     network = member.network.train()
     network(member.read(inputs).batch(np.arange(3))).sum().backward()
-    for tensor in [*network.parameters(), network.vectors.used[1]]:
+    for tensor in [*network.parameters(), network.vectors.lookups[-1][1]]:
         assert tensor.grad.isfinite().all()
 
 

@@ -59,7 +59,8 @@ def compare(member, literal, seed, *, body):
     assert_close(fast, slow)
 
     direction = torch.randn_like(fast)
-    indices, looked_up = net.vectors.used
+    tokens, looked_up = net.vectors.lookups[-1]
+    indices = torch.as_tensor(tokens, dtype=torch.int64, device=DEVICE)
     *fast_gradients, of_rows = torch.autograd.grad(fast, [*parameters, looked_up], direction)
     *slow_gradients, of_table = torch.autograd.grad(slow, [*parameters, table], direction)
     for name, actual, expected in zip(names, fast_gradients, slow_gradients, strict=True):

@@ -163,6 +163,7 @@ def test_row_adam_is_adam_on_the_rows_in_use_and_spares_the_others():
     for number in range(1, 6):
         vectors(np.array([0, 2, 9])).sub(5).square().sum().backward()
         ours.step(0.1, number)
+        vectors.lookups.clear()
         theirs.zero_grad()
         dense.sub(5).square().sum().backward()
         theirs.step()
@@ -239,7 +240,7 @@ import pairstack.nets.training.trainer
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
-def test_a_gpu_out_of_memory_is_retried_with_smaller_batches(monkeypatch, caplog):
+def test_a_gpu_out_of_memory_takes_the_same_steps_in_smaller_batches(monkeypatch, caplog):
     forward, room = Siamese.forward, 5
 
     def cramped(network, batch):
@@ -248,13 +249,12 @@ def test_a_gpu_out_of_memory_is_retried_with_smaller_batches(monkeypatch, caplog
         return forward(network, batch)
 
     examples = random_examples()
-    member = tiny("cnn-char", batch_size=16, token_budget=400)
-    small = tiny("cnn-char", batch_size=4, token_budget=100)
-    small.fit(examples, Context())
-    expected = small.predict(examples.inputs, Context())
+    member = tiny("cnn-char", batch_size=16, token_budget=400, dropout=0)
+    member.fit(examples, Context())
+    expected = member.predict(examples.inputs, Context())
     monkeypatch.setattr(Siamese, "forward", cramped)
     member.fit(examples, Context())
-    np.testing.assert_allclose(member.predict(examples.inputs, Context()), expected, atol=1e-6)
+    np.testing.assert_allclose(member.predict(examples.inputs, Context()), expected, atol=1e-5)
     assert "1/4 the size" in caplog.text
     room = 0
     with pytest.raises(MemberError, match="out of memory even with"):
@@ -278,6 +278,6 @@ def test_another_seed_is_another_model_and_idle_options_keep_the_key():
     for member in (first, second):
         member.fit(examples, Context())
     assert not np.allclose(*(m.predict(examples.inputs, Context()) for m in (first, second)))
-    idle = ("seed", "precision", "min_texts")
+    idle = ("seed", "precision", "min_texts", "warmup", "accumulate", "adversarial")
     without = {k: v for k, v in asdict(first.options).items() if k not in idle}
     assert digest(without) == digest(first.options) != digest(second.options)

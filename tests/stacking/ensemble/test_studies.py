@@ -30,3 +30,16 @@ def test_a_resumed_study_goes_on_as_an_unbroken_one(tmp_path):
 def test_a_time_limit_still_scores_the_defaults(tmp_path):
     outcome = run(tmp_path / "journal", [], trials=None, seconds=0)
     assert (outcome.trials, outcome.options) == (1, {})
+
+
+def test_a_cheap_first_score_stops_hopeless_trials_and_counts_for_nothing_else(tmp_path):
+    seen, screened = [], []
+
+    def screen(options):
+        screened.append(options.get("x", 0))
+        return -100 - (screened[-1] - 3) ** 2
+
+    outcome = run(tmp_path / "journal", seen, trials=14, screen=screen)
+    assert len(screened) == 14 > len(seen) >= 14 - outcome.pruned
+    assert outcome.default_score == -9
+    assert outcome.options["x"] == min(screened, key=lambda x: abs(x - 3))

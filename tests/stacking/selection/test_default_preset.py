@@ -156,7 +156,7 @@ def test_a_run_is_exported_where_the_models_round_differently(run, monkeypatch, 
     monkeypatch.setattr(speedups, "has_fast_integers", lambda: False)
     monkeypatch.setattr("pairstack.stacking.bundle.export.TOLERANCE", 1e-5)
     run(test="test.csv", blend={"method": "mean"}).export("bundle")
-    assert "On this CPU, probe scores up to" in capsys.readouterr().err
+    assert "Exported, probe scores up to" in capsys.readouterr().err
 
 
 def test_the_set_of_models_stays_when_the_device_changes(run, monkeypatch):
