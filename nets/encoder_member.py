@@ -15,7 +15,6 @@ from ..competition.runtime.progress import log
 from ..features.pretrained.hub import locate, model_size
 from .architectures.encoder_options import EncoderOptions
 from .batches.batching import Rows
-from .batches.subword_rows import SubwordReader
 from .batches.template import SIBLINGS, TEXTS, Template
 from .member import TrainedNet
 
@@ -101,6 +100,8 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return self.read(examples.inputs)
 
     def read(self, inputs: Inputs) -> Rows:
+        from .batches.subword_rows import SubwordReader
+
         options, network = self.options, self.network
         reader = SubwordReader(
             network.subwords,

@@ -14,7 +14,6 @@ import numpy as np
 
 from ..competition.member import Inputs
 from ..competition.runtime.arrays import Bools, Floats, Ints
-from ..competition.runtime.files import read_arrays
 from .architectures.net_options import FEATURE_LIMIT
 from .batches.rare_tokens import by_bucket
 from .member import DESCRIPTION, WEIGHTS, Net
@@ -33,6 +32,8 @@ class StoredNet(Net):
     arrays: Mapping[str, Floats]
 
     def load(self, folder: Path) -> None:
+        from ..competition.runtime.files import read_arrays
+
         self._description = json.loads((folder / DESCRIPTION).read_text())
         self.arrays = read_arrays(folder / WEIGHTS)
         self.calibration = Calibration(**self._description["calibration"])

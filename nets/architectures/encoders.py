@@ -92,7 +92,7 @@ class Encoder(Network):
             depth = below_top.get(parameter, depth)  # embeddings come first, a final norm last
             if parameter.requires_grad:
                 groups.setdefault(decay**depth, []).append(parameter)
-        new = [*self.head.parameters(), *self.parameters(recurse=False)]
+        new: list[Tensor] = [*self.head.parameters(), *self.parameters(recurse=False)]
         return [*((own, rate) for rate, own in groups.items()), (new, self._options.head_rate)]
 
     def sides(self, batch: Minibatch) -> tuple[list[Ints], list[Ints]]:

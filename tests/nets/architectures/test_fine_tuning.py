@@ -57,7 +57,7 @@ def test_texts_end_to_end_get_the_gradients_of_padded_ones(
 
 def test_a_cross_encoder_reads_subject_body_and_answer(bert, literal):
     inputs = inputs_of({"left": ["a b"], "body": ["c d e"], "right": ["f g h i j k"]})
-    member = fine_tuned("cross-encoder", bert, max_tokens=5, left_tokens=4)
+    member = fine_tuned("cross-encoder", bert, max_tokens=5, left_tokens=4, long_texts="cut")
     member.start(examples_of(inputs, [1]), CONTEXT)
     network = member.network.eval()
     sides = network.sides(member.read(inputs).batch(np.arange(1)))
