@@ -40,18 +40,17 @@ PEERS = {
 }
 """A script in peer_scripts/, and what it needs that pairstack does not bring."""
 
-_ROBERTA = "distilbert/distilroberta-base"
 FINE_TUNING = {
-    "sick-entailment": (_ROBERTA, 4, 5e-5),
-    "stsb": (_ROBERTA, 4, 5e-5),
-    "wikiqa": ("cross-encoder/ms-marco-MiniLM-L6-v2", 2, 2e-5),
-    "korean": ("distilbert/distilbert-base-multilingual-cased", 4, 5e-5),
-    "paws": (_ROBERTA, 3, 5e-5),
-    "sick-relatedness": (_ROBERTA, 4, 5e-5),
+    "sick-entailment": (2, 6e-5),
+    "stsb": (4, 6e-5),
+    "wikiqa": (2, 2e-5),
+    "korean": (4, 5e-5),
+    "paws": (3, 6e-5),
+    "sick-relatedness": (4, 6e-5),
 }
-"""The checkpoint, the epochs and the learning rate. The library's examples for similarity,
-entailment and duplicates start from distilroberta-base, and make four passes over a set of this
-size. The PAWS paper makes three. The examples for rerankers lower the rate."""
+"""The epochs and the learning rate, from the checkpoint of our own family `cross`. The library's
+examples make four passes over a set of this size, and lower the rate for rerankers. The PAWS paper
+makes three, and a checkpoint that knows entailment already needs two."""
 ONE_CORE = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
@@ -105,9 +104,10 @@ def run_peer(peer, name, competition, folder):
     train.to_json(folder / "train.json", orient="records")
     table_of(competition.valid).to_json(folder / "judged.json", orient="records")
     frozen = EncoderChoice(competition.dataset, "cpu", "cpu").frozen(competition.settings.features)
-    order = dict(zip(("checkpoint", "epochs", "learning_rate"), FINE_TUNING[name], strict=True))
+    order = dict(zip(("epochs", "learning_rate"), FINE_TUNING[name], strict=True))
     order |= {family: options["model"] for family, options in frozen.items()}
     order |= {"classes": len(task.classes) if task.has_classes else 0}
+    order["names"] = [name.lower() for name in task.classes]
     (folder / "order.json").write_text(json.dumps(order))
     seconds = core_seconds(
         [python, Path(__file__).resolve().parent / f"peer_scripts/{peer}.py"], folder

@@ -15,7 +15,17 @@ BATCH, BATCHES_SORTED_TOGETHER, LONGEST = 32, 8, 128
 order, train, judged = exchange.read()
 width = order["classes"] if order["classes"] > 2 else 1
 bfloat16 = torch.cpu._is_avx512_bf16_supported()
-model = CrossEncoder(order["checkpoint"], num_labels=width, max_length=LONGEST, device="cpu")
+model = CrossEncoder(
+    order["cross"],
+    num_labels=width,
+    max_length=LONGEST,
+    device="cpu",
+    model_kwargs={"ignore_mismatched_sizes": True},
+)
+if width > 1 and {*order["names"]} == {*model.model.config.label2id}:
+    known = [model.model.config.label2id[name] for name in order["names"]]
+    for weights in model.model.classifier.parameters():  # its head is kept, in our order
+        weights.data = weights.data[known]
 low, high = train["label"].min(), train["label"].max()
 labels = train["label"].astype(int) if width > 1 else (train["label"] - low) / (high - low)
 

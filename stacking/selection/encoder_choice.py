@@ -57,6 +57,7 @@ _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkey
 """Without the embeddings. Before its download, a model would count as a BERT-base."""
 _WEIGHTS_PER_SECOND = {"float32": 2.5e10, "int8": 8e10, "gpu": 4e12}
 """Times tokens, for a core or a GPU. Rough, and only to tell what can be afforded."""
+_WITHOUT_VNNI = 1.5
 _LOADING_SECONDS = 10
 _RERANKING_SECONDS = 600
 _TOP_SHARE, _READINGS_TO_LEARN = 0.25, 3
@@ -126,17 +127,15 @@ class EncoderChoice:
 
     def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
         """Roughly what those families take for all splits."""
-        from ...features.pretrained.speedups import has_vnni
-
         tokens = self._tokens
         return sum(
             _LOADING_SECONDS
-            + self.seconds_to_read(
+            + self._seconds_here(
                 tokens * (1 + one.get("both_orders", False)),
                 str(one["model"]),
                 threads,
                 one.get("layers"),
-                integers=one["precision"] == "auto" and has_vnni(),
+                integers=one["precision"] == "auto",
             )
             for one in families.values()
         )
@@ -145,12 +144,10 @@ class EncoderChoice:
         self, options: TopLayersOptions, folds: int, model: str, threads: int
     ) -> float:
         """Roughly what the member `top-layers` takes, for all its folds and splits."""
-        from ...features.pretrained.speedups import has_vnni
-
         train = self._tokens_of(self.dataset.train)
         learnt = min(options.epochs * train * (1 - 1 / max(folds, 2)), options.tokens or np.inf)
         read = folds * (_READINGS_TO_LEARN * learnt + self._tokens - train) + train
-        return self.seconds_to_read(read * _TOP_SHARE, model, threads, integers=has_vnni())
+        return self._seconds_here(read * _TOP_SHARE, model, threads, None, integers=True)
 
     def top_layers(self) -> dict[str, Any]:
         """The options of that member. A CPU reads a number of tokens that grows with the data."""
@@ -172,6 +169,15 @@ class EncoderChoice:
         texts = schema.text(sample, "left") + schema.text(sample, "right")
         sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
         return len(rows) * sum(sizes) / max(len(sizes), 1)
+
+    def _seconds_here(
+        self, tokens: float, model: str, threads: int, layers: int | None, *, integers: bool
+    ) -> float:
+        from ...features.pretrained.speedups import has_fast_integers, has_vnni
+
+        integers = integers and has_fast_integers()
+        slower = _WITHOUT_VNNI if integers and not (has_vnni() or self.on_gpu) else 1
+        return slower * self.seconds_to_read(tokens, model, threads, layers, integers=integers)
 
     def seconds_to_read(
         self, tokens: float, model: str, threads: int, layers: int | None = None, *, integers: bool
