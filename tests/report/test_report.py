@@ -205,7 +205,7 @@ def test_a_report_is_redone_only_when_the_run_changed(files):
 
 
 def test_a_failing_report_costs_no_submission(files, monkeypatch, capsys):
-    monkeypatch.setattr(writing, "render", lambda *_: 1 / 0)
+    monkeypatch.setattr(writing, "render_run", lambda *_: 1 / 0)
     assert command(f"run {FLAGS} --out final.csv") == 0
     printed = capsys.readouterr()
     assert printed.out.endswith("Submission: final.csv\n")

@@ -14,7 +14,7 @@ from pairstack.competition.scoring.metrics.classification import auc
 from pairstack.competition.scoring.metrics.metric import Truth
 from pairstack.competition.settings.sections import TextSettings
 from pairstack.competition.text.tokenizer import Tokenizer
-from pairstack.nets.catalogue import ENCODERS, NETS
+from pairstack.nets.catalogue import ENCODERS, NETS, TOP_LAYERS
 from pairstack.stacking.models.catalogue import MEMBERS
 from pairstack.stacking.models.specs import MemberSpec
 from pairstack.stacking.models.token_matrix import TokenMatrix
@@ -23,7 +23,7 @@ from tests.samples import BINARY, NUMBER, THREE, pair_rows
 SMALL = {"forest": {"trees": 10}, "lightgbm": {"trees": 40, "column_share": 1.0}} | {
     name: {"hidden": 8, "epochs": 0.5, "vector_size": 8} for name in NETS
 }
-TABULAR = [name for name in MEMBERS if name not in NETS | ENCODERS]
+TABULAR = [name for name in MEMBERS if name not in NETS | ENCODERS | TOP_LAYERS]
 
 
 def inputs_of(rows, vocabularies=None):
