@@ -14,7 +14,7 @@ from .consistency import consistent_labels
 from .distinct import DistinctRecords
 from .first_guess import first_guess
 from .graph import UNJUDGED, Known, PairGraph
-from .pair_model import PairModel
+from .pair_model import PairModel, slips
 from .resolver import SURE, Guess, Resolution, Resolver
 
 _ALL_KEPT, _HOPELESS = 2_000_000, -6
@@ -42,6 +42,8 @@ class Fit:
     graph: PairGraph
     """With the judged pairs."""
     known: Known
+    to_learn_from: Known
+    """Without the random pairs and the slips, which the answer only obeys."""
     asked: Bools
     """The pairs that have an answer, be it "unsure"."""
     sample: RandomSample | None
@@ -49,10 +51,6 @@ class Fit:
     guess: Guess
     margins: Floats
     contradictions: list[str]
-
-    @property
-    def to_learn_from(self) -> Known:
-        return self.known.without(self.sample.rows) if self.sample else self.known
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,9 @@ class Matcher:
         asked = known.judged
         asked[places] = True
         sample = self.random_pairs.answered(known.judged)
-        guess, margins = self._guessed(graph, known.without(sample.rows))
-        return Fit(graph, known, asked, sample, guess, margins, labels.contradictions)
+        believed = self._without_slips(graph, known.without(sample.rows))
+        guess, margins = self._guessed(graph, believed)
+        return Fit(graph, known, believed, asked, sample, guess, margins, labels.contradictions)
 
     def decide(self, fit: Fit, margins: Floats | None = None) -> Decided:
         """`margins` are better ones than the fit's own, if there are any."""
@@ -117,7 +116,13 @@ class Matcher:
     @cached_property
     def _unlabelled(self) -> Fit:
         graph, known = self.graph, Known.nothing(self.graph)
-        return Fit(graph, known, known.judged, None, *self._guessed(graph, known), [])
+        return Fit(graph, known, known, known.judged, None, *self._guessed(graph, known), [])
+
+    def _without_slips(self, graph: PairGraph, known: Known) -> Known:
+        """By the first model. The later ones are too cautious for any label to defy them."""
+        judged = np.flatnonzero(known.judged)
+        margins = self.first.margins(graph.agreement.take(judged))
+        return known.without(judged[slips(margins, known.labels[judged] == 1)])
 
     def _guessed(self, graph: PairGraph, known: Known) -> tuple[Guess, Floats]:
         guess = self.resolver.guess(graph, self.first, known)

@@ -47,7 +47,7 @@ class PairModel:
         `decided` holds the margins that these pairs were decided by, if those are not its own.
         """
         own = self.margins(agreement.take(rows)) if decided is None else decided
-        believed = _without_slips(np.where(matches, own, -own))
+        believed = np.flatnonzero(~slips(own, matches))
         if not len(believed):
             return self
         chosen, weights = sample_by_class(matches[believed], _MOST_MATCHES)
@@ -138,11 +138,10 @@ def sample_by_class(matches: Bools, most: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(weights), weights[weights > 0]
 
 
-def _without_slips(support: Floats) -> Ints:
-    """The labels to learn from. A few that defy all evidence are slips, but many are a lesson."""
-    defiant = support < -_DEFIANT
-    are_slips = defiant.sum() <= max(_FEW_SLIPS, _SHARE_OF_SLIPS * len(support))
-    return np.flatnonzero(~(defiant & are_slips))
+def slips(margins: Floats, matches: Bools) -> Bools:
+    """A few labels that defy all evidence are not learnt from, but many are a lesson."""
+    defiant = np.where(matches, margins, -margins) < -_DEFIANT
+    return np.asarray(defiant & (defiant.sum() <= max(_FEW_SLIPS, _SHARE_OF_SLIPS * len(margins))))
 
 
 def _design(agreement: Agreement) -> Floats:

@@ -54,11 +54,6 @@ class TermSets:
         offsets = np.append(self.offsets, self.offsets[-1])
         return csr_array((values, self.terms, offsets), (len(offsets) - 1, len(self.rarity)))[texts]
 
-    @property
-    def information(self) -> Floats:
-        """For each text, the sum of its terms' rarities."""
-        return self._totals[0]
-
     @cached_property
     def _totals(self) -> Sequence[Floats]:
         every = np.arange(len(self.offsets) - 1, dtype=np.int32)

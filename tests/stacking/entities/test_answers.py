@@ -198,6 +198,20 @@ def test_a_few_wrong_labels_do_not_spoil_the_other_rows():
     assert f1(answer(table, train=slips), truth) > 0.96
 
 
+def test_one_mistaken_split_parts_only_its_own_rows():
+    table, truth = firms(80)
+    first, *others = table["id"][truth == truth.value_counts().idxmax()]
+    split = answer(table, train=judged(*((first, other, 0) for other in others)))
+    assert split["cluster_id"].nunique() == answer(table)["cluster_id"].nunique() + 1
+
+
+def test_two_mistaken_refusals_cost_only_their_own_links():
+    left, right, pairs = two_tables()
+    refused = sorted(pairs)[5:7]
+    found = links(answer(left, right, train=judged(*((*pair, 0) for pair in refused))))
+    assert found == pairs - set(refused)
+
+
 def test_a_word_that_matches_always_share_counts_against_a_pair_that_does_not():
     titles = [f"brand{n} suite {kind} pack" for kind in ("upgrade", "full") for n in range(40)]
     records = [*titles, *(title.replace("pack", "box") for title in titles)]
