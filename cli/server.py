@@ -44,7 +44,7 @@ def serve(
     token = token_for(host, token_file)
     with listen(port, host) as listener:
         loaded = load(bundle, allow=allow or (), device=device, threads=threads)
-        model = ServedModel(loaded, bundle, positive)
+        model = ServedModel(loaded, positive)
         model.add_data(corpus, left_table, right_table, known_queries or (), column, encoding)
         model.warm_up()
         serve_model(model, listener, token)

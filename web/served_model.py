@@ -16,17 +16,15 @@ from ..competition.runtime.arrays import Floats
 from ..competition.runtime.compiled import FEW_ROWS
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import log, muted
-from ..stacking.bundle.description import BLEND, Description
-from ..stacking.ensemble.second_pass import SecondPass
 
 _NO_CORPUS = "This server has no corpus to search. Start it as pairstack serve BUNDLE CORPUS."
 
 
 class ServedModel:
-    """`bundle` was loaded from `folder`. Documents are ranked by the label `positive`."""
+    """Documents are ranked by the label `positive`."""
 
-    def __init__(self, bundle: Bundle, folder: Path, positive: str | None = None) -> None:
-        about, second = Description.load(folder), SecondPass.load(folder / BLEND)
+    def __init__(self, bundle: Bundle, positive: str | None = None) -> None:
+        about, ensemble = bundle._scorer.about, bundle._scorer.ensemble
         self._bundle, self._label, self.classes = bundle, positive, list(bundle.classes)
         self._index: Index | None = None
         self._has_right_table = "right" in about.table_sides
@@ -39,7 +37,7 @@ class ServedModel:
         self._compares_rows = bool(
             (about.reading.input_schema().grouped and not about.shape.source)
             or about.shape.own_columns(about.reading)
-            or (second and second.plan.collective)
+            or ensemble.is_collective
         )
 
     def add_data(

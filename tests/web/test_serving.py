@@ -55,7 +55,7 @@ def client(url, **options):
 
 @contextmanager
 def serving(folder, *data, token=None, positive=None, bundle=None):
-    model = ServedModel(bundle or load(folder), folder, positive)
+    model = ServedModel(bundle or load(folder), positive)
     model.add_data(*data or [None])
     model.warm_up()
     server = BackgroundServer(model_app(model, token), listen(0))
@@ -211,7 +211,7 @@ def test_neither_a_warning_nor_a_fault_logs_what_was_sent(texts, monkeypatch, ca
 
 def at_once(folder, requests, bundle=None):
     """Each request's scores or error if all wait at once, and how often the model was called."""
-    model, calls, busy = ServedModel(bundle or load(folder), folder), [], threading.Event()
+    model, calls, busy = ServedModel(bundle or load(folder)), [], threading.Event()
     predict, batcher = model.predict, Batcher(model)
     model.predict = lambda pairs: calls.append(pairs) or predict(pairs)
 
@@ -256,6 +256,12 @@ def test_two_requests_are_never_one_group():
 def test_a_collective_model_sees_one_request_at_a_time():
     folder = exported(train=pair_rows(200), collective=True, blend={"method": "stack-linear"})
     assert assert_as_alone(folder, [PAIRS[:2], PAIRS[:5]]) == 2
+
+
+def test_a_postprocessing_function_sees_one_request_at_a_time():
+    Path("mine.py").write_text("def shares(scores, rows):\n    return scores / scores.sum()\n")
+    folder = exported(train=pair_rows(200), postprocess="mine.py:shares")
+    assert assert_as_alone(folder, [PAIRS[:2], PAIRS[:5]], load(folder, allow="mine.py")) == 2
 
 
 def test_one_requests_records_do_not_decide_how_anothers_are_read():
