@@ -41,8 +41,11 @@ class _About(BaseModel):
 
 def check_new_folder(folder: Path) -> None:
     check_folder(folder, "The index")
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-    is_foreign = (folder / _ABOUT).exists() and read_model(folder / _ABOUT, _About) is None
+    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*")]
+    if _ABOUT in names:
+        is_foreign = read_model(folder / _ABOUT, _About) is None
+    else:  # a first save that crashed has left its lock
+        is_foreign = bool(names) and _LOCK not in names
     if is_foreign or not all(map(_OURS.fullmatch, names)):
         raise UserError(
             f"{folder} is not empty, and holds more than an index. Name a new folder for the index."

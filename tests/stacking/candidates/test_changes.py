@@ -95,6 +95,19 @@ def test_a_save_replaces_the_earlier_one_whole_or_not_at_all(bundle, monkeypatch
         index.save("saved")
 
 
+@pytest.mark.parametrize("name", ["corpus.safetensors", "index/vectors.safetensors"])
+def test_a_save_spares_a_file_that_is_only_named_like_ours(bundle, name):
+    (mine := Path("folder", name)).parent.mkdir(parents=True)
+    mine.write_text("my embeddings")
+    index = bundle.index(TEXTS[:20])
+    with pytest.raises(UserError, match="not empty"):
+        index.save("folder")
+    assert mine.read_text() == "my embeddings"
+    Path("folder/.lock").touch()  # as after a crash
+    index.save("folder")
+    assert len(bundle.index("folder")) == 20
+
+
 @pytest.mark.parametrize("vectors", [False, True])
 def test_sources_and_rivals_follow_a_change(vectors, bert):
     left, right, pairs = shops()
