@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from ..competition.member import Context, Examples, Inputs, Needs, Traits
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 _PROMPTS = ("A: {left}\nB: {right}\nAnswer:", "A: {left}\n{body}\nB: {right}\nAnswer:")
 """Without and with a body, for a language model, whose tokenizer puts nothing between texts."""
 _SHORT_FIT = 0.25
+_ATTACHING = Lock()
+"""Meanwhile peft replaces a method of every `torch.nn.Module`."""
 
 
 class FineTuned(TrainedNet[EncoderOptions]):
@@ -117,8 +120,9 @@ class FineTuned(TrainedNet[EncoderOptions]):
 
     def rows_to_predict(self, inputs: Inputs, context: Context) -> tuple[Rows, int]:
         device = self.network.vectors.table.device
-        if self.options.lora and self.network.attached_on != device:
-            self.network.attach(self._base(self.network.spec, device))
+        with _ATTACHING:
+            if self.options.lora and self.network.attached_on != device:
+                self.network.attach(self._base(self.network.spec, device))
         return super().rows_to_predict(inputs, context)
 
     def describe(self) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class StoredNet(Net):
         network = self.build(NetSizes(**self._description["shape"]))
         tensors = {name: torch.from_numpy(array) for name, array in self.arrays.items()}
         network.load_state_dict(tensors, assign=True)
-        return network
+        return network.eval()  # before a second thread can find it half switched
 
     def embedded(self, inputs: Inputs, places: Ints) -> Floats:
         """The vectors of the tokens at these `places`. That of the place -1 is zeros."""

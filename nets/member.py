@@ -194,6 +194,7 @@ class TrainedNet(Member[OptionsT]):
         self.calibration = Calibration(**description["calibration"])
         self.network = self.rebuild(NetSizes(**description["shape"]), description)
         self.network.load_state_dict(read_tensors(folder / WEIGHTS))
+        self.network.eval()
 
 
 class Net(TrainedNet[NetOptions]):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from threading import RLock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,8 @@ except Exception as error: print(error); sys.exit(1)"""
 _DIVISORS = (1, 2, 4, 8, 16, 32)
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 """Not cuDNN's, which builds a plan for each new shape. Our batches seldom repeat one."""
+_PREDICTING_ON_A_GPU = RLock()
+"""MPS is not safe for threads, CUDA's choice of attention is the process's, and models move."""
 
 
 def choose_device(name: str, *, to_plan: bool = False) -> torch.device:
@@ -141,6 +144,7 @@ def running_on(device: torch.device, *, threads: int, seed: int | None) -> Itera
     torch.set_flush_denormal(True)
     try:
         with (
+            _PREDICTING_ON_A_GPU if device.type != "cpu" and seed is None else nullcontext(),
             torch.random.fork_rng([device] if device.type == "cuda" else [], seed is not None),
             sdpa_kernel(_ATTENTION) if device.type == "cuda" else nullcontext(),
         ):

@@ -1,6 +1,7 @@
 """Language models under adapters. All that a GPU would do is tried here on a CPU."""
 
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -10,9 +11,11 @@ from pairstack.competition.member import Context
 from pairstack.competition.runtime.errors import UserError
 from pairstack.features.pretrained import base_models
 from pairstack.nets.architectures.encoders import CrossEncoder
+from pairstack.nets.layers.lora import Lora
 from pairstack.nets.training import trainer
 from pairstack.nets.training.products import RoundedProducts
 from pairstack.nets.training.weights import read_tensors
+from pairstack.stacking.bundle.fold_models import mean_prediction
 from tests.nets.gpu import needs_cuda
 from tests.nets.synthetic import examples_of, fine_tuned, inputs_of, random_examples
 from tests.tiny_encoders import save_encoder
@@ -182,6 +185,25 @@ def test_out_of_memory_halves_the_batch_and_goes_on_where_it_was(llama, monkeypa
     assert sizes == [16, 16, 16, 8, *[4] * 12]
     assert shares == pytest.approx([0.2, 0.4, 0.6, 0.8, 1, 1])
     np.testing.assert_allclose(member.predict(examples.inputs, CONTEXT), expected, atol=1e-4)
+
+
+def test_folds_on_several_threads_attach_their_adapters_in_turn(llama, monkeypatch, tmp_path):
+    examples, member, over, steps = random_examples(rows=16), adapted(llama), Lora.over, []
+    expected, folds = scores(member, examples), [adapted(llama), adapted(llama)]
+    member.save(tmp_path)
+    for fold in folds:
+        fold.load(tmp_path)
+
+    def slowly(lora, base):
+        steps.append("in")
+        time.sleep(0.2)
+        steps.append("out")
+        return over(lora, base)
+
+    monkeypatch.setattr(Lora, "over", slowly)
+    found = mean_prediction(folds, examples.inputs, device="cpu", threads=2)
+    assert steps == ["in", "out"] * 2
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_model_that_does_not_fit_at_all_names_the_remedy(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
-from threading import Barrier
+from threading import Barrier, BrokenBarrierError
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,7 @@ def test_each_member_scores_a_few_rows_as_it_does_many(classes, grouped):
     bundle = load(run.export("model").path)
     (asked,), scorer = bundle._frames(table[:24], {}), bundle._scorer
     many = scorer.table(scorer.pairs_of(asked))
+    assert not any(model.network.training for model in load("model")._scorer.members["resim-word"])
     assert len(many.names) == 6 and many.values.std(axis=1).min() > 0
     for some in map(np.array, ([0], [5], [1, 2, 3], range(16, 24))):
         few = scorer.table_of(many.inputs.take(some))
@@ -93,6 +94,21 @@ def test_two_threads_are_inside_a_bundle_at_once(monkeypatch):
     monkeypatch.setattr(Scorer, "inputs", inputs)
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_array_equal([*pool.map(bundle.predict, parts)], expected)
+
+
+def test_threads_take_turns_on_another_device_than_the_cpu():
+    import torch
+
+    from pairstack.competition.runtime.devices import running_on
+
+    def meet(device, both, seconds):
+        with running_on(torch.device(device), threads=torch.get_num_threads(), seed=None):
+            return both.wait(timeout=seconds)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert {*pool.map(meet, ["cpu"] * 2, [Barrier(2)] * 2, [60] * 2)} == {0, 1}
+        with pytest.raises(BrokenBarrierError):
+            list(pool.map(meet, ["meta"] * 2, [Barrier(2)] * 2, [0.5] * 2))
 
 
 @pytest.mark.parametrize("varies", [True, False])
