@@ -31,6 +31,8 @@ _WITH_SIGNS = re.compile(
 _ENTITY = re.compile(r"&[^&;\s]+;")
 _LONGEST_CHUNK = 200
 """Longer runs without a space are cut, because the tokenizer's patterns are not linear."""
+_LONGEST_KEPT, _MOST_KEPT = 40, 1 << 15
+"""Of the chunks whose words are remembered. A server meets new ones for ever."""
 _TEXTS_PER_STEP = 20_000
 _WORTH_COMPILING, _WORTH_A_TABLE = 3_000, 30
 
@@ -70,7 +72,9 @@ class Tokenizer:
                 cutter = _light_jieba() if is_among_few else self._jieba
                 words += [word for word in cutter.cut(piece) if word != " "]
             else:
-                words += [w for chunk in piece.split() for w in _split_chunk(chunk, self.version)]
+                for chunk in piece.split():
+                    split = _split_short_chunk if len(chunk) <= _LONGEST_KEPT else _split_chunk
+                    words += split(chunk, self.version)
         return words
 
     def words_of_each(self, texts: Sequence[str]) -> Iterator[list[str]]:
@@ -151,7 +155,6 @@ def _nltk(version: int) -> Any:
     return casual.TweetTokenizer(reduce_len=version == 1, match_phone_numbers=False)
 
 
-@lru_cache(maxsize=1 << 18)
 def _split_chunk(chunk: str, version: int) -> tuple[str, ...]:
     if chunk.isalpha() and chunk.isascii() and len(set(chunk)) > len(chunk) - 3:
         return (chunk,)  # a plain word, in which no letter can repeat four times
@@ -167,6 +170,9 @@ def _split_chunk(chunk: str, version: int) -> tuple[str, ...]:
             for at in range(0, len(piece), _LONGEST_CHUNK):
                 words += _nltk(version).tokenize(piece[at : at + _LONGEST_CHUNK])
     return tuple(words)
+
+
+_split_short_chunk = lru_cache(_MOST_KEPT)(_split_chunk)
 
 
 def _escaped_if_unknown(entity: re.Match[str]) -> str:

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import pandas as pd
 import pytest
@@ -106,3 +107,13 @@ def test_only_true_repeats_are_dropped(tmp_path):
     ):
         sizes = Run(train=train, test=rows, work=tmp_path, **settings).check()["folds"]["sizes"]
         assert sum(sizes) == len(train) - dropped
+
+
+def test_long_runs_without_a_space_are_not_kept():
+    tokenizer, texts = Tokenizer(TextSettings()), (f"{n}" + "ab-" * 1000 for n in range(31))
+    tokenizer.words(next(texts))
+    tracemalloc.start()
+    assert all(map(tokenizer.words, texts))
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 50_000
