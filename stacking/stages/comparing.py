@@ -134,6 +134,8 @@ def _differences(run: _Blended, first: _Blended) -> dict[str, Any]:
         found[split] = {"value": ours - theirs, "interval": None, "note": None}
         if run.scores["metric"] != first.scores["metric"]:
             found[split] |= {"value": None, "note": "the metrics differ"}
+        elif "counts" in run.scores or "counts" in first.scores:
+            found[split]["note"] = "dedupe and link estimate their scores from random pairs"
         elif not (run.about and first.about):
             found[split]["note"] = "an earlier version made a blend, so blend again"
         elif run.about["metric"][1] != first.about["metric"][1]:

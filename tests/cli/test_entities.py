@@ -144,3 +144,15 @@ def test_a_mistake_is_named_and_changes_no_file(line, cause, pairstack):
     before = {path: path.read_bytes() for path in Path().glob("*.*")}
     assert cause in pairstack(line, 2)
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+def test_two_runs_can_be_compared(pairstack):
+    table, _ = firms()
+    for work in ("a", "b"):
+        run_on(table[:4], work=work).blend(f"{work}.csv")
+    assert "pairwise-f1" in pairstack("compare a b")
+    for work in ("a", "b"):
+        scores = json.loads(Path(work, "scores.json").read_text())
+        scores["blend"]["valid"] = 0.9
+        Path(work, "scores.json").write_text(json.dumps(scores))
+    assert "estimate their scores" in pairstack("compare a b")
