@@ -8,13 +8,15 @@ import typer
 
 from ..competition.runtime.progress import printable
 from .app import AsJson, app, json_line
-from .serving import Allow, BundleFolder, Device, KnownQueries, Threads, about_file, given_only
+from .serving import Allow, BundleFolder, Device, KnownQueries, Threads, about_file, with_file_flags
 
 _SHOWN = 6
 
 
 @app.command()
+@with_file_flags
 def explain(
+    data: dict[str, Any],
     bundle: BundleFolder,
     file: Annotated[Path, typer.Argument(help="The pairs to explain, laid out as a test file.")],
     as_json: AsJson = False,
@@ -27,27 +29,13 @@ def explain(
     allow: Allow = None,
     device: Device = "auto",
     threads: Threads = None,
-    left: Annotated[str | None, about_file("left")] = None,
-    right: Annotated[str | None, about_file("right")] = None,
-    body: Annotated[str | None, about_file("body")] = None,
-    group: Annotated[str | None, about_file("group")] = None,
-    id_: Annotated[str | None, about_file("id", "--id")] = None,
-    texts: Annotated[list[Path] | None, about_file("texts")] = None,
     left_table: Annotated[Path | None, about_file("left_table")] = None,
     right_table: Annotated[Path | None, about_file("right_table")] = None,
     known_queries: KnownQueries = None,
-    encoding: Annotated[str | None, about_file("encoding")] = None,
-    delimiter: Annotated[str | None, about_file("delimiter")] = None,
-    header: Annotated[bool | None, about_file("header")] = None,
-    quoting: Annotated[bool | None, about_file("quoting")] = None,
-    sheet: Annotated[str | None, about_file("sheet")] = None,
 ) -> None:
     """What each field, or each family and word, added to the score of each pair in a file."""
     from ..api.bundle import load
 
-    columns = {"left": left, "right": right, "body": body, "group": group, "id": id_}
-    layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
-    data = given_only(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
     model = model.with_tables(left_table, right_table, known_queries=known_queries or ())
     pairs = model.explain_file(file, words=words, label=label, **data)

@@ -109,24 +109,35 @@ def with_flags(
         shared = {name: values.pop(name) for name in _FLAGS}
         command(_invocation(competition, shared), **values)
 
-    def parameter(name: str, kind: Any, info: Any) -> inspect.Parameter:
-        annotation = Annotated[kind | None, info]
-        return inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-        )
-
     about = f"A TOML file, or a recipe: {', '.join(RECIPES)}."
-    own = list(inspect.signature(command).parameters.values())[1:]
-    parameters = [parameter("competition", str, typer.Argument(metavar="[COMP]", help=about))]
-    parameters = parameters if names_competition else []
-    parameters += [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in own]
+    argument = Annotated[str | None, typer.Argument(metavar="[COMP]", help=about)]
+    options: dict[str, Any] = {}
     for name, flag in _FLAGS.items():
         spelled = name.strip("_").replace("_", "-")
         spelled = f"--{spelled}/--no-{spelled}" if flag.kind is bool else f"--{spelled}"
         info = typer.Option(
             spelled, help=flag.help, rich_help_panel=flag.panel, metavar=flag.metavar
         )
-        parameters.append(parameter(name, flag.kind, info))
+        options[name] = Annotated[flag.kind | None, info]
+    return with_options(wrapper, command, options, argument if names_competition else None)
+
+
+def with_options(
+    wrapper: Callable[..., None],
+    command: Callable[..., None],
+    options: Mapping[str, Any],
+    competition: Any = None,
+) -> Callable[..., None]:
+    """Show Typer the command's parameters after its first, and then these annotated `options`."""
+    only = inspect.Parameter.KEYWORD_ONLY
+
+    def optional(name: str, annotation: Any) -> inspect.Parameter:
+        return inspect.Parameter(name, only, default=None, annotation=annotation)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [] if competition is None else [optional("competition", competition)]
+    parameters += [p.replace(kind=only) for p in own]
+    parameters += [optional(*option) for option in options.items()]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper

@@ -1,6 +1,7 @@
 """The commands that export a model and put it to work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,7 @@ from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log, printable
 from ..competition.settings.data import DataSettings
 from .app import AsJson, app, json_line
-from .flags import Invocation, named_files, with_competition
+from .flags import Invocation, named_files, with_competition, with_options
 from .last_run import resolve
 from .opening import open_run
 
@@ -21,9 +22,26 @@ if TYPE_CHECKING:
     from ..stacking.bundle.distill import Loss
 
 
-def about_file(setting: str, *spelling: str) -> Any:
+_COLUMNS = {"left": str, "right": str, "body": str, "group": str, "id": str, "texts": list[Path]}
+_FORMAT = {"encoding": str, "delimiter": str, "header": bool, "quoting": bool, "sheet": str}
+
+
+def about_file(setting: str) -> Any:
     about = DataSettings.model_fields[setting].description
-    return typer.Option(*spelling, help=about, rich_help_panel="Where the file differs")
+    return typer.Option(help=about, rich_help_panel="Where the file differs")
+
+
+def with_file_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of a file's layout. Those given reach it as its first parameter."""
+    kinds: dict[str, Any] = {**_COLUMNS, **_FORMAT}
+
+    @wraps(command)
+    def wrapper(**values: Any) -> None:
+        data = given_only(**{name: values.pop(name) for name in kinds})
+        command(data, **values)
+
+    flags = {name: Annotated[kind | None, about_file(name)] for name, kind in kinds.items()}
+    return with_options(wrapper, command, flags)
 
 
 BundleFolder = Annotated[Path, typer.Argument(help="A folder that `pairstack export` wrote.")]
@@ -77,7 +95,9 @@ def export(
 
 
 @app.command()
+@with_file_flags
 def predict(
+    data: dict[str, Any],
     bundle: BundleFolder,
     file: Annotated[Path, typer.Argument(help="The rows to predict, laid out as a test file.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")],
@@ -89,30 +109,16 @@ def predict(
     allow: Allow = None,
     device: Device = "auto",
     threads: Threads = None,
-    left: Annotated[str | None, about_file("left")] = None,
-    right: Annotated[str | None, about_file("right")] = None,
-    body: Annotated[str | None, about_file("body")] = None,
-    group: Annotated[str | None, about_file("group")] = None,
-    id_: Annotated[str | None, about_file("id", "--id")] = None,
-    texts: Annotated[list[Path] | None, about_file("texts")] = None,
     left_table: Annotated[Path | None, about_file("left_table")] = None,
     right_table: Annotated[Path | None, about_file("right_table")] = None,
     known_queries: KnownQueries = None,
-    encoding: Annotated[str | None, about_file("encoding")] = None,
-    delimiter: Annotated[str | None, about_file("delimiter")] = None,
-    header: Annotated[bool | None, about_file("header")] = None,
-    quoting: Annotated[bool | None, about_file("quoting")] = None,
-    sheet: Annotated[str | None, about_file("sheet")] = None,
 ) -> None:
     """Score a file of any size with a bundle, and write it in the submission's form."""
     from ..api.bundle import load
 
-    columns = {"left": left, "right": right, "body": body, "group": group, "id": id_}
-    layout = {"delimiter": delimiter, "header": header, "quoting": quoting, "sheet": sheet}
-    data = given_only(**columns, **layout, texts=texts, encoding=encoding)
     model = load(bundle, allow=allow or (), device=device, threads=threads)
     if model.resolves_tables:
-        if left_table or scores or data.keys() - {*layout, "encoding"}:
+        if left_table or scores or data.keys() - _FORMAT.keys():
             raise UserError("This bundle takes whole tables: FILE and, to link, --right-table.")
         rows = model.resolve_file(file, right_table, out, **data)
         print(printable(f"Answer: {out} (rows: {rows:,})"))
