@@ -187,7 +187,8 @@ class Blender:
             stacked = [name for name, method in self.methods.items() if method.uses_stackers]
             return ["mean", *(stacked if self.stackers else ())]
         # `greedy` may give one member all the weight too, and does not for the sake of a few rows.
-        left_out = ("model-mean", "single") if self.plan.smooth else ("model-mean",)
+        # Votes would leave no scores to rank by.
+        left_out = ("model-mean", "single", "vote") if self.plan.smooth else ("model-mean",)
         return [name for name in self.methods if name not in left_out]
 
     def _choose(self, hidden: int | None) -> _Choice:

@@ -136,7 +136,7 @@ def _where_it_holds(
         return board
     metric = competition.metric
     best = max(outputs, key=lambda one: metric.sign * one.score(metric))
-    reason = reason_for_no_score(competition, best.outputs.decisions, best.labels.scored)
+    reason = reason_for_no_score(competition, best.outputs, best.labels.scored)
     return board if reason is None else without_scores(board, reason)
 
 

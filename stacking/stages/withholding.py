@@ -8,20 +8,20 @@ import pandas as pd
 
 from ...competition.competition import Competition
 from ...competition.runtime.arrays import Floats
-from ...competition.scoring.metrics.metric import Truth, WeightedJudgments
+from ..ensemble.crossfit import CrossFitted
 from ..ensemble.uncertainty import estimate
 
 _TOLERANCE = 0.05
 """How far a printed score may lie from the truth."""
 _WIDEST_INTERVAL = 0.14
-_MISJUDGED = 0.15
-"""Of the rows that are taken to have a match, so many may have none."""
+_MOST_OVERLAP = 0.08
+"""Beyond it, the share of rows without a match cannot be estimated well enough."""
 
 
 def reason_for_no_score(
-    competition: Competition, decisions: Floats, scored: np.ndarray
+    competition: Competition, outputs: CrossFitted, scored: np.ndarray
 ) -> str | None:
-    """`decisions` are cross-validated, and count in the rows that are `scored`."""
+    """The `outputs` count in the rows that are `scored`."""
     table, metric = competition.train.rows, competition.metric
     if competition.dataset.no_score or "unjudged" not in table or not metric.wants_labels:
         return competition.dataset.no_score
@@ -29,7 +29,7 @@ def reason_for_no_score(
     table, labels, decisions = (
         table.iloc[rows],
         competition.train_labels.take(rows),
-        decisions[rows],
+        outputs.decisions[rows],
     )
     found = estimate(labels, metric, decisions)
     doubtful = table["unjudged"].to_numpy() & (decisions == 1)
@@ -43,7 +43,10 @@ def reason_for_no_score(
             "judged. For a score, list every match of those rows. If the file does so already, "
             "pass --complete-labels."
         )
-    if found.value - _with_fewer_matches(competition, table, labels.truth, decisions) > _TOLERANCE:
+    retrieval = competition.dataset.retrieval
+    is_estimated = retrieval and not (retrieval.unlabelled and not len(retrieval.unlabelled.ids))
+    scores = outputs.predictions[rows, 0]
+    if is_estimated and overlap(table, labels.truth.targets, scores) > _MOST_OVERLAP:
         return (
             "rows without a match are hard to tell from the others here, so it depends on how "
             "many there are. For a score, list some of them, with an empty right id."
@@ -58,19 +61,14 @@ def reason_for_no_score(
     return None
 
 
-def _with_fewer_matches(
-    competition: Competition, table: pd.DataFrame, truth: Truth, decisions: Floats
-) -> float:
-    """The score if the estimated share of rows with a match is too high. NaN if none was made."""
-    retrieval = competition.dataset.retrieval
-    assert retrieval is not None and isinstance(truth, WeightedJudgments)
-    alone = (table["hidden"] != "").to_numpy()
-    if not alone.any() or (retrieval.unlabelled and not len(retrieval.unlabelled.ids)):
-        return np.nan
-    firsts = ~table["group"].duplicated().to_numpy()
-    with_match, without = (truth.weights[firsts & own].sum() for own in (~alone, alone))
-    more = _MISJUDGED / (1 - _MISJUDGED) * (with_match + without) / without
-    return competition.metric(replace(truth, weights=truth.weights * (1 + more * alone)), decisions)
+def overlap(table: pd.DataFrame, targets: Floats, scores: Floats) -> float:
+    """How often a query whose partners are hidden has a better candidate than one that has them."""
+    rows = pd.DataFrame({"score": scores, "matched": targets > 0, "alone": table["hidden"] != ""})
+    best = rows.groupby(table["group"].to_numpy()).max()
+    matched, alone = (np.sort(best["score"][best[kind]]) for kind in ("matched", "alone"))
+    if not (len(matched) and len(alone)):
+        return 0.0
+    return float(np.searchsorted(matched, alone).mean() / len(matched))
 
 
 def without_scores(board: dict[str, Any], reason: str) -> dict[str, Any]:

@@ -252,7 +252,11 @@ def test_a_models_own_length_holds_unless_more_is_asked_or_was_stored(bert, tmp_
     library.save(str(tmp_path), create_model_card=False)
     cut = library.encode(texts)
     assert cosines(whole, cut).min() < 0.999
-    for made, expected in (({"long_texts": "cut"}, cut), ({"max_tokens": 200}, whole), ({"stored": True}, whole)):
+    for made, expected in (
+        ({"long_texts": "cut"}, cut),
+        ({"max_tokens": 200}, whole),
+        ({"stored": True}, whole),
+    ):
         found = embedder(tmp_path, **made).documents(texts)
         np.testing.assert_allclose(cosines(found, expected), 1, atol=1e-5)
     expected = cosines(cut, library.encode(ROWS["right"].tolist()))
