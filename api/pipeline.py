@@ -22,6 +22,7 @@ from ..competition.work.needed_artifacts import ArtifactPaths, needs_of
 from ..competition.work.record import Record
 from ..features.families.catalogue import choose_families
 from ..features.frozen_family import FrozenFamily
+from ..features.shared_encoder import cross_of
 from ..features.store import FeatureStore, layout_of
 from ..stacking.candidates.pair_source import PairSource
 from ..stacking.candidates.retrieval_source import RetrievalSource
@@ -300,7 +301,8 @@ class Pipeline:
             (s.make().options, s.folds) for s in self.selection.specs.values() if s.base == TOP
         ]
         return encoders.frozen_seconds(frozen, threads) + sum(
-            encoders.tuning_seconds(*own, str(frozen["cross"]["model"]), threads) for own in tuned
+            encoders.tuning_seconds(*own, cross_of(self.families).options.model, threads)
+            for own in tuned
         )
 
     def _models_to_read(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The model of the family `cross`, as the members that tune its top layers see it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,17 +45,18 @@ class SharedEncoder:
             found |= {pair: own.lower[0] for pair, own in zip(lacking, read, strict=True)}
         return [found[pair] for pair in pairs]
 
-    def fill_cache(self, pairs: Pairs, context: Context) -> None:
+    def fill_cache(self, splits: Iterable[Pairs], context: Context) -> None:
         """With what the family's own pass has not left there, so that no fold computes it alone."""
-        texts = [pair for order in self.orders(pairs) for pair in order]
+        texts = [pair for pairs in splits for order in self.orders(pairs) for pair in order]
         for layers in self.cache.depths:
             if lacking := self.cache.lacks(layers, texts):
                 with progress("Reading the lower layers", len(lacking)) as show:
                     for start in range(0, len(lacking), ROWS_PER_PART):
                         part = lacking[start : start + ROWS_PER_PART]
-                        found = zip(part, self.states(part, layers, context), strict=True)
-                        if not self.cache.add(layers, dict(found)):
-                            return
+                        found = dict(zip(part, self.states(part, layers, context), strict=True))
+                        while not self.cache.add(layers, found):
+                            if not self.cache.keep_only(texts):
+                                return
                         show(start + len(part))
 
 

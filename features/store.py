@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..competition.dataset.pairs import Texts
+from ..competition.dataset.pairs import Pairs, Texts
 from ..competition.dataset.records import Lookups
 from ..competition.dataset.splits import Split
 from ..competition.dataset.tokenising import load_texts, save_texts
@@ -69,7 +69,7 @@ class FeatureStore:
         self._vectors: dict[VectorSpec, Floats] = {}
         self._depths: list[int | None] = []
         self._encoder: SharedEncoder | None = None
-        self._cached: set[str] = set()
+        self._cached: dict[str, Pairs] = {}
         self.layout = layout
         self.flags = [family.flag for family in self.families.values() if family.flag]
 
@@ -114,9 +114,9 @@ class FeatureStore:
         if self._encoder is None:
             family, state = cross_of(self.families), self.state("cross")
             self._encoder = SharedEncoder(family, state, self._state_cache(), self._symmetric)
-        for split in (one for one in splits if one.name not in self._cached):
-            self._cached.add(split.name)
-            self._encoder.fill_cache(split.pairs, Context(0, self._threads, self.device))
+        if new := {one.name: one.pairs for one in splits if one.name not in self._cached}:
+            self._cached |= new
+            self._encoder.fill_cache(self._cached.values(), Context(0, self._threads, self.device))
         return self._encoder
 
     def _state_cache(self) -> StateCache:

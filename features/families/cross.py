@@ -1,9 +1,9 @@
 """Cross: what a frozen cross-encoder makes of both texts, read as one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -112,19 +112,25 @@ class Cross(FrozenFamily[CrossOptions]):
         depths: Sequence[int | None],
     ) -> list[PairOutput]:
         """With the inputs of so many top layers, for each of the `depths`."""
-        from ..pretrained.top_layers import top_count
+        from ..pretrained.top_layers import last_step, top_count
 
         tops, prompt = [top_count(model.transformer, one) for one in depths], model.prompt(None)
-        fitting, read = model.excerpts(pairs, prompt), partial(read_outputs, tops=tops)
+        fitting = model.excerpts(pairs, prompt)
+        read = partial(read_outputs, tops=tops, finish=last_step(model.transformer))
         return [*filter(None, model.run(fitting, read, prompt=prompt, threads=threads))]
 
 
-def read_outputs(outputs: "Outputs", tops: Sequence[int] = ()) -> list[PairOutput]:
+def read_outputs(
+    outputs: "Outputs",
+    tops: Sequence[int] = (),
+    finish: Callable[[Any], Any] = lambda states: states,
+) -> list[PairOutput]:
     layers = outputs["all_layer_embeddings"]
     states = layers[-1][:, 0].float().cpu().numpy().copy()
     logits = outputs["scores"].float().cpu().numpy().reshape(len(states), -1)
+    pooled = finish(layers[-1][:, 0]).float().cpu().numpy().copy()
     lower = [layers[-1 - top].float().cpu().numpy() for top in tops]
     return [
-        PairOutput(logits[row], state, [PairStates.of(own[row], state) for own in lower])
+        PairOutput(logits[row], state, [PairStates.of(own[row], pooled[row]) for own in lower])
         for row, state in enumerate(states)
     ]

@@ -1,8 +1,10 @@
 """The states of a cross-encoder's lower layers, which are the same for every fold and epoch."""
 
+import shutil
 import sqlite3
+import threading
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +20,7 @@ Pair = tuple[str, str]
 
 _PAGE = 4096
 _COLUMNS = "key INTEGER PRIMARY KEY, size, checksum, content"
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class PairStates(NamedTuple):
@@ -44,6 +47,8 @@ class StateCache:
     def __init__(self, depths: Sequence[int | None], path: Path | None = None) -> None:
         self.depths, self._path = depths, path
         self._temporary = None if path else sqlite3.connect("", check_same_thread=False)
+        # From Python 3.12 on, threads that share a connection can get each other's rows.
+        self._turn = None if path else threading.Lock()
 
     def __del__(self) -> None:
         if self._temporary:
@@ -56,40 +61,68 @@ class StateCache:
             content = pooled.tobytes() + scales.tobytes() + codes.tobytes()
             rows.append((_key(depth, pair), len(pooled), zlib.crc32(content), content))
         with suppress(sqlite3.Error, OSError), self._opened("rwc") as file, file:
-            file.execute(f"PRAGMA max_page_count = {MOST_BYTES // _PAGE}")
+            file.execute(f"PRAGMA max_page_count = {max(self._most_bytes() // _PAGE, 1)}")
             file.execute("PRAGMA synchronous = OFF")
             file.execute(f"CREATE TABLE IF NOT EXISTS states ({_COLUMNS})")
             file.executemany("INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?)", rows)
             return True
         return False
 
+    def keep_only(self, pairs: Iterable[Pair]) -> bool:
+        """Whether that made room, which earlier test files or other depths had taken."""
+        wanted = {_key(depth, pair) for pair in pairs for depth in self.depths}
+        with suppress(sqlite3.Error, OSError), self._opened("rw") as file, file:
+            others = [row for row in file.execute("SELECT key FROM states") if row[0] not in wanted]
+            file.executemany("DELETE FROM states WHERE key = ?", others)
+            return bool(others)
+        return False
+
     def lacks(self, depth: int | None, pairs: Sequence[Pair]) -> list[Pair]:
-        keys = set[int]()
-        with suppress(sqlite3.Error), self._opened("ro") as file:
-            keys.update(key for (key,) in file.execute("SELECT key FROM states"))
-        return [pair for pair in dict.fromkeys(pairs) if _key(depth, pair) not in keys]
+        """Those that are missing or damaged."""
+        whole = set[Pair]()
+        with suppress(sqlite3.Error, OSError):
+            whole = {pair for pair, _ in self._read(depth, pairs)}
+        return [pair for pair in dict.fromkeys(pairs) if pair not in whole]
 
     def get(self, depth: int | None, pairs: Sequence[Pair]) -> dict[Pair, PairStates]:
         """Those that it has, whole."""
-        found, query = {}, "SELECT size, checksum, content FROM states WHERE key = ?"
-        with suppress(sqlite3.Error), self._opened("ro") as file:
+        with suppress(sqlite3.Error, OSError):
+            return dict(self._read(depth, pairs))
+        return {}
+
+    def _read(self, depth: int | None, pairs: Sequence[Pair]) -> Iterator[tuple[Pair, PairStates]]:
+        query = "SELECT size, checksum, content FROM states WHERE key = ?"
+        with self._opened("ro") as file:
             for pair in dict.fromkeys(pairs):
                 for size, checksum, content in file.execute(query, [_key(depth, pair)]):
-                    if zlib.crc32(content) == checksum:
-                        found[pair] = _unpacked(content, size)
-        return found
+                    if isinstance(content, bytes) and zlib.crc32(content) == checksum:
+                        yield pair, _unpacked(content, size)
+
+    def _most_bytes(self) -> int:
+        """It leaves half of the disk's room to the results, which cannot do without."""
+        if self._path is None:
+            return MOST_BYTES
+        room = shutil.disk_usage(self._path.parent).free + self._path.stat().st_size
+        return min(MOST_BYTES, room // 2)
 
     @contextmanager
     def _opened(self, mode: str) -> Iterator[sqlite3.Connection]:
+        """A file that proves to be damaged is deleted, so that it can be filled again."""
         if self._path is None:
-            assert self._temporary is not None
-            yield self._temporary
+            assert self._temporary is not None and self._turn is not None
+            with self._turn:
+                yield self._temporary
             return
-        if mode != "ro":
+        if mode == "rwc":
             self._path.parent.mkdir(parents=True, exist_ok=True)
         address = f"{self._path.absolute().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(address, uri=True)) as file:
-            yield file
+        try:
+            with closing(sqlite3.connect(address, uri=True)) as file:
+                yield file
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", None) in _DAMAGED:
+                self._path.unlink(missing_ok=True)
+            raise
 
 
 def _unpacked(content: bytes, size: int) -> PairStates:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from importlib.metadata import version
 from typing import Any
 
 import torch
@@ -10,6 +11,15 @@ from torch import nn
 from ...competition.runtime.errors import UserError
 from .hub import DIVISIBLE
 from .speedups import IntegerLinear
+
+_REPORTS_BEFORE_THE_NORM = version("transformers").startswith("5.0.")
+"""Its last hidden states of a ModernBERT have yet to pass `final_norm`."""
+
+
+def last_step(transformer: Any) -> nn.Module:
+    """From the last hidden states that the model reports to those that its top layers give."""
+    norm = getattr(transformer.base_model, "final_norm", None)
+    return norm if _REPORTS_BEFORE_THE_NORM and norm is not None else nn.Identity()
 
 
 def top_count(transformer: Any, layers: int | None) -> int:

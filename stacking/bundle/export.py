@@ -316,7 +316,7 @@ def check_reproduced(
         scored = np.flatnonzero(np.isin(groups, groups[rows]))
     pairs, made = scorer.pairs_of(split.rows.iloc[scored]), {one.name: one for one in members}
 
-    def gaps(known: Mapping[str, FeatureTable]) -> Iterator[tuple[str, float]]:
+    def gaps(scorer: Scorer, known: Mapping[str, FeatureTable]) -> Iterator[tuple[str, float]]:
         table = scorer.table(pairs, fold, known)
         for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
             if name in imported_names(scorer):
@@ -326,12 +326,15 @@ def check_reproduced(
 
     # A pretrained model rounds differently on another device, and a tree can make much of that.
     pretrained = [name for name, (family, _) in scorer.families.items() if family.downloads()]
-    found = dict(gaps({}))
+    found = dict(gaps(scorer, {}))
     faults = found
     if pretrained and not max(found.values(), default=0) <= TOLERANCE:
-        faults = dict(gaps({n: features.table_of(n, split).take(scored) for n in pretrained}))
+        known = {name: features.table_of(name, split).take(scored) for name in pretrained}
+        # Tuned top layers run the model itself, so they need the run's device too.
+        faults = dict(gaps(replace(scorer, device=features.device), known))
     for name, gap in faults.items():
-        is_rounded = scorer.members[name][0].traits().has_base_model
+        model = scorer.members[name][0]
+        is_rounded = model.traits().has_base_model or model.needs().top_layers
         if not gap <= (_HALF_TOLERANCE if is_rounded else TOLERANCE):
             raise UserError(
                 f"Exported, {name} scores some {split.name} rows {gap:.2g} away from the run, so "

@@ -174,7 +174,8 @@ def make_jobs(
             for name, (split, _) in places.items()
         }
         if needs.top_layers:
-            encoder = features.encoder(split for split, _ in places.values())
+            read = names if planned.model.exists() else places
+            encoder = features.encoder(places[name][0] for name in read)
             inputs = {name: replace(own, encoder=encoder) for name, own in inputs.items()}
         requests = {}
         for name in names:

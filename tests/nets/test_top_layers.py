@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import torch
 
 from pairstack.api import Run, UserError, load
 from pairstack.competition.member import Context
+from pairstack.competition.scoring.tasks.targets import Targets
 from pairstack.features.families.cross import Cross
 from pairstack.features.family import Layout
 from pairstack.features.pretrained import state_cache
@@ -22,6 +24,7 @@ from pairstack.features.pretrained.speedups import IntegerLinear
 from pairstack.features.pretrained.state_cache import PairStates, StateCache
 from pairstack.features.shared_encoder import SharedEncoder
 from pairstack.nets.layers.adapters import Adapted, Adapter
+from pairstack.nets.top_layers_member import TunedTop
 from pairstack.nets.training import trainer
 from pairstack.nets.training.probing import reading_chances
 from pairstack.stacking.models.specs import MemberSpec
@@ -93,6 +96,26 @@ def test_it_learns_values_and_several_classes(task, factor, scorer):
     assert np.abs(found - given.targets).mean() < 0.2 * factor
 
 
+@pytest.mark.parametrize("case", ["one class", "zero weights", "soft", "targets", "patience"])
+def test_odd_examples_give_finite_scores_for_empty_texts_and_for_no_rows(case, scorer):
+    given, task, half = examples(scorer, 40), BINARY, np.arange(40) % 2
+    if case == "targets":
+        task = Targets(names=("a", "b"), lowest=(0, 0), highest=(1, 1))
+    changes = {
+        "one class": {"targets": np.zeros(40)},
+        "zero weights": {"weights": 2.0 * half},
+        "soft": {"shares": 0.2 + 0.6 * given.targets[:, None]},
+        "targets": {"targets": np.column_stack([given.targets, half])},
+    }
+    member = tuned(task, tokens=200, epochs=2, patience=int(case == "patience"))
+    context = replace(CONTEXT, holdout=(np.arange(30), np.arange(30, 40)))
+    member.fit(replace(given, **changes.get(case, {})), context)
+    new = replace(inputs_of({"left": ["", "a"], "right": ["", ""]}), encoder=given.inputs.encoder)
+    assert np.isfinite(scores := member.predict(new, CONTEXT)).all()
+    assert scores.shape == (2, task.width) and (case != "one class" or scores.max() < 0.01)
+    assert member.predict(new.take(np.arange(0)), CONTEXT).shape == (0, task.width)
+
+
 def test_an_interrupted_fit_ends_as_an_unbroken_one(scorer, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
     given, whole, broken = examples(scorer, 100, both_orders=True), tuned(), tuned()
@@ -147,6 +170,46 @@ def test_the_cache_stays_within_its_bound_and_drops_what_is_damaged(tmp_path, mo
     assert not cache.get(1, [("a", "0")])
 
 
+def test_the_cache_leaves_half_of_the_disk(tmp_path, monkeypatch):
+    cache, usage = StateCache([1], path := tmp_path / "cache.db"), shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(
+        shutil, "disk_usage", lambda _: usage._replace(free=200_000 - path.stat().st_size)
+    )
+    states = PairStates.of(values := np.ones((20, 400), np.float32), values[0])
+    for number in range(20):
+        cache.add(1, {("a", str(number)): states})
+    assert 80_000 < path.stat().st_size <= 100_000
+
+
+def test_threads_that_share_a_cache_get_their_own_rows():
+    cache, pairs = StateCache([1]), [("a", str(number)) for number in range(300)]
+    values = np.ones((2, 4), np.float32)
+    cache.add(1, {pair: PairStates.of(values, values[0] * n) for n, pair in enumerate(pairs)})
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(lambda _: cache.get(1, pairs), range(8)):
+            assert [found[pair].pooled[0] for pair in pairs] == list(range(300))
+
+
+@pytest.mark.parametrize("fault", ["row", "file", "cut short", "full"])
+def test_filling_repairs_the_cache(fault, scorer, tmp_path, monkeypatch):
+    inputs, cache = examples(scorer, 40).inputs, StateCache([None], path := tmp_path / "cache.db")
+    encoder = replace(inputs.encoder, cache=cache)
+    encoder.fill_cache([inputs.pairs], CONTEXT)
+    (pairs,), content = encoder.orders(inputs.pairs), path.read_bytes()
+    first = cache.get(None, pairs)[pairs[0]]
+    if fault == "full":
+        path.unlink()
+        monkeypatch.setattr(state_cache, "MOST_BYTES", 2 * len(content))
+        for number in range(200):
+            cache.add(None, {("an earlier test file", str(number)): first})
+    else:
+        damaged = content.replace(first.codes[-2].tobytes(), bytes(first.codes.shape[1]))
+        path.write_bytes({"row": damaged, "file": b"?" * 999}.get(fault, content[:9000]))
+    assert pairs[0] not in cache.get(None, pairs)
+    encoder.fill_cache([inputs.pairs], CONTEXT)
+    assert cache.get(None, pairs).keys() == set(pairs)
+
+
 @pytest.fixture
 def run(here, scorer):
     table(150).to_csv("train.csv", index=False)
@@ -177,6 +240,30 @@ def test_the_lower_layers_read_each_pair_once_in_a_run_and_in_its_bundle(run, mo
     parts = bundle.explain(pairs[:2])
     np.testing.assert_allclose(parts["score"], scores[:2], atol=1e-5)
     assert (parts["cross"] != 0).all()
+
+
+def test_a_new_test_file_does_not_read_the_training_rows_again(run, monkeypatch):
+    run().oof()
+    shutil.rmtree("w/states")
+    table(9, 2).drop(columns="label").to_csv("test.csv", index=False)
+    read, real = [], FrozenModel.run
+    monkeypatch.setattr(
+        FrozenModel, "run", lambda m, pairs, *a, **k: read.extend(pairs) or real(m, pairs, *a, **k)
+    )
+    run().oof()
+    assert len(read) == 9
+
+
+def test_export_allows_for_another_devices_rounding_and_no_more(run, monkeypatch, caplog):
+    (first := run(pseudo_labels="test.csv", refit=True)).oof()
+    real = TunedTop.predict
+    monkeypatch.setattr(TunedTop, "predict", lambda *given: real(*given) - 0.03)
+    first.export("model")
+    assert "top-layers scores up to 0.03 away" in caplog.text
+    assert load("model").predict([]).size == 0
+    monkeypatch.setattr(TunedTop, "predict", lambda *given: real(*given) - 0.2)
+    with pytest.raises(UserError, match="away from the run"):
+        first.export("other")
 
 
 def test_workers_without_the_stored_states_give_the_same_scores(run, monkeypatch):
