@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _TEXTS_FOR_AXES = 2000
 _BYTES_HELD = 700_000_000
 """Of texts that later rows need again. Beyond it, those needed last are encoded anew."""
-_CHARACTERS_AT_ONCE = 500_000
+_CHARACTERS_AT_ONCE, _PIECES_AT_ONCE = 500_000, 4096
 _RANKED = ("cosine", "last_left_mean")
 _BYTES_PER_TOKEN, _MANY_LONG = 4, 0.05
 _HAS_PIECES = "has_pieces"
@@ -127,7 +127,9 @@ class Sentence(FrozenFamily[SentenceOptions]):
         longer[lengths[longer] <= _BYTES_PER_TOKEN * self.options.max_tokens] = -1
         order = np.argsort(longer, kind="stable")
         sides, longer = sides[:, order], longer[order]
-        fresh = np.cumsum(np.where(np.diff(longer, prepend=-1) > 0, lengths[longer], 0))
+        shorter = lengths[sides[:2]].min(axis=0)
+        shorter[shorter <= _BYTES_PER_TOKEN * self.options.max_tokens] = 0
+        fresh = np.cumsum(np.where(np.diff(longer, prepend=-1) > 0, lengths[longer], 0) + shorter)
         last_use, held = np.zeros(2 * count, np.int64), dict[int, Encoded]()
         np.maximum.at(last_use, sides.ravel(), np.tile(np.arange(len(batch)), len(sides)))
 
@@ -207,7 +209,11 @@ def encode(
         return [(a.copy(), b, layers[0].shape[1]) for a, b in zip(vectors, states, strict=True)]
 
     pieces, encoded = model.pieces(texts, prompt), []
-    found = iter(model.run([*chain(*pieces)], read, prompt=prompt, threads=threads))
+    every = [*chain(*pieces)]
+    found = chain.from_iterable(
+        model.run(every[start : start + _PIECES_AT_ONCE], read, prompt=prompt, threads=threads)
+        for start in range(0, len(every), _PIECES_AT_ONCE)
+    )
     nothing = np.zeros(model.vector_size, np.float32), None, 1
     for own in pieces:
         vectors, states, sizes = zip(

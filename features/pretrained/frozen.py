@@ -184,7 +184,8 @@ def _load(folder: Path, *, pairs: bool) -> Any:
             "or give this model to the family `sentence`."
         )
     try:
-        with quietly():
+        # Whether a seeded fit is the one to load the model must not change what it draws.
+        with quietly(), torch.random.fork_rng([]):
             if pairs:
                 return CrossEncoder(str(folder), activation_fn=torch.nn.Identity(), **arguments)
             return SentenceTransformer(str(folder), **arguments)

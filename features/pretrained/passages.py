@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import accumulate, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,8 @@ _NOVELTY, _LEAD = 0.15, 0.15
 """What it counts that a passage is unlike the rest, and that it is the first. Holding all of the
 other text counts 1."""
 _TEXTS_KEPT = 256
+_CHARACTERS_AT_ONCE = 1_000_000
+"""A tokenizer takes many times the memory of its texts."""
 
 
 class _Split(NamedTuple):
@@ -31,9 +35,8 @@ class _Split(NamedTuple):
     """The text's distinct tokens, in order."""
     rarity: Floats
     """Of each term: a token in every passage tells nothing of any."""
-    holders: Ints
-    starts: Ints
-    """For each term, the passages `holders[starts[term]:starts[term + 1]]` have it."""
+    held: Ints
+    """Two rows: the place of a term, and of a passage that has it."""
     interest: Floats
     """Of each passage, whatever the other text."""
 
@@ -94,20 +97,20 @@ class Passages:
         if size <= room:
             return text
         split = self._split(text, size)
-        shared = np.flatnonzero(np.isin(split.terms, other))
-        holds = np.zeros((len(split.passages), len(shared)), np.float32)
-        for column, term in enumerate(shared.tolist()):
-            holds[split.holders[split.starts[term] : split.starts[term + 1]], column] = 1
-        worth = split.rarity[shared] / max(split.rarity[shared].sum(), 1e-9)
-        is_open, chosen, best = np.ones(len(holds), bool), [], len(holds) - 1
+        is_shared, count = np.isin(split.terms, other), len(split.passages)
+        worth = split.rarity / max(split.rarity[is_shared].sum(), 1e-9)
+        terms, holders = split.held[:, is_shared[split.held[0]]]
+        is_open, chosen, best = np.ones(count, bool), [], count - 1
         while True:
             chosen.append(best)
-            room, worth = room - split.lengths[best], worth * (1 - holds[best] / 2)
+            room -= split.lengths[best]
+            worth[terms[holders == best]] /= 2
             is_open[best] = False
             is_open &= split.lengths <= room
             if not is_open.any():
                 return "".join(split.passages[at] for at in sorted(chosen)).strip()
-            best = int(np.argmax(np.where(is_open, holds @ worth + split.interest, -1)))
+            merit = np.bincount(holders, worth[terms], count) + split.interest
+            best = int(np.argmax(np.where(is_open, merit, -1)))
 
     def _split_anew(self, text: str, size: int) -> _Split:
         most = max(len(text) * self._room // (_PASSAGES_THAT_FIT * size), 4)
@@ -117,17 +120,19 @@ class Passages:
         lengths = np.array([len(own) for own in ids])
         owners = np.repeat(np.arange(len(found)), lengths)
         term, holders = np.divmod(np.unique(np.concatenate(ids) * len(found) + owners), len(found))
-        terms, starts, counts = np.unique(term, return_index=True, return_counts=True)
+        terms, places, counts = np.unique(term, return_inverse=True, return_counts=True)
         rarity = np.log((len(found) + 1) / counts) / np.log(len(found) + 1)
         novelty = np.bincount(holders, np.repeat(rarity, counts), len(found)) / (lengths + 4)
         interest = _NOVELTY * novelty + _LEAD * (np.arange(len(found)) == 0)
-        return _Split(
-            found, lengths, terms, rarity, holders, np.append(starts, len(term)), interest
-        )
+        return _Split(found, lengths, terms, rarity, np.stack([places, holders]), interest)
 
     def _ids(self, texts: list[str]) -> list[Ints]:
-        whole = [text.encode(errors="replace").decode() for text in texts]
-        return [np.array(ids, np.int64) for ids in (self._tokenise(whole) if texts else ())]
+        ids = list[Ints]()
+        numbers = (end // _CHARACTERS_AT_ONCE for end in accumulate(map(len, texts)))
+        for _, part in groupby(zip(numbers, texts, strict=True), itemgetter(0)):
+            whole = [text.encode(errors="replace").decode() for _, text in part]
+            ids += [np.array(own, np.int64) for own in self._tokenise(whole)]
+        return ids
 
 
 def _most_tokens(text: str) -> int:

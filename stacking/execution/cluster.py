@@ -1,5 +1,6 @@
 """Jobs on a Ray cluster. Ray places them and retries them; the data goes through its store."""
 
+import gc
 import io
 import logging
 import os
@@ -253,5 +254,6 @@ def _task(content: bytes, threads: int, progress: Any, number: int, *shared: obj
             last[0] = time.monotonic()
             progress.write.remote(number, float(share))
 
+    gc.collect()  # the pretrained model of this process's last job refers to itself
     remote = Unpickler(io.BytesIO(content)).load()
     return run_remotely(remote, threads, report)

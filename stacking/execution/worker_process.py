@@ -6,6 +6,7 @@ for progress or log lines, so that nearly all of this would have to be written a
 """
 
 import ctypes
+import gc
 import logging
 import os
 import pickle
@@ -58,6 +59,7 @@ def serve() -> None:
     while True:
         parent.send(*_outcome(requests.get(), parent))
         sys.stdout.flush()
+        gc.collect()  # each job loads its own pretrained model, which refers to itself
         return_freed_memory()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sentence_transformers import CrossEncoder
@@ -16,8 +17,10 @@ from torch.nn import Identity
 
 from pairstack.api import PairFeatures
 from pairstack.competition.member import Context
+from pairstack.features.families import sentence
 from pairstack.features.families.sentence import Sentence, SentenceOptions
 from pairstack.features.family import Layout
+from pairstack.features.pretrained import passages
 from pairstack.features.pretrained.packing import AS_STATED
 from pairstack.features.pretrained.passages import MOST_PIECES, Passages
 from pairstack.stacking.candidates.embedding import Embedder
@@ -71,6 +74,29 @@ def test_a_late_verdict_moves_the_columns(family, place, bert, scorer):
     np.testing.assert_allclose(*made.transform(rows)[:2], atol=1e-6)
 
 
+def test_long_texts_are_tokenised_a_few_at_a_time(monkeypatch):
+    pairs, sizes = [(CLAIM, article(place, "x y z.")) for place in range(30)], []
+    expected = Passages(words, 24).excerpts(pairs)
+    monkeypatch.setattr(passages, "_CHARACTERS_AT_ONCE", 1000)
+    few = Passages(lambda texts: sizes.append(sum(map(len, texts))) or words(texts), 24)
+    assert few.excerpts(pairs) == expected and max(sizes) < 1500
+
+
+def test_the_long_partners_of_one_text_are_encoded_a_few_at_a_time(bert, monkeypatch):
+    rights = [article(place, "x y.") for place in range(12)]
+    rows = pd.DataFrame({"left": article(0, "1 2 3 4 5."), "right": rights})
+    options = {"sentence": {"model": bert, "max_tokens": 32}}
+    made = PairFeatures(families=["sentence"], options=options, threads=1)
+    expected, counts, real = made.fit_transform(rows), [], sentence.encode
+    monkeypatch.setattr(sentence, "_CHARACTERS_AT_ONCE", 1000)
+    monkeypatch.setattr(sentence, "_PIECES_AT_ONCE", 5)
+    monkeypatch.setattr(
+        sentence, "encode", lambda m, own, *a, **k: counts.append(len(own)) or real(m, own, *a, **k)
+    )
+    np.testing.assert_allclose(made.transform(rows), expected, atol=1e-5)
+    assert max(counts) <= 4 and sum(counts) == 13
+
+
 def test_a_corpus_vector_is_of_the_whole_document(bert):
     family = Sentence(SentenceOptions(model=bert), Layout())
     vectors = Embedder(family, family.packed_model, "cpu", 1).documents(
@@ -101,6 +127,8 @@ def test_a_reranker_whose_head_is_modules_loads_whole(bert, tmp_path):
     pairs = [("a b", "b a"), ("key 12", "c")]
     options = {"cross": {"model": str(tmp_path), "precision": "float32", "state": False}}
     made = PairFeatures(families=["cross"], options=options, threads=1, symmetric=False)
+    before = torch.get_rng_state()
     found = made.fit_transform(pd.DataFrame(pairs, columns=["left", "right"]))
+    assert torch.equal(torch.get_rng_state(), before)  # or a fit that loads it would draw otherwise
     expected = CrossEncoder(str(tmp_path), activation_fn=Identity(), device="cpu").predict(pairs)
     np.testing.assert_allclose(found[:, 0], expected, atol=1e-5)

@@ -1,6 +1,7 @@
 """A member that does on request what goes wrong in long runs."""
 
 import errno
+import gc
 import json
 import os
 import signal
@@ -48,6 +49,13 @@ class Stunt(Member[Options]):
         print("a member may print")
         if options.fault == "die" or (options.fault == "die once" and first and not context.seed):
             os.kill(os.getpid(), signal.SIGKILL)
+        if options.fault == "litter":  # as a pretrained model does, it refers to itself
+            gc.disable()
+            assert not any(
+                type(one) is list and one and one[0] is ... and one[-1] is one
+                for one in gc.get_objects()
+            )
+            (cycle := [...]).append(cycle)
         if options.fault == "memory":
             raise MemoryError
         if options.fault == "full disk" and first and context.seed == 1:

@@ -49,6 +49,11 @@ def test_a_dead_workers_job_is_tried_again(caplog):
     assert result.submission == run(["stunt"], work="other").blend().submission
 
 
+def test_a_worker_keeps_nothing_of_its_last_job():
+    run(["stunt"], {"fault": "litter", "diary": "diary"}, jobs=2).oof()
+    assert len({process for _, process, _ in diary()}) < len(diary())
+
+
 def test_a_member_that_always_kills_its_worker_costs_no_other_member():
     member = {"sound": {"base": "stunts.py:Stunt"}}
     with pytest.raises(MemberError, match=r"stunt: its worker .* 3 times") as failure:
