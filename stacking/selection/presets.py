@@ -132,7 +132,11 @@ def _standard(dataset: Dataset) -> Preset:
     frozen = _frozen(dataset)
     if dataset.entities or dataset.retrieval or len(dataset.train) < _FEWEST_ROWS_TO_TUNE:
         return frozen
-    return replace(frozen, members={**frozen.members, TOP: MemberSettings()})
+    members, schema = {**frozen.members, TOP: MemberSettings()}, dataset.schema
+    only_texts = not (schema.context or schema.record or {*schema.metadata} - {"group"})
+    if dataset.is_english and schema.grouped and only_texts and not dataset.task.picks_one:
+        members.pop("lightgbm", None)  # it only earns its time on what stands beside the texts
+    return replace(frozen, members=members)
 
 
 def _frozen(dataset: Dataset) -> Preset:

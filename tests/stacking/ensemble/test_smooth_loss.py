@@ -14,10 +14,8 @@ from tests.stacking.ensemble.test_crossfit import blend, table_of
 def test_two_alike_members_do_not_outvote_a_better_one(seed, tmp_path):
     random = np.random.default_rng(seed)
     targets = 1.0 * (random.random(1500) < 0.1)
-    weak, strong = (
-        2 * (2 * targets - 1 + random.normal(0, noise, 1500)) / noise**2 - 2.2
-        for noise in (0.9, 0.6)
-    )
+    seen = 2 * targets - 1 + random.normal(0, 0.6, 1500)
+    strong, weak = 5.6 * seen - 2.2, 3.8 * (seen + random.normal(0, 0.4, 1500)) - 2.2
     _, ensemble, *_ = blend(table_of([weak, weak, strong]), targets, tmp_path, "f1", smooth=True)
     assert ensemble.average.weights[2] > 0.6
 
