@@ -138,7 +138,9 @@ def main():
         folder.mkdir(parents=True)
         results[name] = found = {"pairstack": ours(data, folder, arguments.labels)}
         for tool in (one for one in arguments.peer if name in PEER_SETS[one]):
-            python = python_with("splink dedupe pandas", arguments.work / "peers", torch=False)
+            python = python_with(
+                "splink>=5,<6 dedupe pandas", arguments.work / "peers", torch=False
+            )
             found[tool] = peer(tool, name, data, folder, python)
             speedup[f"{name} against {tool}"] = (
                 found[tool]["seconds"] / found["pairstack"]["seconds"]

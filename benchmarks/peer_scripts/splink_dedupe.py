@@ -58,7 +58,7 @@ else:
 
 rules = [block_on(*columns) for columns in blocks]
 settings = SettingsCreator("dedupe_only", comparisons, rules)
-linker = Linker(people, settings, DuckDBAPI())
+linker = Linker(DuckDBAPI().register(people), settings)
 linker.training.estimate_probability_two_random_records_match([block_on(*c) for c in sure], 0.7)
 linker.training.estimate_u_using_random_sampling(max_pairs=5e6, seed=0)
 for columns in rounds:
