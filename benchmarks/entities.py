@@ -139,7 +139,7 @@ def main():
         results[name] = found = {"pairstack": ours(data, folder, arguments.labels)}
         for tool in (one for one in arguments.peer if name in PEER_SETS[one]):
             python = python_with(
-                "splink>=5,<6 dedupe pandas", arguments.work / "peers", torch=False
+                "splink>=5,<6 dedupe btrees<6.2 pandas", arguments.work / "peers", torch=False
             )
             found[tool] = peer(tool, name, data, folder, python)
             speedup[f"{name} against {tool}"] = (
