@@ -155,6 +155,8 @@ def test_all_of_a_step_is_placed_on_the_device(llama, monkeypatch):
     meta, adam = torch.device("meta"), torch.optim.Adam
     monkeypatch.setattr("pairstack.competition.runtime.devices.choose_device", lambda name: meta)
     monkeypatch.setattr(torch.optim, "Adam", lambda own, **given: adam(own))
+    # Transformers 5.0 asks this of the meta device, which has no autocast.
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda *device: False)
     changes = {"bits": 16, "accumulate": 2, "batch_size": 4, "adversarial": 0.1}
     running = adapted(llama, pooling="attention", **changes).start(random_examples(), CONTEXT)
     network = running.network

@@ -73,7 +73,8 @@ def test_rivals_equal_a_naive_search_of_the_whole_table():
 
 def test_the_sparse_index_equals_the_whole_product():
     documents, queries = (
-        random_array((n, 300), density=0.05, rng=n, dtype=np.float32).tocsr() for n in (200, 30)
+        random_array((n, 300), density=0.05, random_state=n, dtype=np.float32).tocsr()
+        for n in (200, 30)
     )
     found, products = (
         SparseIndex(documents).search(queries, 5, 2),

@@ -30,7 +30,8 @@ def bundle():
 
 def test_a_changed_sparse_index_finds_what_all_products_do():
     documents, queries = (
-        random_array((n, 50), density=0.3, format="csr", dtype=np.float32, rng=n) for n in (90, 7)
+        random_array((n, 50), density=0.3, format="csr", dtype=np.float32, random_state=n)
+        for n in (90, 7)
     )
     gone = np.arange(0, 90, 2)
     index = ChangedIndex.of(SparseIndex(documents[:60]), documents[60:70], gone[:30])
