@@ -20,7 +20,7 @@ def score_notes(
     notes = [*flags, *setup.warnings()]
     if settings.collective:
         notes.append(COLLECTIVE)
-    if refitted := ", ".join(name for name, one in trained.members.items() if one.refits):
+    if refitted := ", ".join(name for name, one in trained.members.items() if one.spec.refits):
         notes.append(f"Fitted on all rows to predict valid and test: {refitted}.")
     if settings.train_on_valid:
         notes.append("Valid was trained on, so there is no validation score.")

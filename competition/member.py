@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -74,6 +74,8 @@ class Traits:
     """Whether a row's score depends on the other rows of its group."""
     has_base_model: bool = False
     """Whether its folds share a large model, which a GPU runs in less than float32."""
+    merges: bool = False
+    """Whether `merge` makes one model of its folds, which then predicts new rows."""
 
 
 @dataclass(frozen=True)
@@ -234,6 +236,10 @@ class Member(ABC, Generic[OptionsT]):
     def chosen_by(self, models: Sequence[Path], rows: int) -> dict[str, Any]:
         """Options for a fit on all rows: what the saved `models` of so many `rows` stopped at."""
         return {}
+
+    def merge(self, models: Sequence[Self]) -> None:
+        """Become one model that predicts about the mean of these loaded ones."""
+        raise NotImplementedError
 
     def joined(self, models: Sequence["Member[Any]"]) -> Joined | None:
         """For a few rows on a CPU, a faster way to what these loaded models of its kind predict."""

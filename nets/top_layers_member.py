@@ -1,7 +1,11 @@
 """The member `top-layers`, which learns inside the cross-encoder of the family `cross`."""
 
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -21,6 +25,7 @@ TOKENS_PER_SECOND = 5000
 """That a core trains on in a small model's top third. It predicts three times as many."""
 _TOKENS_PER_WORD = 1.4
 _TOKENS_AT_ONCE_ON_A_CPU = 768
+_FEWEST_ROWS_TO_SHARE = 16
 
 
 class TunedTop(TrainedNet[TopLayersOptions]):
@@ -30,7 +35,7 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         return Needs(features=True, top_layers=(self.options.layers,))
 
     def traits(self) -> Traits:
-        return replace(super().traits(), worth=8, passes=4)
+        return replace(super().traits(), worth=8, passes=4, merges=True)
 
     def estimate_cost(self, size: DataSize) -> float:
         tokens = self.options.epochs * size.rows * min(_TOKENS_PER_WORD * size.tokens + 3, 128)
@@ -70,13 +75,39 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         epochs = min(options.epochs, max(tokens / lengths[read].sum(), 1))
         return lessons._replace(learn=learn[read], epochs=float(epochs))
 
+    def merge(self, models: Sequence[Self]) -> None:
+        """The folds stay close to the pretrained weights, so their mean does what they all do."""
+        from .architectures.top_layers import merged
+        from .training.calibration import Calibration
+
+        self.network, self._order = merged([one.network for one in models]), 0
+        self.calibration = Calibration(
+            np.mean([one.calibration.scale for one in models], axis=0).tolist(),
+            np.mean([one.calibration.shift for one in models], axis=0).tolist(),
+        )
+
     def predict(self, inputs: Inputs, context: Context) -> Floats:
-        parts, count = [], max(-(-len(inputs) // (2 * ROWS_AT_ONCE)), 1)
-        for done, rows in enumerate(np.array_split(np.arange(len(inputs)), count)):
-            quiet = Context(context.seed, context.threads, context.device)
-            parts.append(super().predict(inputs.take(rows), quiet))
-            context.report((done + 1) / count)
-        return np.concatenate(parts)
+        """On a CPU each thread takes whole parts, which is faster than sharing the work on one."""
+        from ..competition.runtime.devices import choose_device, running_on
+
+        device, alone = choose_device(context.device), Context(context.seed, 1, context.device)
+        is_shared = device.type == "cpu" and len(inputs) >= _FEWEST_ROWS_TO_SHARE
+        threads = context.threads if is_shared else 1
+        count = threads * max(-(-len(inputs) // (threads * ROWS_AT_ONCE)), 1)
+        parts = map(inputs.take, np.array_split(np.arange(len(inputs)), count))
+        predict, done = partial(super().predict, context=alone), list[Floats]()
+        with ExitStack() as stack:
+            each: Callable[..., Iterator[Floats]] = map
+            if threads > 1:
+                self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
+                stack.enter_context(running_on(device, threads=1, seed=None))
+                pool = ThreadPoolExecutor(threads)
+                stack.callback(pool.shutdown, cancel_futures=True)  # Ctrl-C leaves the queue
+                each = pool.map
+            for values in each(predict, parts):
+                done.append(values)
+                context.report(len(done) / count)
+        return np.concatenate(done)
 
     def rows_to_predict(self, inputs: Inputs, context: Context) -> tuple[StateRows, int]:
         self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
@@ -88,10 +119,11 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         return self.rows_to_predict(inputs, Context())[0]
 
     def describe(self) -> dict[str, Any]:
-        return {"dense": self.network.dense, "order": self._order}
+        return {"dense": self.network.dense, "order": self._order, "rank": self.network.rank}
 
     def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "TopLayers":
         from .architectures.top_layers import TopLayers
 
         self._order: int = description["order"]
-        return TopLayers(self.options, shape, description["dense"])
+        options = replace(self.options, rank=description.get("rank", self.options.rank))
+        return TopLayers(options, shape, description["dense"])

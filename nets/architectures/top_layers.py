@@ -1,6 +1,7 @@
 """The top layers of a pretrained cross-encoder, tuned on the states of the lower ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class TopLayers(Network):
         self, options: TopLayersOptions, shape: NetSizes, dense: Sequence[Sequence[int]]
     ) -> None:
         super().__init__(shape)
-        self._options, self.dense = options, dense
+        self._options, self.dense, self.rank = options, dense, options.rank
         self.adapters = nn.ModuleList(Adapter(*sizes, options.rank) for sizes in dense)  # type: ignore[call-arg]
         self.output = nn.Linear(width := shape.vector_size + shape.features, shape.outputs)
         self.register_buffer("mean", torch.zeros(width))
@@ -103,3 +104,29 @@ class TopLayers(Network):
             output_hidden_states=False,
         )
         return outputs.last_hidden_state[:, 0]
+
+
+@torch.no_grad()
+def merged(networks: Sequence[TopLayers]) -> TopLayers:
+    """One whose change to each dense layer, and whose head, are the mean of theirs.
+
+    Wortsman et al., Model soups (ICML 2022).
+    """
+    first, count = networks[0], len(networks)
+    mean = TopLayers(replace(first._options, rank=first.rank * count), first.shape, first.dense)
+    states, state = [one.state_dict() for one in networks], dict[str, Tensor]()
+    for name in states[0]:
+        parts = [own[name] for own in states]
+        if name.endswith(".down"):
+            state[name] = torch.cat(parts)
+        elif name.endswith(".up"):
+            state[name] = torch.cat(parts, dim=1) / count
+        else:
+            state[name] = torch.stack(parts).float().mean(dim=0)
+    # Each head reads inputs that it standardised in its own way.
+    slopes = torch.stack([one.output.weight * one.scale for one in networks])
+    shifts = [own @ (state["mean"] - one.mean) for own, one in zip(slopes, networks, strict=True)]
+    state["output.weight"] = slopes.mean(dim=0) / state["scale"].clamp(min=1e-20)
+    state["output.bias"] += torch.stack(shifts).mean(dim=0)
+    mean.load_state_dict(state)
+    return mean.eval()

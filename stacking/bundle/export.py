@@ -319,7 +319,8 @@ def check_reproduced(
     def gaps(scorer: Scorer, known: Mapping[str, FeatureTable]) -> Iterator[tuple[str, float]]:
         table = scorer.table(pairs, fold, known)
         for name, values in zip(table.names, table.values[:, np.isin(scored, rows)], strict=True):
-            if name in imported_names(scorer):
+            is_merged = len(scorer.members[name]) < made[name].folds
+            if name in imported_names(scorer) or (is_merged and fold is not None):
                 continue
             expected = made[name].values[split.name][rows]
             yield name, float(np.abs(values - expected).max() / max(np.abs(expected).max(), 1))

@@ -52,7 +52,8 @@ class Job:
     def __str__(self) -> str:
         is_refit = len(self.rows) == len(self.examples)
         seed = f", seed {self.context.seed}" * (self.spec.refits > 1)
-        return f"{self.spec.name}, {f'all rows{seed}' if is_refit else f'fold {self.fold + 1}'}"
+        whole = "folds merged" if self.spec.merged else f"all rows{seed}"
+        return f"{self.spec.name}, {whole if is_refit else f'fold {self.fold + 1}'}"
 
     def run(self, threads: int, report: Report) -> Floats | None:
         """Any fault but a full disk comes out as a MemberError."""

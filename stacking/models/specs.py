@@ -26,6 +26,8 @@ class MemberSpec:
     tuned: bool = False
     refits: int = 0
     """How many models are fitted on all training rows."""
+    merged: bool = False
+    """Whether the folds' models are merged into one, which takes the place of a refit."""
     files: PluginFiles | None = field(default=None, compare=False, repr=False)
     """In a job, the code of a user's own member. Otherwise it is read from the disk."""
 

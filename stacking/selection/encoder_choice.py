@@ -146,7 +146,7 @@ class EncoderChoice:
         """Roughly what the member `top-layers` takes, for all its folds and splits."""
         train = self._tokens_of(self.dataset.train)
         learnt = min(options.epochs * train * (1 - 1 / max(folds, 2)), options.tokens or np.inf)
-        read = folds * (_READINGS_TO_LEARN * learnt + self._tokens - train) + train
+        read = folds * _READINGS_TO_LEARN * learnt + self._tokens
         return self._seconds_here(read * _TOP_SHARE, model, threads, None, integers=True)
 
     def top_layers(self) -> dict[str, Any]:

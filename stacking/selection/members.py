@@ -1,6 +1,6 @@
 """Which members a run has, with which options and on which folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...competition.runtime.errors import UserError, unknown
 from ...competition.runtime.plugins import own_line
@@ -74,9 +74,11 @@ def _spec(name: str, settings: Settings, task: Task, count: int, preset: Preset)
     spec = MemberSpec(name, base, task, folds, {**start, **own_options}, refits=refits)
     try:  # a bad option is refused before anything trains
         member = spec.make()
-        member.needs(), member.traits()
+        member.needs()
+        can_merge = member.traits().merges and folds > 1
     except Exception as error:
         if line := own_line(error):
             raise UserError(f"The member {name!r} failed at {line}: {error!r}.") from error
         raise
-    return spec
+    # A time limit may end the run after any fold, so each must have predicted by then.
+    return replace(spec, merged=can_merge and not refits and settings.limit_in_seconds is None)

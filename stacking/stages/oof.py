@@ -103,7 +103,22 @@ def _refit(
     busy = {member.name: member for member, _, _ in wanted}.values()
     unfitted = [one for one in busy if not all(job.model.exists() for job in one.refits)]
     _restore_folds(competition, features, unfitted, hardware)
+    for member in unfitted:
+        if member.spec.merged:
+            _merge(member)
+    if all(member.spec.merged for member in busy):  # each has one job, and it may take all cores
+        members = [member.on_folds(1) for member in busy]
+    wanted = [(one, fold, splits) for one, fold, splits in wanted if splits or not one.spec.merged]
     return _run(competition, features, members, wanted, hardware, None)
+
+
+def _merge(member: PlannedMember) -> None:
+    merged, *models = (member.spec.make() for _ in member.all_jobs)
+    for model, job in zip(models, member.jobs, strict=True):
+        model.load(job.model.path)
+    merged.merge(models)
+    with member.refits[0].model.writing() as folder:
+        merged.save(folder)
 
 
 def restore_models(

@@ -52,7 +52,8 @@ class PlannedMember:
     jobs: tuple[JobArtifacts, ...]
     """One per fold."""
     refits: tuple[JobArtifacts, ...] = ()
-    """On all training rows. They count as folds after the run's last, which hold out nothing."""
+    """Fitted on all training rows, or merged from the folds' models. They count as folds after the
+    run's last, which hold out nothing."""
     teachers: tuple["PlannedMember", ...] = ()
     """With pseudo-labels: all members of the run, as they learn from the labelled rows alone."""
 
@@ -81,7 +82,7 @@ def plan_run(
     competition: Competition, features: FeatureStore, specs: Sequence[MemberSpec]
 ) -> list[PlannedMember]:
     """With the first round that pseudo-labels need, if the run has rows for them."""
-    first = [replace(spec, name=spec.name + TEACHER, refits=0) for spec in specs]
+    first = [replace(spec, name=spec.name + TEACHER, refits=0, merged=False) for spec in specs]
     wanted = first if len(competition.folds.unlabelled) else []
     teachers = plan_members(competition, features, wanted, predicting=[PSEUDO])
     return plan_members(competition, features, specs, teachers=tuple(teachers))
@@ -131,10 +132,11 @@ def plan_members(
             }
             return JobArtifacts(model, predictions, labels)
 
-        jobs = tuple(job(fold, splits) for fold in range(spec.folds))
+        jobs = tuple(job(fold, splits[:1] if spec.merged else splits) for fold in range(spec.folds))
+        count = competition.folds.count
         refits = tuple(
             job(fold, splits[1:], [one.model for one in jobs])
-            for fold in range(competition.folds.count, competition.folds.count + spec.refits)
+            for fold in range(count, count + (1 if spec.merged else spec.refits))
         )
         return PlannedMember(spec, jobs, refits, teachers)
 
@@ -162,6 +164,7 @@ def model_artifact(
             [rows, truth.targets[rows], competition.weights[rows], competition.folds.unit],
             [truth.groups, competition.folds.scheme],
             *([truth.shares[rows]] if isinstance(truth, SoftTruth) else []),
+            *(["merged"] if spec.merged and fold >= competition.folds.count else []),
         ],
         parents=[
             *_sources(features, spec, competition.train),

@@ -96,6 +96,25 @@ def test_it_learns_values_and_several_classes(task, factor, scorer):
     assert np.abs(found - given.targets).mean() < 0.2 * factor
 
 
+@pytest.mark.parametrize(("task", "factor"), [(BINARY, 1), (REGRESSION, 7)])
+def test_merged_folds_predict_their_mean_on_any_number_of_threads(task, factor, scorer, tmp_path):
+    given, folds = examples(scorer, 240, precision="float32"), [tuned(task) for _ in range(3)]
+    given = replace(given, targets=given.targets * factor)
+    for seed, member in enumerate(folds):
+        rows = np.flatnonzero(np.arange(240) % 3 != seed)
+        member.fit(given.take(rows), replace(CONTEXT, seed=seed))
+    own = np.array([member.predict(given.inputs, CONTEXT) for member in folds])
+    (merged := tuned(task)).merge(folds)
+    merged.save(tmp_path)
+    (loaded := tuned(task)).load(tmp_path)
+    scores = loaded.predict(given.inputs, CONTEXT)
+    assert np.abs(scores - own.mean(axis=0)).mean() < np.abs(own - own.mean(axis=0)).mean() / 3
+    shared = loaded.predict(given.inputs, replace(CONTEXT, threads=2))
+    np.testing.assert_allclose(shared, scores, atol=1e-5)
+    merged.merge([folds[0], folds[0]])
+    np.testing.assert_allclose(merged.predict(given.inputs, CONTEXT), own[0], atol=1e-4)
+
+
 @pytest.mark.parametrize("case", ["one class", "zero weights", "soft", "targets", "patience"])
 def test_odd_examples_give_finite_scores_for_empty_texts_and_for_no_rows(case, scorer):
     given, task, half = examples(scorer, 40), BINARY, np.arange(40) % 2
@@ -240,6 +259,23 @@ def test_the_lower_layers_read_each_pair_once_in_a_run_and_in_its_bundle(run, mo
     parts = bundle.explain(pairs[:2])
     np.testing.assert_allclose(parts["score"], scores[:2], atol=1e-5)
     assert (parts["cross"] != 0).all()
+
+
+@pytest.mark.parametrize(("limit", "models"), [(None, 1), ("1h", 3)])
+def test_one_model_predicts_new_rows_unless_a_time_limit_may_drop_folds(run, limit, models):
+    (first := run(time_limit=limit)).blend("out.csv")
+    assert len([*Path("w/predictions").glob("top-layers.*.test-*")]) == models
+    shutil.rmtree("w/models")
+    first.export("model")
+    assert len([*Path("model").rglob("weights.safetensors")]) == models
+    scores = load("model").predict(table(20, 1)[["left", "right"]])
+    np.testing.assert_allclose(scores, pd.read_csv("out.csv").iloc[:, -1], atol=1e-5)
+
+
+def test_without_a_test_file_the_merged_model_is_exported(run):
+    run(test=None).export("model")
+    assert len([*Path("model").rglob("weights.safetensors")]) == 1
+    assert np.isfinite(load("model").predict([("a z", "b z")])).all()
 
 
 def test_a_new_test_file_does_not_read_the_training_rows_again(run, monkeypatch):
