@@ -66,7 +66,6 @@ class FrozenModel:
         self.reads_whole = whole and self._as_stated
         self._room, self._tokenising = model.max_seq_length - special(pairs), threading.Lock()
         transformer.config.output_hidden_states = True
-        speedups.skip_unused_distances(transformer)
         if pairs:
             speedups.finish_first_token_only(transformer)
         if precision == "auto" and self._device.type != "cpu":
@@ -74,6 +73,7 @@ class FrozenModel:
         elif precision == "auto" and speedups.has_fast_integers():
             speedups.use_integers(transformer)
         move(model, self._device).eval().requires_grad_(False)
+        speedups.project_distances_once(transformer)
 
     @property
     def transformer(self) -> Any:
@@ -147,9 +147,11 @@ class FrozenModel:
 
         def attempt(divisor: int) -> None:
             budget = (_TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU) // divisor
-            pool = ThreadPoolExecutor(threads if on_cpu else 1)
+            batches = _batches(mask.sum(dim=1).numpy(), budget)
+            is_shared = on_cpu and threads > 1 and len(batches) > 1
+            pool = ThreadPoolExecutor(threads)
             try:
-                list(pool.map(forward, _batches(mask.sum(dim=1).numpy(), budget)))
+                list((pool.map if is_shared else map)(forward, batches))
             finally:
                 pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for the queue
 

@@ -1,8 +1,8 @@
 """Changes to a loaded model that make it faster, and keep each row independent of the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from ...competition.runtime.devices import has_bfloat16, has_instructions
 
 _TILE = 32
 """Rows are padded to a multiple of this, because oneDNN compiles a kernel for each shape."""
+_WORTH_SHARING = 128
+"""From so many rows on, oneDNN's threads beat our own product, which has one."""
 _LARGEST, _PAIRED = 127, 64
 """AVX2 adds products in pairs, in 16 bits. With weights up to 64, no pair overflows."""
 _BERT_LAYERS = ("bert", "roberta", "xlm-roberta", "camembert", "electra", "deberta-v2")
@@ -57,24 +59,39 @@ class IntegerLinear(nn.Module):
     """Each token has a scale of its own. One for the batch would let neighbours move a row."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        from . import avx2_product
+
         super().__init__()
         self.weight, self.bias = weight.detach().half(), None if bias is None else bias.detach()
         """Kept for adapters, whose small changes would be lost on rounded weights."""
         by_pairs = has_instructions("avx2") and not has_vnni()
         weights = weight.detach().numpy()
         rounded, self._scales = _rounded(weights, len(weights), _PAIRED if by_pairs else _LARGEST)
-        self._product = (_paired_product if by_pairs else _product)(torch.from_numpy(rounded))
+        self._panels = None
+        if by_pairs and avx2_product.fits(rounded):
+            self._panels = avx2_product.Panels(rounded)
+        else:
+            self._product = (_paired_product if by_pairs else _product)(torch.from_numpy(rounded))
         self._bias = np.zeros(len(rounded), np.float32)
         if self.bias is not None:
             self._bias += self.bias.numpy()
 
+    @cached_property
+    def _product(self) -> Callable[[Tensor], Tensor]:
+        assert self._panels is not None
+        return _paired_product(torch.from_numpy(self._panels.weights()))
+
     def forward(self, states: Tensor) -> Tensor:
-        rows = states.reshape(-1, states.shape[-1]).contiguous().numpy()
-        rounded, scales = _rounded(rows, -(-len(rows) // _TILE) * _TILE, _LARGEST)
-        sums = self._product(torch.from_numpy(rounded)).numpy()[: len(rows)]
-        values = sums.view(np.float32)
-        _rescale(sums, scales, self._scales, self._bias, values)
-        return torch.from_numpy(values).view(*states.shape[:-1], -1)
+        rows = np.ascontiguousarray(states.numpy()).reshape(-1, states.shape[-1])
+        if self._panels and (len(rows) < _WORTH_SHARING or torch.get_num_threads() == 1):
+            rounded, scales = _rounded(rows, len(rows) + len(rows) % 2, _LARGEST)
+            values = self._panels.times(rounded, scales, self._scales, self._bias)
+        else:
+            rounded, scales = _rounded(rows, -(-len(rows) // _TILE) * _TILE, _LARGEST)
+            sums = self._product(torch.from_numpy(rounded)).numpy()[: len(rows)]
+            values = sums.view(np.float32)
+            _rescale(sums, scales, self._scales, self._bias, values)
+        return torch.from_numpy(values.reshape(*states.shape[:-1], -1))
 
 
 def _product(weights: Tensor) -> Callable[[Tensor], Tensor]:
@@ -137,17 +154,32 @@ def finish_first_token_only(transformer: Any) -> None:
         last.register_forward_pre_hook(lambda _, inputs: tuple(each[:, :1] for each in inputs))
 
 
-def skip_unused_distances(transformer: Any) -> None:
-    """DeBERTa scores each token against 512 relative positions, however short the text is."""
+@torch.no_grad()
+def project_distances_once(transformer: Any) -> None:
+    """In every layer and batch, DeBERTa projects the same 512 relative positions.
+
+    It also scores each token against all of them, however short the text is. Call this last, on
+    the model's device. Adapters on the top layers leave these projections as they are.
+    """
     for module in transformer.modules():
         if hasattr(module, "disentangled_attention_bias") and hasattr(module, "pos_ebd_size"):
-            module.disentangled_attention_bias = partial(_within_reach, module)
+            vectors = transformer.base_model.encoder.get_rel_embedding()[None]
+            ways = ("query_proj", "key_proj")
+            names = ways if module.share_att_key else [f"pos_{way}" for way in ways]
+            tables = {n: dense(vectors) for n, dense in module.named_children() if n in names}
+            narrowed = cache(partial(_narrowed, module, tables))
+            module.disentangled_attention_bias = partial(_within_reach, narrowed)
 
 
-def _within_reach(
-    attention: Any, query: Tensor, key: Tensor, distances: Tensor, vectors: Tensor, factor: int
-) -> Any:
+def _narrowed(attention: Any, tables: Mapping[str, Tensor], tokens: int) -> Any:
+    """A copy that knows only the distances within so many tokens, and looks their vectors up."""
     middle, narrow = attention.pos_ebd_size, copy(attention)
-    narrow.pos_ebd_size = reach = min(key.shape[-2], middle)
-    near = vectors[middle - reach : middle + reach]
-    return type(attention).disentangled_attention_bias(narrow, query, key, distances, near, factor)
+    narrow.pos_ebd_size = reach = min(tokens, middle)
+    for name, table in tables.items():
+        vars(narrow)[name] = lambda _, table=table: table[:, middle - reach : middle + reach]
+    return narrow
+
+
+def _within_reach(narrowed: Callable[[int], Any], query: Tensor, key: Tensor, *others: Any) -> Any:
+    narrow = narrowed(key.shape[-2])
+    return type(narrow).disentangled_attention_bias(narrow, query, key, *others)

@@ -21,7 +21,7 @@ from pairstack.features import frozen_family
 from pairstack.features.families import sentence as sentence_module
 from pairstack.features.family import Layout
 from pairstack.features.frozen_family import rank_and_gap
-from pairstack.features.pretrained import speedups
+from pairstack.features.pretrained import avx2_product, speedups
 from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.frozen import FrozenModel
 from pairstack.features.pretrained.packing import AS_STATED, pack, unpack
@@ -141,13 +141,54 @@ def products(request, monkeypatch):
         monkeypatch.setattr(speedups, "has_vnni", lambda: False)
 
 
-def test_integer_sums_do_not_overflow(products):
-    linear, rows = torch.nn.Linear(1536, 2, bias=False), torch.ones(2, 1536)
-    linear.weight.data[0], linear.weight.data[1], rows[1] = 1, -1, -1
-    expected = [[1536, -1536], [-1536, 1536]]
+@pytest.mark.parametrize("outputs", [2, 32])
+def test_integer_sums_do_not_overflow(outputs, products):
+    linear, rows = torch.nn.Linear(1536, outputs, bias=False), torch.ones(2, 1536)
+    linear.weight.data[::2], linear.weight.data[1::2], rows[1] = 1, -1, -1
+    expected = np.tile([[1536, -1536], [-1536, 1536]], outputs // 2)
     np.testing.assert_allclose(
         speedups.IntegerLinear(linear.weight, linear.bias)(rows), expected, rtol=1e-6
     )
+
+
+@pytest.mark.skipif(not speedups.has_instructions("avx2"), reason="needs AVX2")
+@pytest.mark.parametrize(("inputs", "outputs"), [(4, 32), (100, 96), (1536, 384)])
+def test_our_product_has_the_bits_of_onednns(inputs, outputs, monkeypatch):
+    monkeypatch.setattr(speedups, "has_vnni", lambda: False)
+    torch.manual_seed(0)
+    weight, bias, rows = (
+        torch.randn(outputs, inputs),
+        torch.randn(outputs),
+        torch.randn(201, inputs),
+    )
+    ours = speedups.IntegerLinear(weight, bias)
+    monkeypatch.setattr(avx2_product, "fits", lambda weights: False)
+    expected = speedups.IntegerLinear(weight, bias)(rows)
+    for threads in (1, 2):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        for count in (1, 2, 95, 97, 201):
+            assert torch.equal(ours(rows[:count]), expected[:count])
+        assert ("_product" in vars(ours)) == (threads == 2)
+    with pytest.raises(ValueError, match="do not fit these weights"):
+        ours(torch.zeros(2, inputs + 4))
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("ways", [["c2p", "p2c"], ["c2p"]])
+def test_distances_projected_once_give_debertas_own_states(shared, ways):
+    from transformers import DebertaV2Config, DebertaV2Model
+
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "vocab_size": 9}
+    relative = {"share_att_key": shared, "pos_att_type": ways, "position_buckets": 8}
+    relative |= {"relative_attention": True, "norm_rel_ebd": "layer_norm"}
+    config = DebertaV2Config(num_hidden_layers=2, initializer_range=0.5, **sizes, **relative)
+    torch.manual_seed(0)
+    model = DebertaV2Model(config).eval().requires_grad_(False)
+    inputs = [torch.randint(9, (3, tokens)) for tokens in (1, 3, 8, 9, 30, 3)]
+    expected = [model(ids)[0] for ids in inputs]
+    speedups.project_distances_once(model)
+    for ids, states in zip(inputs, expected, strict=True):
+        np.testing.assert_allclose(model(ids)[0], states, atol=1e-5)
 
 
 def test_integer_layers_are_close_and_keep_rows_apart(products):
