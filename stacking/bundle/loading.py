@@ -1,5 +1,6 @@
 """From a bundle's folder to a `Scorer`. No code runs but ours, and files that the user allows."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -54,9 +55,22 @@ T = TypeVar("T")
 
 def open_bundle(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
     verify(folder)
-    scorer = load_scorer(folder, allow, device=device, threads=threads)
-    check_probes(folder, scorer)
+    with _without_collecting():
+        scorer = load_scorer(folder, allow, device=device, threads=threads)
+        check_probes(folder, scorer)
     return scorer
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing the libraries makes a million objects that stay, and each pass visits them all."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def load_scorer(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
