@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..io import limits, names
 from ..io.cells import Column
-from ..io.table import Table, strings
+from ..io.table import Table, end_to_end, strings
 from ..runtime.arrays import Strings
 from ..runtime.errors import UserError
 from ..runtime.progress import log
@@ -22,6 +22,21 @@ _RIGHT = names.Names(r"(.*_)?(r|rtable|rid|right)(_.*)?")
 
 def find_references(table: Table, sources: Sequence[Table]) -> list[tuple[str, int]]:
     """The columns of `table` that hold ids of texts, each with the number of its source."""
+    try:
+        return _references(table, sources)
+    except UserError:  # the texts of train and test often come in a file each
+        firsts = [
+            number
+            for number, source in enumerate(sources)
+            if not any(_continues(source, earlier) for earlier in sources[:number])
+        ]
+        if len(firsts) == len(sources):
+            raise
+    found = _references(table, [_whole(sources, number) for number in firsts])
+    return [(name, firsts[place]) for name, place in found]
+
+
+def _references(table: Table, sources: Sequence[Table]) -> list[tuple[str, int]]:
     claims = [_fitting_columns(table, source, alone=len(sources) == 1) for source in sources]
     shared = any(set(one) & set(other) for one, other in combinations(claims, 2))
     if shared:
@@ -37,7 +52,7 @@ def look_up(table: Table, references: Sequence[tuple[str, int]], sources: Sequen
     """`table` with a column `ID_COLUMN.TEXT_COLUMN` for each text that its ids point to."""
     columns, broken = dict(table.columns), dict(table.broken)
     for name, number in references:
-        source = sources[number]
+        source = _whole(sources, number)
         if name not in columns:
             raise UserError(f"{table.name} lacks the column {name!r}, which holds ids of texts.")
         rows = IdIndex(_ids(source)).rows(table[name])
@@ -47,6 +62,27 @@ def look_up(table: Table, references: Sequence[tuple[str, int]], sources: Sequen
         for text in _text_columns(source):
             columns[f"{name}.{text}"] = Column(strings([*source[text], ""])[rows])
     return replace(table, columns=columns, broken=broken)
+
+
+def _whole(sources: Sequence[Table], number: int) -> Table:
+    """That table, with the rows that later files add to it."""
+    whole = sources[number]
+    for later in sources[number + 1 :]:
+        if _continues(later, whole):
+            new = later.take(IdIndex(_ids(whole)).rows(_ids(later)) < 0)
+            whole = replace(end_to_end([whole, new]), name=f"{whole.name} or {later.name}")
+    return whole
+
+
+def _continues(later: Table, earlier: Table) -> bool:
+    """Whether it has the same columns, and the same texts for any id that both have."""
+    if {*later.columns} != {*earlier.columns}:
+        return False
+    rows = IdIndex(_ids(earlier)).rows(_ids(later))
+    found = rows >= 0
+    return all(
+        np.array_equal(later[n][found], earlier[n][rows[found]]) for n in _text_columns(earlier)
+    )
 
 
 def _fitting_columns(table: Table, source: Table, *, alone: bool) -> list[str]:

@@ -95,6 +95,20 @@ def test_two_tables_about_the_same_texts_both_serve_both_sides(tmp_path):
         assert cells(read_dataset(data).train, ["left", "right"])[0] == [own[0], own[-1]]
 
 
+@pytest.mark.parametrize(
+    "parts", [[(0, 20), (20, N)], [(20, N), (0, 20)], [(0, 9), (9, 22), (18, N)]], ids=str
+)
+def test_a_table_of_texts_may_come_in_several_files(tmp_path, parts):
+    def part(name, columns, start, end):
+        return write(tmp_path / name, table({n: own[start:end] for n, own in columns.items()}))
+
+    rows = {"headline": A, "body_id": IDS, "label": labels(N)}
+    texts = [part(f"bodies{at[0]}.csv", {"body_id": IDS, "body": B}, *at) for at in parts]
+    train, test = part("train.csv", rows, 0, 20), part("test.csv", rows, 20, N)
+    dataset = read_dataset(DataSettings(train=[train], test=test, texts=texts))
+    assert [*dataset.train["right"], *dataset.splits["test"]["right"]] == list(B)
+
+
 def test_one_blank_id_made_the_others_floats(caplog):
     folder = CASES / "float-ids"
     data = DataSettings(train=[folder / "train.csv"], texts=[folder / "texts.csv"])
