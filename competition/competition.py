@@ -151,7 +151,8 @@ class Competition(Setup):
             with self._pin.writing() as folder:
                 folds = self._folds_to_pin
                 arrays = {"kept": self._kept, "fold": folds.fold, "unit": folds.unit}
-                arrays |= {} if folds.pair is None else {"pair": folds.pair}
+                optional = {"pair": folds.pair, "crossing": folds.crossing}
+                arrays |= {name: rows for name, rows in optional.items() if rows is not None}
                 write_arrays(folder / "folds.safetensors", arrays)
                 choice = {"scheme": self.folds.scheme, "reason": self.folds.reason}
                 write_json(folder / "choice.json", choice)

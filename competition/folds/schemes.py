@@ -59,6 +59,9 @@ class Folds:
     pair: Ints | None = None
     """Each row's pair, where some lie in several units. A held-out pair is not trained on."""
     outside: OutsideRows | None = None
+    crossing: Ints | None = None
+    """Rows that pair their left text with a stranger from another cluster. Holding one out does
+    not take that stranger's rows away from training."""
 
     @property
     def count(self) -> int:
@@ -115,7 +118,8 @@ class Folds:
         if self.pair is not None:
             rows = rows[~np.isin(self.pair[rows], self.pair[held_out])]
         if self.graph is not None:
-            rows = rows[~self.graph.touches(held_out)[rows]]
+            own = held_out if self.crossing is None else np.setdiff1d(held_out, self.crossing)
+            rows = rows[~self.graph.touches(own)[rows]]
         return rows if self.outside is None else self.outside.apart(rows, held_out)
 
 
@@ -143,6 +147,9 @@ def make_folds(
         if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
             matches = in_small_clusters(graph, matches)
         folds = _by_graph(reason, graph, matches, pair, strata, count, seed)
+        related = task.matches(targets)
+        related = related if related.any() else _beyond_the_commonest(task.strata(targets))
+        folds = folds or _by_cluster(reason, graph, related, pair, strata, count, seed)
     else:
         folds = _assign(scheme, reason, rows, pair, strata, count, seed, key)
     if folds is None:
@@ -284,10 +291,35 @@ def _by_graph(
             return None
         fold = _pack(unit, strata, count, np.random.default_rng(seed))[unit]
         folds = Folds("graph", reason, fold, unit, graph)
-        fewest = min(len(folds.training(number)) for number in range(count))
-        if fewest >= (1 - most_left_out) * len(fold) * (1 - 1 / count):
+        if _left_out(folds) <= most_left_out:
             return folds
     return None
+
+
+def _by_cluster(
+    reason: str, graph: TextGraph, related: Bools, pair: Ints, strata: Ints, count: int, seed: int
+) -> Folds | None:
+    """For texts that were paired with strangers at random, which links all topics."""
+    cluster = graph.clusters(related)
+    left, right = cluster[graph.left], cluster[graph.right]
+    unit = np.unique(left[_firsts(pair)[pair]], return_inverse=True)[1]
+    if not related.any() or unit.max() + 1 < count:
+        return None
+    fold = _pack(unit, strata, count, np.random.default_rng(seed))[unit]
+    folds = Folds("graph", reason, fold, unit, graph, crossing=np.flatnonzero(left != right))
+    return folds if _left_out(folds) <= _RESOLUTIONS[-1][1] else None
+
+
+def _beyond_the_commonest(strata: Ints) -> Bools:
+    """Among several classes, strangers are what most rows have. If no class is that, no row is."""
+    counts = np.bincount(strata)
+    return np.asarray((strata != counts.argmax()) & (2 * counts.max() > len(strata)))
+
+
+def _left_out(folds: Folds) -> float:
+    """The largest share of a fold's training rows that keeping texts apart costs."""
+    fewest = min(len(folds.training(number)) for number in range(folds.count))
+    return 1 - fewest / (len(folds.fold) * (1 - 1 / folds.count))
 
 
 def _from_column(rows: pd.DataFrame) -> Ints:

@@ -91,6 +91,32 @@ def test_a_graph_that_cannot_be_cut_falls_back_with_a_warning(caplog):
         folds_of(rows, NUMBER, scheme="graph")
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_topics_stay_apart_where_texts_were_paired_with_strangers_at_random(classes, tmp_path):
+    random = np.random.default_rng(0)
+    topic, label = random.integers(40, size=3000), random.integers(1, classes, size=3000)
+    other = np.where(random.random(3000) < 0.3, topic, random.integers(40, size=3000))
+    rows = pd.DataFrame(
+        {
+            "left": [f"headline {one} x {random.integers(5)}" for one in topic],
+            "right": [f"article {one} x {random.integers(5)}" for one in other],
+            "label": label * (topic == other),
+        }
+    )
+    rows.to_csv(tmp_path / "train.csv", index=False)
+    settings = load_settings(None, None, {"data": {"train": [tmp_path / "train.csv"]}})
+    (work := WorkFolder(tmp_path / "work")).create()
+    for _ in ("new", "pinned"):
+        competition = Competition(settings, read_dataset(settings.data), work)
+        competition.pin_folds()
+        folds = competition.folds
+        assert folds.scheme == "graph"
+        for fold in range(5):
+            training, held_out = folds.training(fold), folds.held_out(fold)
+            assert not {*topic[training], *other[training]} & {*topic[held_out]}
+            assert len(training) > 0.6 * len(rows)
+
+
 def test_groups_stay_whole_and_with_their_repeats():
     rows = groups(40)
     rows.loc[rows["group"].isin(["1", "2", "3", "4"]), "left"] = "Q0!"
