@@ -242,6 +242,7 @@ class Pipeline:
         count = folds.count if (folds := self.setup.own_folds) else settings.folds.count
         self.selection = select_members(settings, dataset.task, count, preset)
         self.source = SOURCES[source](self.setup, self.families, self.preset.encoders, threads)
+        self.source.runner = self.hardware.for_parts()
 
     @property
     def _with_pairs(self) -> _WithPairs:
@@ -272,6 +273,7 @@ class Pipeline:
             threads=hardware.threads,
             device=hardware.device,
             tables=dataset.tables,
+            runner=hardware.for_parts(),
         )
         selection = select_members(settings, ready.task, ready.folds.count, preset)
         needs = [spec.make().needs() for spec in selection.specs.values()]

@@ -142,11 +142,8 @@ class Run:
         pipeline = self.pipeline
         wanted = self._split(split)
         pipeline.start()
-        tables = {
-            s.name: pipeline.features.inputs(s, features=True).features
-            for s in pipeline.competition.splits
-        }
-        table = tables[split]
+        pipeline.features.make_tables(pipeline.competition.splits)
+        table = pipeline.features.inputs(wanted, features=True).features
         assert table is not None
         return pd.DataFrame(table.values, pd.Index(wanted.rows["id"]), table.names)
 

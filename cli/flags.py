@@ -57,7 +57,7 @@ _FLAGS = {
     "threads": Flag(int, "Cores in all; by default OMP_NUM_THREADS, else all.", "threads"),
     "device": Flag(str, "For the nets: auto, cpu, mps, cuda or cuda:N."),
     "encoders": Flag(str, "Pretrained encoders sized for: auto, cpu or gpu.", "encoders"),
-    "ray": Flag(str, "Train on the Ray cluster at this address, or `local`.", metavar="ADDRESS"),
+    "ray": Flag(str, "Work on the Ray cluster at this address, or `local`.", metavar="ADDRESS"),
     "time_limit": Flag(str, "Such as 30m or 2h: drop what does not fit.", "time_limit"),
     "set": Flag(list[str], "Any setting, as in member.lightgbm.leaves=63.", metavar="KEY=VALUE"),
     "with_features": Flag(str, "Feature families to add.", "features.add", "Features", "A,B"),

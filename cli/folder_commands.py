@@ -41,7 +41,7 @@ def clean(
         bool, typer.Option("--dry-run", help="List it, and remove nothing.")
     ] = False,
 ) -> None:
-    """Remove what is stale from the work folder: unfinished, damaged or replaced."""
+    """Remove what is stale from the work folder: unfinished, damaged, replaced or used up."""
     from ..stacking.stages import usage_log
 
     if started := _run_of(given):

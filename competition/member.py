@@ -10,6 +10,7 @@ import numpy as np
 
 from .dataset.pairs import Level, Pairs
 from .runtime.arrays import Floats, Ints
+from .runtime.mapped import take_rows
 from .scoring.metrics.metric import SoftTruth, Truth
 from .scoring.tasks.task import Task
 
@@ -28,7 +29,7 @@ class FeatureTable:
     values: Floats
 
     def take(self, rows: Ints) -> "FeatureTable":
-        return FeatureTable(self.names, self.values[rows])
+        return FeatureTable(self.names, take_rows(self.values, rows))
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ class Inputs:
 
     def take(self, rows: Ints) -> "Inputs":
         features = None if self.features is None else self.features.take(rows)
-        states = None if self.states is None else self.states[rows]
+        states = None if self.states is None else take_rows(self.states, rows)
         return Inputs(self.pairs.take(rows), features, states, self.encoder)
 
 

@@ -12,6 +12,7 @@ from ..competition.dataset.pairs import LEVELS, Level, Pairs, Texts, Tokens
 from ..competition.dataset.schema import TEXT_COLUMNS
 from ..competition.runtime.arrays import Ints
 from ..competition.runtime.packed import take_strings
+from ..competition.runtime.parts import IN_PROCESS, PartRunner
 from ..competition.runtime.progress import log
 from .pretrained.state_cache import StateCache
 from .primitives import ragged
@@ -62,6 +63,8 @@ class Batch:
         """A folder for the family at work that outlasts a kill. It may not exist yet."""
         self.state_cache: StateCache | None = None
         """Takes the lower layers' states, if a member tunes the top ones."""
+        self.runner: PartRunner = IN_PROCESS
+        """Where a pretrained model reads its parts."""
         self.warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 

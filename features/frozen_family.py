@@ -1,11 +1,11 @@
 """What the families of frozen models share: the model, resuming, and ranks within groups."""
 
 import gc
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.digest import NEUTRAL
 from ..competition.runtime.files import read_arrays, write_arrays
 from ..competition.runtime.mapped import return_freed_memory
+from ..competition.runtime.parts import PartT, PartWork, ResultT
 from ..competition.runtime.progress import progress
 from .batch import Batch
 from .family import Family, Layout, State
@@ -102,23 +103,36 @@ class FrozenFamily(Family[OptionsT]):
         return self._loaded[2]
 
     def in_parts(
-        self, batch: Batch, count: int, compute: Callable[[slice], Mapping[str, Floats]]
+        self,
+        batch: Batch,
+        count: int,
+        compute: Callable[[list[slice]], Iterable[Mapping[str, Floats]]],
     ) -> dict[str, Floats]:
-        """`compute` for `count` rows, with a bar. Finished parts outlast a kill."""
-        many, columns = count > ROWS_PER_PART, dict[str, Floats]()
+        """Columns for `count` rows, with a bar. Finished parts outlast a kill.
+
+        `compute` takes the rows of all parts that are missing, and yields the columns of each.
+        """
+        many, columns, missing = count > ROWS_PER_PART, dict[str, Floats](), list[slice]()
+        folder = batch.checkpoints if many else None
+
+        def place(rows: slice, part: Mapping[str, Floats]) -> None:
+            for name, values in part.items():
+                if name not in columns:
+                    columns[name] = np.empty((count, *values.shape[1:]), np.float32)
+                columns[name][rows] = values
+
+        for start in range(0, max(count, 1), ROWS_PER_PART):
+            rows = slice(start, min(start + ROWS_PER_PART, count))
+            if (kept := _kept(folder and folder / f"{start}")) is None:
+                missing.append(rows)
+            else:
+                place(rows, kept)
         title = f"Reading with {Path(self.options.model).name}"
         with progress(title, count) if many else nullcontext(lambda done: None) as show:
-            for start in range(0, max(count, 1), ROWS_PER_PART):
-                rows = slice(start, min(start + ROWS_PER_PART, count))
-                path = batch.checkpoints / f"{start}" if many and batch.checkpoints else None
-                if (part := _kept(path)) is None:
-                    part = compute(rows)
-                    if path:
-                        write_arrays(path, part)
-                for name, values in part.items():
-                    if name not in columns:
-                        columns[name] = np.empty((count, *values.shape[1:]), np.float32)
-                    columns[name][rows] = values
+            for rows, part in zip(missing, compute(missing), strict=True):
+                if folder:
+                    write_arrays(folder / f"{rows.start}", part)
+                place(rows, part)
                 show(rows.stop)
         return columns
 
@@ -131,6 +145,20 @@ class FrozenFamily(Family[OptionsT]):
             for name, values in scores.items()
             for kind, column in zip(("rank", "gap"), rank_and_gap(values, group), strict=True)
         }
+
+
+@dataclass(frozen=True, eq=False)
+class ModelWork(PartWork[PartT, ResultT]):
+    """The state holds the model's files, so a worker needs neither our disk nor the hub."""
+
+    family: FrozenFamily[Any]
+    state: State
+    uses_gpu: ClassVar[bool] = True
+
+    @property
+    def key(self) -> Hashable:
+        model = self.state.get("model") or id(self.state)
+        return type(self), self.family.options, self.family.capped, model
 
 
 def rank_and_gap(values: Floats, group: Ints) -> tuple[Floats, Floats]:

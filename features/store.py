@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ..competition.runtime.digest import digest_file
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import read_arrays, read_json, write_arrays, write_json
 from ..competition.runtime.mapped import release
+from ..competition.runtime.parts import IN_PROCESS, PartRunner
 from ..competition.runtime.plugins import plugin_digest
 from ..competition.runtime.progress import progress
 from ..competition.scoring.tasks.task import Task
@@ -30,8 +32,15 @@ from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training
 from .pretrained.hub import fingerprint
 from .pretrained.state_cache import StateCache
-from .shared_encoder import SharedEncoder, cross_of
-from .table_building import Report, TableBuilder, as_inputs, check_names, fit_family
+from .shared_encoder import SharedEncoder, cross_of, require_divisible
+from .table_building import (
+    Report,
+    TableBuilder,
+    check_names,
+    fit_family,
+    state_prefixes,
+    with_leads,
+)
 
 Share = Callable[[Floats], Floats]
 """Gives an equal array that other processes can read without a copy."""
@@ -54,6 +63,7 @@ class FeatureStore:
         threads: int,
         device: str = "auto",
         tables: Lookups | None = None,
+        runner: PartRunner = IN_PROCESS,
     ) -> None:
         self._settings, self._train, self._work = settings, train, train.work
         self._tables = tables or {}
@@ -63,6 +73,7 @@ class FeatureStore:
         # Taken now, so that a later edit cannot give its key to what the classes above compute.
         self._digests = {name: plugin_digest(own) for name, own in settings.features.custom.items()}
         self._builder = TableBuilder(symmetric=self._symmetric, threads=threads, device=device)
+        self.runner = self._builder.runner = runner
         self._task, self._threads, self.device = task, threads, device
         self._hashes: dict[Path, str] = {}
         self._inputs: dict[str, Inputs] = {}
@@ -92,9 +103,7 @@ class FeatureStore:
         if not features:
             return Inputs(split.pairs)
         if split.name not in self._inputs:
-            self._inputs[split.name] = as_inputs(
-                split.pairs, self.table(split), self.families, self._task
-            )
+            self._inputs[split.name] = with_leads(self._loaded(split), self._task)
         table, states = self._inputs[split.name].features, self._inputs[split.name].states
         assert table is not None
         table = FeatureTable(table.names, share(table.values))
@@ -103,26 +112,41 @@ class FeatureStore:
         )
         return self._inputs[split.name]
 
+    def _loaded(self, split: Split) -> Inputs:
+        self.make_tables([split])
+        folders, hidden = [one.path for one in self.artifacts(split)], state_prefixes(self.families)
+        scratch = self._work.scratch if self._work.is_held else None
+        features, states = (
+            storage.load_tables(folders, len(split), wanted, scratch)
+            for wanted in (lambda n: not n.startswith(hidden), lambda n: n.startswith(hidden))
+        )
+        return Inputs(split.pairs, features, states.values if states.names else None)
+
     def keep_states(self, depths: Sequence[int | None]) -> None:
         """Of the family `cross`, for the members that tune so many of its top layers."""
         if depths:
-            cross_of(self.families)
+            require_divisible(cross_of(self.families))
         self._depths = list(dict.fromkeys(depths))
 
     def encoder(self, splits: Iterable[Split]) -> SharedEncoder:
         """With its cache filled for these splits."""
         if self._encoder is None:
             family, state = cross_of(self.families), self.state("cross")
+            require_divisible(family)  # the hub may not have answered before
             self._encoder = SharedEncoder(family, state, self._state_cache(), self._symmetric)
-        if new := {one.name: one.pairs for one in splits if one.name not in self._cached}:
-            self._cached |= new
-            self._encoder.fill_cache(self._cached.values(), Context(0, self._threads, self.device))
+        new = {one.name: one for one in splits if one.name not in self._cached}
+        self._cached |= {name: split.pairs for name, split in new.items()}
+        context = Context(0, self._threads, self.device)
+        for split in new.values():
+            encoder = replace(self._encoder, cache=self._state_cache(split))
+            encoder.fill_cache(split.pairs, context, self._cached.values(), self.runner)
         return self._encoder
 
-    def _state_cache(self) -> StateCache:
+    def _state_cache(self, split: Split | None = None) -> StateCache:
         fitted = self._state_artifact("cross")
         assert fitted is not None
-        return StateCache(self._depths, self._work.root / "states" / fitted.path.name / "cache.db")
+        path = self._work.root / "states" / fitted.path.name / "cache.db"
+        return StateCache(self._depths, path, for_training=split is self._train)
 
     def models_to_read(self) -> list[str]:
         """The pretrained models of the families that are not fitted yet."""
@@ -142,6 +166,16 @@ class FeatureStore:
         return self._vectors[spec]
 
     def table(self, split: Split) -> FeatureTable:
+        self.make_tables([split])
+        return storage.load_tables([one.path for one in self.artifacts(split)], len(split))
+
+    def make_tables(self, splits: Iterable[Split]) -> None:
+        """Compute and store those that are missing."""
+        with self.runner.session():
+            for split in splits:
+                self._make_tables(split)
+
+    def _make_tables(self, split: Split) -> None:
         artifacts = dict(zip(self.families, self.artifacts(split), strict=True))
         missing = {name: artifact for name, artifact in artifacts.items() if not artifact.exists()}
         states = {name: self.state(name) for name in missing}
@@ -153,7 +187,6 @@ class FeatureStore:
                         self.release()
             self._builder.release()
             release(split.pairs.texts.char.ids)
-        return storage.load_tables([artifact.path for artifact in artifacts.values()], len(split))
 
     def table_of(self, name: str, split: Split) -> FeatureTable:
         """One family's columns, which must have been computed."""
@@ -210,12 +243,14 @@ class FeatureStore:
         pairs, trained = split.pairs, self._table_artifact(name, self._train)
         artifact = self._table_artifact(name, split)
         parts = self._work.root / "checkpoints" / artifact.path.name
-        self._builder.state_cache = self._state_cache() if self._depths else None
+        self._builder.state_cache = self._state_cache(split) if self._depths else None
         with artifact.writing() as folder:
-            table = self._builder.table(name, self.families[name], state, pairs, report, parts)
+            tables = self._builder.parts(name, self.families[name], state, pairs, report, parts)
+            storage.save_table(tables, folder)
             if trained.exists():
-                check_names(f"The family {name!r}", table.names, storage.column_names(trained.path))
-            storage.save_table(table, folder)
+                check_names(
+                    f"The family {name!r}", *map(storage.column_names, (folder, trained.path))
+                )
         shutil.rmtree(parts, ignore_errors=True)
 
     def _vector_specs(self, name: str) -> tuple[VectorSpec, ...]:

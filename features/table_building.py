@@ -1,6 +1,6 @@
 """Running families over rows, in batches of bounded size, and checking what they return."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..competition.dataset.pairs import Pairs
 from ..competition.member import FeatureTable, Inputs
 from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.errors import UserError
+from ..competition.runtime.parts import IN_PROCESS, PartRunner
 from ..competition.runtime.progress import log
 from ..competition.scoring.tasks.task import Task
 from .batch import Batch, Columns
@@ -31,10 +32,24 @@ class TableBuilder:
     def __init__(self, *, symmetric: bool, threads: int, device: str = "auto") -> None:
         self._symmetric, self._threads, self._device = symmetric, threads, device
         self.state_cache: StateCache | None = None
+        self.runner: PartRunner = IN_PROCESS
         self._warn = cache(log.warning)
         self._last: tuple[Pairs, range, Batch] | None = None
 
-    def table(
+    def table(self, name: str, family: Family[Any], state: State, pairs: Pairs) -> FeatureTable:
+        """One family's columns, named `name.column`."""
+        table, top = None, 0
+        for part in self.parts(name, family, state, pairs):
+            if len(part.values) == len(pairs):
+                return FeatureTable(part.names, np.ascontiguousarray(part.values))
+            shape = len(pairs), len(part.names)
+            table = table or FeatureTable(part.names, np.empty(shape, np.float32))
+            table.values[top : top + len(part.values)] = part.values
+            top += len(part.values)
+        assert table is not None
+        return table
+
+    def parts(
         self,
         name: str,
         family: Family[Any],
@@ -42,29 +57,20 @@ class TableBuilder:
         pairs: Pairs,
         report: Report = lambda share: None,
         checkpoints: Path | None = None,
-    ) -> FeatureTable:
-        """One family's columns, named `name.column`."""
-        total = max(len(pairs), 1)
+    ) -> Iterator[FeatureTable]:
+        """That table, a batch at a time."""
+        total, names = max(len(pairs), 1), None
         step = total if family.across_rows else ROWS_PER_BATCH
-        table = None
         for start in range(0, total, step):
             rows = range(start, min(start + step, len(pairs)))
             with naming_failures(name, type(family)):
                 batch = self._batch(pairs, rows)
                 batch.checkpoints = checkpoints and checkpoints / str(start)
-                batch.state_cache = self.state_cache
-                columns = family.transform(batch, state)
-                part = _checked(name, columns, rows)
-            if len(rows) == len(pairs):
-                report(rows.stop / total)
-                return FeatureTable(part.names, np.ascontiguousarray(part.values))
-            if table is None:
-                table = FeatureTable(part.names, np.empty((len(pairs), len(columns)), np.float32))
-            check_names(f"The family {name!r}", part.names, table.names)
-            table.values[rows.start : rows.stop] = part.values
+                batch.state_cache, batch.runner = self.state_cache, self.runner
+                part = _checked(name, family.transform(batch, state), rows)
+            check_names(f"The family {name!r}", part.names, names := names or part.names)
             report(rows.stop / total)
-        assert table is not None
-        return table
+            yield part
 
     def release(self) -> None:
         """Free the last batch."""
@@ -102,8 +108,12 @@ def side_by_side(tables: list[FeatureTable]) -> FeatureTable:
 def as_inputs(
     pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]], task: Task
 ) -> Inputs:
+    return with_leads(_with_states_apart(pairs, table, families), task)
+
+
+def with_leads(inputs: Inputs, task: Task) -> Inputs:
     """Where one of a group's rows is to be picked, each is also measured against the others."""
-    inputs = _with_states_apart(pairs, table, families)
+    pairs = inputs.pairs
     if not task.picks_one or pairs.group is None or inputs.features is None:
         return inputs
     own, group = inputs.features, pairs.group
@@ -117,11 +127,15 @@ def _leads(values: Floats, group: Ints) -> Floats:
     return np.asarray(values - means.to_numpy(), np.float32)
 
 
+def state_prefixes(families: Mapping[str, Family[Any]]) -> tuple[str, ...]:
+    """Trees would only be slowed and misled by hundreds of hidden states."""
+    return tuple(f"{name}.{STATE}" for name, family in families.items() if family.has_states)
+
+
 def _with_states_apart(
     pairs: Pairs, table: FeatureTable, families: Mapping[str, Family[Any]]
 ) -> Inputs:
-    """Trees would only be slowed and misled by hundreds of hidden states."""
-    prefixes = tuple(f"{name}.{STATE}" for name, family in families.items() if family.has_states)
+    prefixes = state_prefixes(families)
     hidden = np.array([name.startswith(prefixes) for name in table.names] if prefixes else [])
     if not hidden.any():
         return Inputs(pairs, table)

@@ -14,6 +14,7 @@ Array = NDArray[Any]
 Place = tuple[Path, int, tuple[int, ...], str]
 """An array's file, offset, shape and type."""
 
+_WORTH_RELEASING = 200_000_000
 _TYPES = {"U8": "|u1", "I32": "<i4", "I64": "<i8", "F32": "<f4"}
 
 
@@ -49,6 +50,14 @@ def release(array: Array) -> None:
     file = _file_of(array)
     if file is not None and hasattr(mmap, "MADV_DONTNEED"):
         file.base.madvise(mmap.MADV_DONTNEED)
+
+
+def take_rows(array: Array, rows: Array) -> Array:
+    """Of a large mapped array, only the copy stays in memory."""
+    taken: Array = array[rows]
+    if array.nbytes > _WORTH_RELEASING:
+        release(array)
+    return taken
 
 
 def return_freed_memory() -> None:

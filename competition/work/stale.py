@@ -43,6 +43,8 @@ def find_stale(work: WorkFolder, used: Iterable[str]) -> list[Stale]:
     for path in _ours([work.root / "states"]):
         if work.root / "fitted" / path.name not in wanted:
             found[path] = "replaced"
+        elif not any(one.parent.name == "predictions" for one in awaited):
+            found[path] = "used up"  # they only save time, and no job is left to read them
     sizes = {path: sum(map(size_of, _own_files(path))) for path in found}
     return [Stale(path, found[path], sizes[path]) for path in sorted(found) if _own_files(path)]
 

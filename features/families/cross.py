@@ -1,8 +1,9 @@
 """Cross: what a frozen cross-encoder makes of both texts, read as one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import tee
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ...competition.runtime.arrays import Floats, Ints
 from ..batch import Batch, Columns
 from ..family import STATE, Layout, State, Training
-from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions
+from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions, ModelWork
 from ..pretrained.hub import ENGLISH_INFERENCE, ENGLISH_RANKER, MULTILINGUAL_RANKER
 from ..pretrained.state_cache import Pair, PairStates
 
@@ -28,6 +29,16 @@ class PairOutput(NamedTuple):
     logits: Floats
     state: Floats
     lower: list[PairStates]
+
+
+class PairReading(ModelWork[tuple[Sequence[Pair], Sequence[int | None]], list[PairOutput]]):
+    """A part is some pairs, and the `depths` for which it is to give the lower layers' states."""
+
+    def do(
+        self, part: tuple[Sequence[Pair], Sequence[int | None]], threads: int, device: str
+    ) -> list[PairOutput]:
+        assert isinstance(self.family, Cross)
+        return self.family.read(self.family.model(self.state, device), part[0], threads, part[1])
 
 
 class Cross(FrozenFamily[CrossOptions]):
@@ -64,7 +75,7 @@ class Cross(FrozenFamily[CrossOptions]):
         return state
 
     def transform(self, batch: Batch, state: State) -> Columns:
-        model, raw, count = self.model(state, batch.device), batch.texts.raw, len(batch.texts)
+        raw, count = batch.texts.raw, len(batch.texts)
         orders, cache = self.orders(batch), batch.state_cache
         codes = np.concatenate([a.astype(np.int64) * count + b for a, b in orders])
         distinct, places = np.unique(codes, return_inverse=True)
@@ -74,14 +85,21 @@ class Cross(FrozenFamily[CrossOptions]):
         order = np.argsort(lengths[first] + lengths[second], kind="stable")
         places = np.argsort(order)[places].reshape(len(orders), len(batch))
 
-        def compute(rows: slice) -> dict[str, Floats]:
-            pairs = [(raw[first[at]], raw[second[at]]) for at in order[rows]] or [("a", "a")]
-            found = self.read(model, pairs, batch.threads, cache.depths if cache else ())
-            if cache is not None:
-                for at, layers in enumerate(cache.depths):
+        def pairs_in(rows: slice) -> list[Pair]:
+            return [(raw[first[at]], raw[second[at]]) for at in order[rows]] or [("a", "a")]
+
+        def compute(parts: list[slice]) -> Iterator[dict[str, Floats]]:
+            (ours, sent), depths = tee(map(pairs_in, parts)), cache.depths if cache else ()
+            work, asked = PairReading(self, state), ((pairs, depths) for pairs in sent)
+            results = batch.runner.map(work, asked, batch.threads, batch.device)
+            for rows, pairs, found in zip(parts, ours, results, strict=True):
+                for at, layers in enumerate(depths):
+                    assert cache is not None
                     cache.add(layers, {p: o.lower[at] for p, o in zip(pairs, found, strict=True)})
-            logits, states = np.array([o.logits for o in found]), np.array([o.state for o in found])
-            return {"logits": logits[: len(order[rows])], "states": states[: len(order[rows])]}
+                yield {
+                    "logits": np.array([o.logits for o in found])[: rows.stop - rows.start],
+                    "states": np.array([o.state for o in found])[: rows.stop - rows.start],
+                }
 
         from scipy.special import log_softmax
 
@@ -95,7 +113,7 @@ class Cross(FrozenFamily[CrossOptions]):
         }
         columns |= self.among_rivals(batch, columns)
         if self.options.state:
-            states = outputs["states"][places].mean(axis=0)
+            states = outputs.pop("states")[places].mean(axis=0)
             columns |= {f"{STATE}{number}": values for number, values in enumerate(states.T, 1)}
         return columns
 

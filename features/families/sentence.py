@@ -1,22 +1,23 @@
 """Sentence: what a frozen pretrained encoder makes of each text alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, tee
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 
-from ...competition.runtime.arrays import Floats
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.digest import NEUTRAL
 from ..batch import Batch, Columns
 from ..embeddings.distances import unit_rows
-from ..embeddings.late_interaction import NAMES, TokenStates, late_interaction, token_states
+from ..embeddings.late_interaction import LAYERS, NAMES, TokenStates, late_interaction, token_states
 from ..embeddings.sif import principal_axes
 from ..family import Layout, State, Training
-from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions
+from ..frozen_family import RANK_MEANINGS, FrozenFamily, FrozenOptions, ModelWork
 from ..pretrained.hub import ENGLISH_SMALL, MULTILINGUAL_SMALL
+from ..pretrained.passages import MOST_PIECES
 from ..vector_family import axis_columns
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 _TEXTS_FOR_AXES = 2000
 _BYTES_HELD = 700_000_000
-"""Of texts that later rows need again. Beyond it, those needed last are encoded anew."""
+"""Roughly, of texts that later rows need again. Beyond it, those needed last are encoded anew."""
 _CHARACTERS_AT_ONCE, _PIECES_AT_ONCE = 500_000, 4096
 _RANKED = ("cosine", "last_left_mean")
 _BYTES_PER_TOKEN, _MANY_LONG = 4, 0.05
@@ -48,9 +49,29 @@ class Encoded(NamedTuple):
     pieces: Floats
     """The vector of each piece that the text was read in."""
 
-    @property
-    def size(self) -> int:
-        return self.pieces.nbytes + (0 if self.tokens is None else self.tokens.nbytes)
+
+class TextPart(NamedTuple):
+    texts: Sequence[tuple[str, Sequence[str]]]
+    """Prompts, each with the texts that follow it."""
+    tokens: bool
+
+
+class TextReading(ModelWork[TextPart, list[Encoded]]):
+    def do(self, part: TextPart, threads: int, device: str) -> list[Encoded]:
+        model = self.family.model(self.state, device)
+        return [
+            one
+            for prompt, texts in part.texts
+            for one in encode(model, texts, prompt, threads, tokens=part.tokens)
+        ]
+
+
+class _Step(NamedTuple):
+    rows: slice
+    new: Ints
+    """The texts to encode before these rows are compared."""
+    dropped: list[int]
+    """Those to forget afterwards."""
 
 
 class Sentence(FrozenFamily[SentenceOptions]):
@@ -130,36 +151,67 @@ class Sentence(FrozenFamily[SentenceOptions]):
         shorter = lengths[sides[:2]].min(axis=0)
         shorter[shorter <= _BYTES_PER_TOKEN * self.options.max_tokens] = 0
         fresh = np.cumsum(np.where(np.diff(longer, prepend=-1) > 0, lengths[longer], 0) + shorter)
-        last_use, held = np.zeros(2 * count, np.int64), dict[int, Encoded]()
-        np.maximum.at(last_use, sides.ravel(), np.tile(np.arange(len(batch)), len(sides)))
 
-        def compute(rows: slice) -> dict[str, Floats]:
+        def cut(rows: slice) -> list[slice]:
             cuts = np.flatnonzero(np.diff(fresh[rows] // _CHARACTERS_AT_ONCE)) + 1 + rows.start
-            parts = [compare(slice(*ends)) for ends in pairwise([rows.start, *cuts, rows.stop])]
-            return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            return [slice(*ends) for ends in pairwise([rows.start, *cuts, rows.stop])]
 
-        def compare(rows: slice) -> dict[str, Floats]:
-            new = np.setdiff1d(sides[:, rows], list(held))
-            for prompt, some in zip(prompts, (new[new < count], new[new >= count]), strict=True):
-                texts = [batch.texts.raw[at] for at in some % count]
-                encoded = encode(model, texts, prompt, batch.threads, tokens=late)
-                held.update(zip(some.tolist(), encoded, strict=True))
-            left, right, first = ([held[at] for at in side] for side in sides[:, rows].tolist())
-            columns = self._compare(
-                left, right, first if len(batch.left_fields) > 1 else None, state
-            )
-            size = 0
-            for text in sorted(held, key=last_use.__getitem__):
-                size += held[text].size if last_use[text] >= rows.stop else 0
-                if last_use[text] < rows.stop or size > _BYTES_HELD:
+        def texts_of(step: _Step) -> TextPart:
+            both = step.new[step.new < count], step.new[step.new >= count]
+            texts = ([batch.texts.raw[at] for at in some % count] for some in both)
+            return TextPart([*zip(prompts, texts, strict=True)], late)
+
+        def compute(parts: list[slice]) -> Iterator[dict[str, Floats]]:
+            slices, held, found = [*map(cut, parts)], dict[int, Encoded](), []
+            ours, sent = tee(self._steps(batch, sides, [*chain(*slices)], model))
+            work, asked = TextReading(self, state), map(texts_of, sent)
+            results = batch.runner.map(work, asked, batch.threads, batch.device)
+            ends, has_body = {rows.stop for rows in parts}, len(batch.left_fields) > 1
+            for (rows, new, dropped), encoded in zip(ours, results, strict=True):
+                held.update(zip(new.tolist(), encoded, strict=True))
+                left, right, first = ([held[at] for at in side] for side in sides[:, rows].tolist())
+                found.append(self._compare(left, right, first if has_body else None, state))
+                for text in dropped:
                     del held[text]
-            return columns
+                del left, right, first
+                encoded.clear()  # before the next part is read
+                if rows.stop in ends:
+                    yield {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+                    found = []
 
         columns, places = self.in_parts(batch, len(batch), compute), np.argsort(order)
         columns = {name: values[places] for name, values in columns.items()}
         ranked = {name: columns[name] for name in _RANKED if name in columns}
         none = self._compare([], [], [] if len(batch.left_fields) > 1 else None, state)
         return {name: columns[name] for name in none} | self.among_rivals(batch, ranked)
+
+    def _steps(
+        self, batch: Batch, sides: Ints, slices: list[slice], model: "FrozenModel"
+    ) -> Iterator[_Step]:
+        """Planned without any text's encoding, so that many steps' texts can be read at once."""
+        count, sizes = len(batch.texts), dict[int, int]()
+        last_use = np.zeros(2 * count, np.int64)
+        np.maximum.at(last_use, sides.ravel(), np.tile(np.arange(len(batch)), len(sides)))
+        for rows in slices:
+            new = np.setdiff1d(sides[:, rows], list(sizes))
+            for text in new.tolist():
+                is_needed = last_use[text] >= rows.stop
+                sizes[text] = self._size(batch, text % count, model) if is_needed else 0
+            size, dropped = 0, []
+            for text in sorted(sizes, key=last_use.__getitem__):
+                size += sizes[text] if last_use[text] >= rows.stop else 0
+                if last_use[text] < rows.stop or size > _BYTES_HELD:
+                    dropped.append(text)
+                    del sizes[text]
+            yield _Step(rows, new, dropped)
+
+    def _size(self, batch: Batch, text: int, model: "FrozenModel") -> int:
+        """Roughly the bytes of a text's encoding."""
+        by_bytes = len(batch.texts.raw[text].encode(errors="replace")) // _BYTES_PER_TOKEN
+        tokens, most = max(by_bytes, int(batch.texts.word.lengths[text])), self.options.max_tokens
+        tokens = min(tokens, most * (MOST_PIECES if model.reads_whole else 1))
+        states = len(LAYERS) * tokens * self.options.late_interaction
+        return (states + 4 * (2 + tokens // most)) * model.vector_size
 
     def _prompts(self, model: "FrozenModel") -> tuple[str, str]:
         """Of the left and the right side. Rivals for one question are documents for a query."""

@@ -1,12 +1,13 @@
 """Calls to the Hugging Face hub's client, and what its errors mean for the user."""
 
 import json
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.progress import amount, log
@@ -61,6 +62,18 @@ def file_sizes(model: str) -> dict[str, int]:
         )
     )
     return {file.rfilename: file.size or 0 for file in info.siblings or ()}
+
+
+def config_on_the_hub(model: str) -> dict[str, Any]:
+    """Empty if it cannot be had. The cache gets nothing, since that would look like a download."""
+    from huggingface_hub import hf_hub_download
+
+    name, _, revision = model.partition("@")
+    # The client passes on the errors of its own libraries, and `download` reports them later.
+    with suppress(Exception), tempfile.TemporaryDirectory(prefix="pairstack-") as folder:
+        path = hf_hub_download(name, "config.json", revision=revision or None, cache_dir=folder)
+        return dict(json.loads(Path(path).read_bytes()))
+    return {}
 
 
 def download(model: str, patterns: Sequence[str], *, announce: bool) -> Path:

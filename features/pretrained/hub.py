@@ -10,7 +10,15 @@ from typing import Any
 from ...competition.runtime.digest import digest, digest_file
 from ...competition.runtime.errors import UserError, is_disk_full
 from ...competition.runtime.progress import log
-from .downloads import cached_copy, download, explain, file_sizes, may_lack, status_of
+from .downloads import (
+    cached_copy,
+    config_on_the_hub,
+    download,
+    explain,
+    file_sizes,
+    may_lack,
+    status_of,
+)
 from .model_files import PICKLED, POOLING, PROMPTS, fault_of
 
 ENGLISH_SMALL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -102,8 +110,10 @@ def model_size(model: str, layers: int | None) -> int:
 
 
 def is_divisible(model: str) -> bool:
-    """Taken for granted of a model whose configuration is not at hand."""
-    config = _config_at_hand(model)
+    """Taken for granted only of a model whose configuration cannot be had."""
+    if model in (ENGLISH_RANKER, ENGLISH_INFERENCE, MULTILINGUAL_RANKER):
+        return True
+    config = _config_at_hand(model) or ({} if Path(model).is_dir() else config_on_the_hub(model))
     return config.get("model_type", "bert") in DIVISIBLE and not config.get("conv_kernel_size")
 
 

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from ...competition.runtime.digest import digest_number
 
 MOST_BYTES = 4_000_000_000
+_MORE_FOR_TRAINING = 4
+"""Every fold reads the training rows, so their states may take so many times that room."""
 
 Pair = tuple[str, str]
 
@@ -44,8 +46,10 @@ class StateCache:
     Without a `path` it lasts as long as the object does.
     """
 
-    def __init__(self, depths: Sequence[int | None], path: Path | None = None) -> None:
-        self.depths, self._path = depths, path
+    def __init__(
+        self, depths: Sequence[int | None], path: Path | None = None, *, for_training: bool = False
+    ) -> None:
+        self.depths, self._path, self._for_training = depths, path, for_training
         self._temporary = None if path else sqlite3.connect("", check_same_thread=False)
         # From Python 3.12 on, threads that share a connection can get each other's rows.
         self._turn = None if path else threading.Lock()
@@ -70,10 +74,11 @@ class StateCache:
 
     def keep_only(self, pairs: Iterable[Pair]) -> bool:
         """Whether that made room, which earlier test files or other depths had taken."""
-        wanted = {_key(depth, pair) for pair in pairs for depth in self.depths}
+        wanted = np.fromiter((_key(one, pair) for pair in pairs for one in self.depths), np.int64)
         with suppress(sqlite3.Error, OSError), self._opened("rw") as file, file:
-            others = [row for row in file.execute("SELECT key FROM states") if row[0] not in wanted]
-            file.executemany("DELETE FROM states WHERE key = ?", others)
+            keys = np.fromiter((key for (key,) in file.execute("SELECT key FROM states")), np.int64)
+            others = keys[~np.isin(keys, wanted)].tolist()
+            file.executemany("DELETE FROM states WHERE key = ?", zip(others))
             return bool(others)
         return False
 
@@ -103,7 +108,7 @@ class StateCache:
         if self._path is None:
             return MOST_BYTES
         room = shutil.disk_usage(self._path.parent).free + self._path.stat().st_size
-        return min(MOST_BYTES, room // 2)
+        return min(MOST_BYTES * (_MORE_FOR_TRAINING if self._for_training else 1), room // 2)
 
     @contextmanager
     def _opened(self, mode: str) -> Iterator[sqlite3.Connection]:

@@ -90,7 +90,7 @@ class TopLayers(Network):
         return torch.cat([pooled, send(compressed(features), pooled.device)], dim=1)
 
     def _standard(self, inputs: Tensor) -> Tensor:
-        return ((inputs - self.mean) * self.scale).clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+        return (inputs - self.mean).mul_(self.scale).clamp_(-FEATURE_LIMIT, FEATURE_LIMIT)
 
     def _first_token(self, states: list[PairStates]) -> Any:
         """The longest comes first."""

@@ -179,10 +179,13 @@ def _distinct(fields: list[tuple[Ints, ...]], empty: int) -> tuple[Ints, Ints]:
 
 def _join(tokens: Tokens, parts: Ints, max_tokens: int) -> Ragged:
     """For each row of `parts`, the first tokens of each of its texts. No result is empty."""
-    lengths = np.minimum(np.append(tokens.lengths, 0)[parts], max_tokens)
-    starts = tokens.offsets[parts]
+    # Nothing here may copy the `tokens`, which are a whole split's even for a few rows.
+    starts, ends = tokens.offsets[parts], tokens.offsets[np.minimum(parts + 1, len(tokens))]
+    lengths = np.minimum(ends - starts, max_tokens).astype(np.int64)
     empty = lengths.sum(axis=1) == 0
     lengths[empty, 0], starts[empty, 0] = 1, len(tokens.ids)
     spans = Spans(lengths.ravel())
     items = np.repeat(starts.ravel(), spans.lengths) + spans.positions
-    return Ragged(np.append(tokens.ids, len(tokens.vocabulary))[items], Spans(lengths.sum(axis=1)))
+    values, real = np.full(len(items), len(tokens.vocabulary), np.int64), items < len(tokens.ids)
+    values[real] = tokens.ids[items[real]]
+    return Ragged(values, Spans(lengths.sum(axis=1)))

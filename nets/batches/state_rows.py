@@ -1,19 +1,20 @@
 """Rows as the top layers of a cross-encoder read them: the states that its lower layers gave."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...competition.member import Context, Inputs
 from ...competition.runtime.arrays import Floats, Ints
-from ...features.pretrained.state_cache import PairStates
+from ...features.pretrained.state_cache import Pair, PairStates
 from .batching import Minibatch, Rows
 
 ROWS_AT_ONCE = 2048
 
 _BYTES_HELD = 600_000_000
-"""The other rows' states are fetched for each batch."""
+"""Of states that had to be computed. Those beyond are computed again for each batch."""
+_FEW_ROWS = 4 * ROWS_AT_ONCE
+"""Of more, the states that the cache has are fetched for each batch, and not held."""
 
 
 @dataclass(frozen=True)
@@ -31,30 +32,32 @@ class StateRows(Rows):
         self._encoder, self._layers, self._context = inputs.encoder, layers, context
         orders = self._encoder.orders(inputs.pairs)
         self._orders = orders if order is None else [orders[order % len(orders)]]
-        self._held: list[PairStates] = []
+        self._held: dict[Pair, PairStates] = {}
+        self._room = _BYTES_HELD
         self.lengths = np.zeros((2, len(self)), np.int64)
-        pooled, size = list[Floats](), 0
-        for states in self._in_parts():
-            done = sum(map(len, pooled))
-            self.lengths[0, done : done + len(states)] = [len(own.codes) for own in states]
-            pooled.append(np.array([own.pooled for own in states]))
-            self._held += states if size < _BYTES_HELD else []
-            size += sum(own.codes.nbytes for own in states)
-        self.pooled: Floats = np.concatenate(pooled or [np.zeros((0, 0), np.float32)])
+        self.pooled: Floats = np.zeros((0, 0), np.float32)
         """What the frozen top layers make of each row."""
+        for start in range(0, len(self), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            states = self._states(self._orders[0][rows])
+            if not start:
+                self.pooled = np.empty((len(self), len(states[0].pooled)), np.float32)
+            self.lengths[0, rows] = [len(own.codes) for own in states]
+            self.pooled[rows] = [own.pooled for own in states]
 
     def batch(self, rows: Ints) -> StateBatch:
         # Drawn from the rows themselves, so that a resumed fit draws the same.
-        order = int(rows.sum()) % len(self._orders)
-        if order or rows.max() >= len(self._held):
-            states = self._states([self._orders[order][row] for row in rows.tolist()])
-        else:
-            states = [self._held[row] for row in rows.tolist()]
+        pairs = self._orders[int(rows.sum()) % len(self._orders)]
+        states = self._states([pairs[row] for row in rows.tolist()])
         return StateBatch(**vars(super().batch(rows)), states=states)
 
-    def _in_parts(self) -> Iterator[list[PairStates]]:
-        for start in range(0, len(self), ROWS_AT_ONCE):
-            yield self._states(self._orders[0][start : start + ROWS_AT_ONCE])
-
-    def _states(self, pairs: list[tuple[str, str]]) -> list[PairStates]:
-        return list(self._encoder.states(pairs, self._layers, self._context))
+    def _states(self, pairs: list[Pair]) -> list[PairStates]:
+        """What the cache lacks is computed, with equal values."""
+        new = [pair for pair in pairs if pair not in self._held]
+        found = self._encoder.cache.get(self._layers, new) if new else {}
+        lacking = [pair for pair in new if pair not in found]
+        found |= (computed := self._encoder.computed(lacking, self._layers, self._context))
+        for pair, own in (found if len(self) <= _FEW_ROWS else computed).items():
+            if self._room > 0:
+                self._held[pair], self._room = own, self._room - own.codes.nbytes
+        return [found.get(pair) or self._held[pair] for pair in pairs]

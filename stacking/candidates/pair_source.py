@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...competition.dataset.dataset import Dataset
+from ...competition.runtime.parts import IN_PROCESS, PartRunner
 from ...competition.setup import Setup
 from ...competition.work.folder import Artifact
 from ...features.family import Family
@@ -14,6 +15,8 @@ from ..selection.encoder_choice import EncoderChoice
 
 class PairSource(ABC):
     """It ends before features begin. Making one only checks the settings."""
+
+    runner: PartRunner = IN_PROCESS
 
     def __init__(
         self,

@@ -27,9 +27,9 @@ from .corpus_index import DOCUMENTS_PER_PART, CorpusIndex
 from .embedding import Embedder
 from .finder import QUERIES_PER_PART, Finder, known_matches
 from .fusion import FusionPlan, Trials
-from .learnt import Neighbours, fit_map
 from .pair_source import PairSource
-from .pool import Proposals, Searcher
+from .pool import Proposals
+from .searching import Searching, SearchPart
 from .source_choice import choose_sources
 from .sources import Encoding
 from .strangers import fit_strangers
@@ -37,6 +37,7 @@ from .strangers import fit_strangers
 VERSION = 1
 
 _TRIAL_QUERIES = 2000
+_QUERIES_AT_ONCE = 4096
 _FEWEST_CANDIDATES = 5
 _ENOUGH_TO_RANK, _ENOUGH_TO_DECIDE = 0.025, 0.005
 """The recall that may be given up for fewer candidates. A late one seldom reaches the top."""
@@ -82,8 +83,9 @@ class RetrievalSource(PairSource):
 
     def find(self) -> tuple[Dataset, list[str]]:
         """The candidates, with what the labels lack to be learnt from."""
-        inputs = self._retrieval, self.candidates(), self._fold, self._search_further
-        completed = complete_labels(*inputs, decides=self._setup.metric.wants_labels)
+        with self.runner.session():
+            inputs = self._retrieval, self.candidates(), self._fold, self._search_further
+            completed = complete_labels(*inputs, decides=self._setup.metric.wants_labels)
         dataset = self._setup.dataset.with_candidates(completed.found)
         self._release()
         lines = [self.plan.describe(), *completed.notes]
@@ -102,7 +104,7 @@ class RetrievalSource(PairSource):
     def export(self, folder: Path, index: Path, *, with_data: bool) -> None:
         plan, corpus, learnt = self.plan, self._retrieval.corpus.texts, dict[str, Any]()
         if "map" in plan.sources:
-            learnt["map"] = self._searcher(["map"], None).map
+            learnt["map"] = self._searching.searcher(["map"], None).map
         if not self._setup.metric.wants_labels:
             learnt |= fit_strangers(self._found("train", self._train), self._matches)
         if "neighbours" in plan.sources:
@@ -116,7 +118,7 @@ class RetrievalSource(PairSource):
             self._index.save(index)
 
     def _release(self) -> None:
-        for name in ("_index", "_encoded"):
+        for name in ("_index", "_encoded", "_searching"):
             vars(self).pop(name, None)
         if self._embedder:
             self._embedder.release()
@@ -131,23 +133,21 @@ class RetrievalSource(PairSource):
         self, split: str, queries: Queries, among: Ints | None = None, hidden: Matches | None = None
     ) -> Candidates:
         """For all queries; or for those `among` them, each without its `hidden` documents."""
-        parts, plan, arrays = list(self._parts(split, queries, among, hidden)), self.plan, []
-        with progress(f"Candidates of {split}", len(parts)) as show:
-            for done, (rows, fold, artifact) in enumerate(parts, 1):
-                if not artifact.exists():
-                    weights = plan.weights
-                    if fold is not None and fold != TRAIN_ONLY:
-                        weights = plan.fold_weights[fold]
-                    barred = hidden and hidden.of_queries(rows)
-                    with artifact.writing() as folder:
-                        proposed = self._propose(
-                            queries, rows, fold, plan.sources, plan.count, barred
-                        )
-                        found = proposed.best(weights, plan.count)
-                        pairs = {"query": rows[found.queries], "document": found.documents}
-                        write_arrays(folder / _FILE, pairs | dict(found.signals))
-                arrays.append(read_arrays(artifact.path / _FILE))
+        parts, plan = list(self._parts(split, queries, among, hidden)), self.plan
+        missing = [part for part in parts if not part[2].exists()]
+        with progress(f"Candidates of {split}", len(missing)) as show:
+            asked = [(rows, fold) for rows, fold, _ in missing]
+            results = self._propose(queries, asked, plan.sources, plan.count, hidden)
+            for done, (part, proposed) in enumerate(zip(missing, results, strict=True), 1):
+                (rows, fold, artifact), weights = part, plan.weights
+                if fold is not None and fold != TRAIN_ONLY:
+                    weights = plan.fold_weights[fold]
+                found = proposed.best(weights, plan.count)
+                pairs = {"query": rows[found.queries], "document": found.documents}
+                with artifact.writing() as folder:
+                    write_arrays(folder / _FILE, pairs | dict(found.signals))
                 show(done)
+        arrays = [read_arrays(artifact.path / _FILE) for *_, artifact in parts]
         order = np.argsort(np.concatenate([part["query"] for part in arrays]), kind="stable")
         columns = {
             name: np.concatenate([part[name] for part in arrays])[order]
@@ -183,8 +183,9 @@ class RetrievalSource(PairSource):
         }
         depth, parts = settings.candidates or fewest, []
         with progress("Trying the sources", len(places)) as show:
-            for fold, own in places.items():
-                parts.append(self._propose(self._train, asking[own], fold, self.sources, depth))
+            asked = [(asking[own], fold) for fold, own in places.items()]
+            for proposed in self._propose(self._train, asked, self.sources, depth):
+                parts.append(proposed)
                 show(len(parts))
         tried = matches.take(np.isin(matches.queries, asking))
         tried = Matches(np.searchsorted(asking, tried.queries), tried.documents, tried.grades)
@@ -199,33 +200,43 @@ class RetrievalSource(PairSource):
     def _propose(
         self,
         queries: Queries,
-        rows: Ints,
-        fold: int | None,
+        parts: Sequence[tuple[Ints, int | None]],
         sources: Sequence[str],
         count: int,
         hidden: Matches | None = None,
-    ) -> Proposals:
+    ) -> Iterator[Proposals]:
+        """For each part's queries, without knowing the matches of its fold."""
+        if not parts:
+            return iter(())
+        encoded: Iterator[Mapping[str, Encoding]]
         if queries is self._train:
-            encoded = {name: encoding[rows] for name, encoding in self._encoded.items()}
+            encoded = ({n: own[rows] for n, own in self._encoded.items()} for rows, _ in parts)
         else:
-            encoded = self._index.encode(queries.table.texts[rows].tolist())
-        return self._searcher(sources, fold).propose(
-            encoded, queries.itself[rows], count, self._threads, hidden
+            encoded = self._encode([queries.table.texts[rows].tolist() for rows, _ in parts])
+        asked = (
+            SearchPart(
+                own, queries.itself[rows], fold, sources, count, hidden and hidden.of_queries(rows)
+            )
+            for (rows, fold), own in zip(parts, encoded, strict=True)
+        )
+        return self.runner.map(self._searching, asked, self._threads, "cpu")
+
+    def _encode(self, parts: Sequence[list[str]]) -> Iterator[dict[str, Encoding]]:
+        """The model reads all parts now, so that it needs no worker once the searches begin."""
+        sources = self._index.sources
+        vectors = self._query_vectors(parts) if "vectors" in sources else []
+        return (
+            {n: vectors[at] if n == "vectors" else own.encode(texts) for n, own in sources.items()}
+            for at, texts in enumerate(parts)
         )
 
-    def _searcher(self, sources: Sequence[str], hidden: int | None) -> Searcher:
-        index, matches = (
-            self._index,
-            self._matches.take(self._fold[self._matches.queries] != hidden),
-        )
-        weights = neighbours = None
-        if "map" in sources:
-            weights = fit_map(
-                self._encoded["vectors"], index.sources["vectors"].arrays["vectors"], matches
-            )
-        if "neighbours" in sources:
-            neighbours = Neighbours.of(self._encoded, matches, index.size)
-        return Searcher(index, weights, neighbours)
+    def _query_vectors(self, parts: Sequence[list[str]]) -> list[Floats]:
+        assert self._embedder is not None
+        return list(self._embedder.in_parts(parts, "query", self.runner))
+
+    @cached_property
+    def _searching(self) -> Searching:
+        return Searching(self._index, self._encoded, self._matches, self._fold)
 
     @property
     def _matches(self) -> Matches:
@@ -244,19 +255,24 @@ class RetrievalSource(PairSource):
 
     @cached_property
     def _encoded(self) -> dict[str, Encoding]:
-        return self._index.encode(self._train.table.texts.tolist())
+        texts = self._train.table.texts.tolist()
+        parts = [texts[at : at + _QUERIES_AT_ONCE] for at in range(0, len(texts), _QUERIES_AT_ONCE)]
+        return {
+            n: np.concatenate(self._query_vectors(parts)) if n == "vectors" else own.encode(texts)
+            for n, own in self._index.sources.items()
+        }
 
     def _vectors(self) -> Floats:
         assert self._embedder is not None
-        parts = []
-        with progress("Encoding the corpus", len(self._vector_parts)) as show:
-            for texts, artifact in self._vector_parts:
-                if not artifact.exists():
-                    with artifact.writing() as folder:
-                        write_arrays(folder / _FILE, {"vectors": self._embedder.documents(texts)})
-                parts.append(read_arrays(artifact.path / _FILE)["vectors"])
-                show(len(parts))
-        return np.concatenate(parts)
+        missing = [(texts, one) for texts, one in self._vector_parts if not one.exists()]
+        with progress("Encoding the corpus", len(missing)) as show:
+            made = self._embedder.in_parts((own for own, _ in missing), "document", self.runner)
+            for done, ((_, artifact), vectors) in enumerate(zip(missing, made, strict=True), 1):
+                with artifact.writing() as folder:
+                    write_arrays(folder / _FILE, {"vectors": vectors})
+                show(done)
+        stored = (read_arrays(artifact.path / _FILE) for _, artifact in self._vector_parts)
+        return np.concatenate([part["vectors"] for part in stored])
 
     @cached_property
     def _vector_parts(self) -> list[tuple[list[str], Artifact]]:

@@ -2,16 +2,13 @@
 
 import gc
 import io
-import logging
-import os
 import pickle
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -19,64 +16,24 @@ import pyarrow as pa
 from ...competition.dataset.pairs import Texts
 from ...competition.runtime.errors import MemberError, UserError
 from ...competition.runtime.progress import log
+from ...features.pretrained.state_cache import StateCache
 from .jobs import Job
+from .nodes import NO_NODE_LEFT, RETRIES, SECONDS_FOR_A_NODE_TO_RETURN, Nodes, Resources, connected
 from .pool import JobHandle, Pool
 from .progress_actor import ProgressActor
 from .remote import RemoteJob, pack, run_remotely, unpack
-
-_RETRIES = 3
-_SECONDS_FOR_A_NODE_TO_RETURN = 600.0
-
-Resources = dict[str, float]
+from .served_states import ServedStates, StateActor
 
 
 @contextmanager
 def connect(
     address: str, device: str, most: int | None, *, cores: int, gpu_jobs: int, cpu_jobs: int
 ) -> Iterator["RayPool"]:
-    """A connection that the caller's own program has made is used as it is, and left open."""
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError:
-        raise UserError("--ray needs Ray. Install it: pip install 'pairstack[ray]'") from None
-    ours = not ray.is_initialized()
-    if ours:
-        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        try:
-            if address == "local":
-                with _on_loopback(ray):
-                    ray.init(address, num_cpus=cores, include_dashboard=False, **quiet)
-            else:
-                ray.init(address, **quiet)
-        except (ConnectionError, ValueError, ImportError, RuntimeError) as error:
-            raise UserError(
-                f"No Ray cluster answers at {address}: {error} Give the address that `ray start` "
-                "printed, or `local` for one on this machine."
-            ) from None
-    try:
-        cluster = RayPool(ray, device, most, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs)
-        try:
-            yield cluster
-        finally:
-            cluster.close()
-    finally:
-        if ours:
-            ray.shutdown()
-
-
-@contextmanager
-def _on_loopback(ray: Any) -> Iterator[None]:
-    """Ray swaps even a given 127.0.0.1 for the machine's public address, unless clusters are off.
-
-    It reads the variable on import, so this process needs the constant too.
-    """
-    constants = ray._private.ray_constants
     with (
-        patch.dict(os.environ, {constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
-        patch.object(constants, "ENABLE_RAY_CLUSTER", False),
+        connected(address, cores) as ray,
+        closing(RayPool(ray, device, most, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs)) as pool,
     ):
-        yield
+        yield pool
 
 
 class RayPool(Pool):
@@ -86,30 +43,16 @@ class RayPool(Pool):
         self, ray: Any, device: str, most: int | None, *, gpu_jobs: int, cpu_jobs: int
     ) -> None:
         self._ray, self._most = ray, most
-        self._nodes = nodes = self._living_nodes()
-        with_gpu = [node for node in nodes if node.get("GPU", 0) >= 1]
-        if not nodes or (gpu_jobs and device == "cuda" and not with_gpu):
-            lack = "a GPU and a CPU" if nodes else "a CPU"
-            raise UserError(
-                f"No node of the Ray cluster offers {lack}, so these jobs could never start. Add "
-                f"such a node{', or set --device cpu' if nodes else ''}."
-            )
-        self._on_gpus = bool(gpu_jobs and with_gpu and device != "cpu")
-        cores = int(sum(node["CPU"] for node in nodes))
-        narrowest = min(node["CPU"] // max(node.get("GPU", 0) * self._on_gpus, 1) for node in nodes)
-        self._threads = int(
-            max(min(cores // min(most or cores, gpu_jobs + cpu_jobs), narrowest), 1)
-        )
-        log.info(
-            "Ray: %d nodes with %d CPUs and %d GPUs.",
-            *(len(nodes), cores, sum(node["GPU"] for node in with_gpu)),
-        )
+        self._nodes = Nodes(ray, device, most, needs_gpu=gpu_jobs > 0)
+        self._threads = self._nodes.threads_for(gpu_jobs + cpu_jobs)
+        log.info("Ray: %s.", self._nodes)
         self._out: dict[JobHandle, Any] = {}
         self._shared: dict[int, tuple[object, Any]] = {}
         self._lock, self._closed, self._count = threading.RLock(), threading.Event(), 0
         self._numbers: dict[int, JobHandle] = {}
         self._progress = ray.remote(ProgressActor).options(num_cpus=0, max_restarts=-1).remote()
         self._reading: Any = None
+        self._states: Any = None
         self._task = ray.remote(_task)
         # Only a process that ends frees its GPU's memory, and `options` cannot ask for that.
         self._gpu_task = ray.remote(max_calls=1)(_task)
@@ -117,9 +60,7 @@ class RayPool(Pool):
         self._watcher.start()
 
     def width(self, *, gpu_job: bool) -> int:
-        wanted = self._wanted(gpu_job)
-        room = sum(min(node.get(k, 0) // n for k, n in wanted.items()) for node in self._nodes)
-        return int(max(min(room, self._most or room), 1))
+        return self._nodes.width(self._wanted(gpu_job))
 
     def has_room(self, job: Job) -> bool:
         """One job more than fits waits inside Ray, where an autoscaler sees it."""
@@ -134,7 +75,7 @@ class RayPool(Pool):
         task = (self._gpu_task if "GPU" in wanted else self._task).options(
             num_cpus=wanted["CPU"],
             num_gpus=wanted.get("GPU", 0),
-            max_retries=_RETRIES,
+            max_retries=RETRIES,
             name=str(handle.job),
         )
         with self._lock:
@@ -156,20 +97,30 @@ class RayPool(Pool):
         self._watcher.join()
         for handle in list(self._out):
             self.stop(handle)
-        self._ray.kill(self._progress)
+        for actor in filter(None, (self._progress, self._states)):
+            self._ray.kill(actor)
 
     def _wanted(self, gpu_job: bool) -> Resources:
-        return {"CPU": self._threads} | ({"GPU": 1} if gpu_job and self._on_gpus else {})
+        return self._nodes.wanted(self._threads, gpu_job=gpu_job)
 
-    def _living_nodes(self) -> list[Resources]:
-        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        return [node for node in nodes if node.get("CPU", 0) >= 1]
+    def _served(self, cache: StateCache) -> ServedStates:
+        if self._states is None:
+            ray = self._ray
+            here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+                ray.get_runtime_context().get_node_id(), soft=False
+            )
+            options = {"num_cpus": 0, "max_restarts": -1, "scheduling_strategy": here}
+            self._states = ray.remote(StateActor).options(**options).remote()
+        return ServedStates(self._states, cache)
 
     def _dumps(self, remote: RemoteJob) -> tuple[bytes, list[Any]]:
         """Big parts go into Ray's store once, from where a node's workers all map one copy."""
         references: list[Any] = []
 
         def reference(value: object) -> int | None:
+            if isinstance(value, StateCache):
+                references.append(self._served(value))
+                return len(references) - 1
             is_table = isinstance(value, np.ndarray) and (value.ndim == 2 or value.nbytes > 1e7)
             if not (is_table or isinstance(value, Texts | pa.Array)):
                 return None
@@ -190,22 +141,18 @@ class RayPool(Pool):
             try:
                 self._read_progress()
                 self._collect()
-                self._nodes = self._living_nodes()
+                self._nodes.refresh()
                 if all(self._could_run(handle.job) for handle in list(self._out)):
                     hopeful = time.monotonic()
-                elif time.monotonic() - hopeful > _SECONDS_FOR_A_NODE_TO_RETURN:
-                    raise UserError(
-                        "The Ray cluster has lost all nodes that could run the remaining jobs. "
-                        "Add one, and give the same command again."
-                    )
+                elif time.monotonic() - hopeful > SECONDS_FOR_A_NODE_TO_RETURN:
+                    raise UserError(NO_NODE_LEFT)
             except Exception as error:
                 with self._lock:
                     while self._out:
                         self._out.popitem()[0].future.set_exception(error)
 
     def _could_run(self, job: Job) -> bool:
-        wanted = self._wanted(job.spec.traits.uses_gpu).items()
-        return any(all(node.get(k, 0) >= n for k, n in wanted) for node in self._nodes)
+        return self._nodes.could_run(self._wanted(job.spec.traits.uses_gpu))
 
     def _read_progress(self) -> None:
         """Never waits: the actor may be starting, or on its way to another node."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...competition.runtime.cores import available_cores, default_threads
+from ...competition.runtime.parts import IN_PROCESS, PartRunner
 from ...competition.runtime.progress import log
 from ..models.specs import MemberSpec
 from .pool import InProcessPool, Pool
@@ -38,6 +39,18 @@ class Hardware:
         """For the stages that run in this process."""
         return min(self.jobs or self.cores, self.cores)
 
+    @property
+    def _most_on_ray(self) -> int | None:
+        return self.most_jobs if self.ray == "local" else self.jobs
+
+    def for_parts(self) -> PartRunner:
+        """Where frozen models read, and candidates are searched for."""
+        if self.ray is None:
+            return IN_PROCESS
+        from .cluster_parts import RayParts
+
+        return RayParts(self.ray, self._most_on_ray, self.cores)
+
     @contextmanager
     def for_jobs(
         self, specs: Sequence[MemberSpec], scratch: Path, *, stoppable: bool = False
@@ -48,7 +61,7 @@ class Hardware:
         if self.ray is not None:
             from .cluster import connect
 
-            most = self.most_jobs if self.ray == "local" else self.jobs
+            most = self._most_on_ray
             with connect(
                 self.ray, self.device, most, cores=self.cores, gpu_jobs=gpu_jobs, cpu_jobs=cpu_jobs
             ) as pool:

@@ -49,6 +49,13 @@ def code_version(root: Path = Path(__file__).parents[2]) -> str:
     return f"{version('pairstack')}+{digest(texts)}"
 
 
+def other_code(senders: str) -> str | None:
+    """What is wrong, if this node's `code_version` is not the sender's."""
+    if (ours := code_version()) == senders:
+        return None
+    return f"a node has other code, pairstack {ours}. Install {senders} on all"
+
+
 def pack(job: Job) -> RemoteJob:
     model = _files(job.model) if not job.is_trial and job.model.exists() else {}
     return RemoteJob(job, code_version(), model)
@@ -56,8 +63,8 @@ def pack(job: Job) -> RemoteJob:
 
 def run_remotely(remote: RemoteJob, threads: int, report: Report) -> JobResult:
     result, start = JobResult(), time.monotonic()
-    if (ours := code_version()) != remote.version:
-        result.failure = f"a node has other code, pairstack {ours}. Install {remote.version} on all"
+    if fault := other_code(remote.version):
+        result.failure = fault
         return result
     log.addHandler(keeper := BufferingHandler(sys.maxsize))
     try:

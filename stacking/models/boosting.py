@@ -32,6 +32,7 @@ from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
 from ...competition.scoring.metrics.metric import SoftTruth, Truth
 from ...competition.scoring.tasks.task import Loss
+from .large_matrix import by_rows
 from .token_matrix import TokenMatrix, grams_of_each
 from .trees import Trees
 
@@ -301,6 +302,9 @@ class Boosting(Member[BoostingOptions]):
         return table
 
     def _matrix(self, inputs: Inputs) -> Any:
+        return by_rows(self._part, inputs) if self.tokens.grams else self._part(inputs)
+
+    def _part(self, inputs: Inputs) -> Any:
         assert inputs.features is not None
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:

@@ -29,6 +29,7 @@ from ...competition.runtime.progress import log
 from ...competition.scoring.decisions import MANY_CLASSES
 from ...competition.scoring.tasks.task import Loss
 from ...features.primitives.counting import Sparse
+from .large_matrix import by_rows
 from .token_matrix import Grams, TokenMatrix, grams_of_each
 
 _INDICATOR_WEIGHT = 0.35
@@ -38,6 +39,8 @@ _MOST_DEVIATIONS = 6
 _MOST_WEIGHTS = 6_000_000
 """For many classes. There is one per class and column, and L-BFGS takes 300 bytes for each."""
 _BLOCKS_PER_KIND = 3
+_COLUMNS_AT_ONCE = 32
+"""NumPy's `std` copies its columns, in float64."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,8 @@ class Linear(Member[LinearOptions]):
         from sklearn.exceptions import ConvergenceWarning
 
         inputs, options = examples.inputs, self.options
-        self.tokens, columns = self._choose_tokens(inputs), _dense(inputs, options.columns)
-        deviation = columns.std(axis=0, dtype=np.float64)
-        self.arrays = {
-            "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
-            "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
-        }
+        self.tokens = self._choose_tokens(inputs)
+        self.arrays = _mean_and_deviation(_dense(inputs, options.columns))
         examples = examples.per_class(self.task)
         if self.task.has_threshold and not np.ptp(examples.targets):  # no candidate is a match
             bias = self.task.to_margins(examples.targets[:1]).astype(np.float32)
@@ -159,6 +158,9 @@ class Linear(Member[LinearOptions]):
         return np.asarray(dense)
 
     def _matrix(self, inputs: Inputs) -> Any:
+        return by_rows(self._part, inputs)
+
+    def _part(self, inputs: Inputs) -> Any:
         dense = self._standardised(inputs)
         blocks = self.tokens.blocks(inputs.pairs, symmetric=self.task.symmetric)
         if not blocks:
@@ -178,6 +180,15 @@ def _dense(inputs: Inputs, start: str) -> Floats:
             raise UserError(f"No feature's name starts with {start}. Correct the option `columns`.")
         return values[:, chosen]
     return values if inputs.states is None else np.hstack([values, inputs.states])
+
+
+def _mean_and_deviation(columns: Floats) -> dict[str, Floats]:
+    parts = np.array_split(columns, columns.shape[1] // _COLUMNS_AT_ONCE + 1, axis=1)
+    deviation = np.concatenate([part.std(axis=0, dtype=np.float64) for part in parts])
+    return {
+        "mean": columns.mean(axis=0, dtype=np.float64).astype(np.float32),
+        "deviation": np.where(deviation > 1e-9, deviation, np.inf).astype(np.float32),
+    }
 
 
 def _as_sparse(dense: Floats) -> Sparse:

@@ -167,6 +167,13 @@ def make_jobs(
     competition: Competition, features: FeatureStore, wanted: Iterable[Wanted], pool: Pool
 ) -> list[Job]:
     """Computes and downloads whatever they read. Jobs share the big arrays."""
+    with features.runner.session():
+        return _make_jobs(competition, features, wanted, pool)
+
+
+def _make_jobs(
+    competition: Competition, features: FeatureStore, wanted: Iterable[Wanted], pool: Pool
+) -> list[Job]:
     ids, jobs = {}, []
     for member, fold, names in wanted:
         spec, seed = member.spec, seed_of(competition, fold)

@@ -9,6 +9,7 @@ import pytest
 from pairstack.competition.dataset.splits import Split
 from pairstack.competition.member import VectorSpec
 from pairstack.competition.runtime.errors import UserError
+from pairstack.competition.runtime.mapped import place_of
 from pairstack.competition.scoring.tasks.binary import Binary
 from pairstack.competition.settings.sections import Settings
 from pairstack.competition.text.tokenizer import Tokenizer
@@ -50,6 +51,23 @@ def computed(folder, **changes):
     stage.table(train), stage.table(test)
     added = set(folder.glob("work/*/*")) - before
     return {f"{p.parent.name}/{p.name.rsplit('-', 2)[0]}" for p in added if p.parent.name != "text"}
+
+
+def test_a_large_table_is_stored_in_batches_and_mapped_from_a_file(tmp_path, monkeypatch):
+    stage, train, _ = open_stage(tmp_path / "small", families=["edit", "graph"])
+    expected = stage.table(train)
+    monkeypatch.setattr("pairstack.features.table_building.ROWS_PER_BATCH", 50)
+    monkeypatch.setattr("pairstack.features.storage._ROWS_AT_ONCE", 17)
+    monkeypatch.setattr("pairstack.features.storage._BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("pairstack.competition.runtime.mapped._WORTH_RELEASING", 0)
+    stage, train, _ = open_stage(tmp_path, families=["edit", "graph"])
+    with train.work.held():
+        inputs = stage.inputs(train, features=True)
+        assert place_of(inputs.features.values) and inputs.states is None
+        taken = inputs.take(np.arange(len(train))[::-1]).features
+    assert taken.names == expected.names
+    assert np.array_equal(taken.values[::-1], expected.values)
+    assert np.array_equal(inputs.features.values, stage.table(train).values)
 
 
 def tables(*families):

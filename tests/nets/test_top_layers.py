@@ -213,7 +213,7 @@ def test_threads_that_share_a_cache_get_their_own_rows():
 def test_filling_repairs_the_cache(fault, scorer, tmp_path, monkeypatch):
     inputs, cache = examples(scorer, 40).inputs, StateCache([None], path := tmp_path / "cache.db")
     encoder = replace(inputs.encoder, cache=cache)
-    encoder.fill_cache([inputs.pairs], CONTEXT)
+    encoder.fill_cache(inputs.pairs, CONTEXT)
     (pairs,), content = encoder.orders(inputs.pairs), path.read_bytes()
     first = cache.get(None, pairs)[pairs[0]]
     if fault == "full":
@@ -225,7 +225,7 @@ def test_filling_repairs_the_cache(fault, scorer, tmp_path, monkeypatch):
         damaged = content.replace(first.codes[-2].tobytes(), bytes(first.codes.shape[1]))
         path.write_bytes({"row": damaged, "file": b"?" * 999}.get(fault, content[:9000]))
     assert pairs[0] not in cache.get(None, pairs)
-    encoder.fill_cache([inputs.pairs], CONTEXT)
+    encoder.fill_cache(inputs.pairs, CONTEXT)
     assert cache.get(None, pairs).keys() == set(pairs)
 
 
@@ -278,6 +278,36 @@ def test_without_a_test_file_the_merged_model_is_exported(run):
     assert np.isfinite(load("model").predict([("a z", "b z")])).all()
 
 
+def test_a_fold_computes_what_the_cache_lacks_only_once(scorer, monkeypatch):
+    monkeypatch.setattr("pairstack.nets.batches.state_rows._FEW_ROWS", 0)
+    given, read, real = examples(scorer, 60, both_orders=True), [], FrozenModel.run
+    given.inputs.encoder.fill_cache(given.inputs.pairs.take(np.arange(20)), CONTEXT)
+    monkeypatch.setattr(
+        FrozenModel, "run", lambda m, pairs, *a, **k: read.extend(pairs) or real(m, pairs, *a, **k)
+    )
+    tuned(epochs=3).fit(given, CONTEXT)
+    assert 40 < len(read) == len(set(read)) <= 80
+
+
+def test_the_training_rows_states_may_take_more_room(run, monkeypatch):
+    monkeypatch.setattr(state_cache, "MOST_BYTES", 60_000)
+    read, real = [], FrozenModel.run
+    monkeypatch.setattr(
+        FrozenModel, "run", lambda m, pairs, *a, **k: read.extend(pairs) or real(m, pairs, *a, **k)
+    )
+    run(test=None).oof()
+    assert len(read) <= 150
+    assert next(Path("w/states").glob("*/cache.db")).stat().st_size > 60_000
+
+
+def test_clean_removes_the_states_once_no_job_is_left(run):
+    (first := run()).features()
+    assert first.clean() == {}
+    first.oof()
+    assert [path.parent.name for path in first.clean()] == ["states"]
+    assert not list(Path("w/states").iterdir())
+
+
 def test_a_new_test_file_does_not_read_the_training_rows_again(run, monkeypatch):
     run().oof()
     shutil.rmtree("w/states")
@@ -315,5 +345,7 @@ def test_it_needs_the_family_and_a_model_that_can_be_divided(run, make_encoder, 
     with pytest.raises(UserError, match="--with-features cross"):
         run(features={"without": ["cross"]})
     given = examples(make_encoder(tmp_path / "m", "mpnet", labels=2), 10)
+    with pytest.raises(UserError, match="cannot be tuned on their own"):
+        run(features={"options": {"cross": {"model": str(tmp_path / "m")}}})
     with pytest.raises(UserError, match="mpnet cannot be tuned"):
         tuned().fit(given, CONTEXT)

@@ -77,7 +77,7 @@ def hub(bert, tmp_path, monkeypatch):
             state.requests.append(path := unquote(urlsplit(self.path).path))
             status, headers = state.statuses.pop(0) if state.statuses else 200, {}
             if "/resolve/" in path:
-                body = files[path.partition(f"{COMMIT}/")[2]]
+                body = files[path.partition("/resolve/")[2].partition("/")[2]]
                 headers = {"X-Repo-Commit": COMMIT, "ETag": sha1(body).hexdigest()}
                 if state.gated:
                     status, headers = 401, {"X-Error-Code": "GatedRepo"}
@@ -118,6 +118,15 @@ def hub(bert, tmp_path, monkeypatch):
         monkeypatch.setattr(downloads, "_PAUSES", (0, 0))
         yield state
         server.shutdown()
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+def test_a_first_run_knows_whether_an_uncached_model_can_be_divided(kind, hub, bert, tmp_path):
+    hub.files["config.json"] = json.dumps({"model_type": kind}).encode()
+    options = {"sentence": {"model": bert}, "cross": {"model": "someone/tiny"}}
+    run = Run(train=pair_rows(500), features={"options": options}, work=tmp_path / "w")
+    assert ("top-layers" in run.pipeline.specs) == (kind == "bert")
+    assert not list(tmp_path.glob("models--*"))
 
 
 @pytest.mark.parametrize("lost", [[], ["tokenizer.json", "config.json"]])

@@ -3,16 +3,29 @@
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
-from pairstack.api import MemberError, UserError
-from tests.samples import pair_rows, unlabelled
-from tests.stacking.execution.runs import diary, is_gone, run, states, until
+import psutil
 
+from pairstack.api import MemberError, UserError
+from pairstack.competition.runtime.digest import digest_file
+from pairstack.features import frozen_family
+from pairstack.stacking.candidates import retrieval_source
+from pairstack.stacking.execution.cluster_parts import RayParts
+from pairstack.stacking.execution.nodes import connected
+from tests.samples import pair_rows, unlabelled
+from tests.shops import linking_run
+from tests.stacking.execution.runs import diary, is_gone, run, states, until
+from tests.stacking.execution.stunt_parts import Squaring, SquaringOnGpus
+
+PRETEND_PUBLIC = "127.0.0.2"
+REMOTE = {"ray": "local", "jobs": None}
 QUICK_TO_MISS_A_NODE = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 300,
@@ -48,17 +61,93 @@ def caught(kind, action):
     return None
 
 
-def scenario(cluster):
-    here, found = Path.cwd(), {}
-    add_node(cluster, "head", _system_config=QUICK_TO_MISS_A_NODE)
-    remote = {"ray": cluster.address, "jobs": None}
-    found["refusal"] = caught(UserError, run(["stunt"], {"gpu": True}, device="cuda", **remote).oof)
+def start_head(stack):
+    """As `--ray local` does on a machine with a public address. Returns where it listens."""
+    settings = {f"RAY_{name}": str(value) for name, value in QUICK_TO_MISS_A_NODE.items()}
+    with (
+        patch.dict(os.environ, settings, NODE="head"),
+        patch("ray._private.services.node_ip_address_from_perspective", lambda _: PRETEND_PUBLIC),
+    ):
+        ray = stack.enter_context(connected("local", 1))
+        ray.get(ray.remote(lambda: 1).remote())
+    return [one.laddr.ip for one in psutil.net_connections() if one.status == "LISTEN"]
 
+
+def stored(work, *patterns):
+    paths = (path for pattern in patterns for path in Path(work).glob(pattern))
+    return {path.parent.name: digest_file(path) for path in paths}
+
+
+def with_models():
+    """The worker is killed once the second part is stored."""
+    options = {
+        "sentence": {"model": "bert", "late_interaction": True},
+        "cross": {"model": "scorer"},
+    }
+    features = {"families": ["sentence", "cross"], "options": options}
+    given = {"features": features, "device": "cpu", "folds": {"count": 2}}
+    given["member"] = {"top": {"base": "diskless.py:Diskless", "epochs": 0.2}}
+    found, written, write = {}, [], frozen_family.write_arrays
+
+    def write_and_kill(*arguments):
+        written.append(write(*arguments))
+        if len(written) == 2:
+            ours = psutil.Process().children(recursive=True)
+            (worker,) = (one for one in ours if "PartActor" in "".join(one.cmdline()))
+            worker.send_signal(signal.SIGKILL)
+            found["killed"] = True
+
+    with patch.object(frozen_family, "ROWS_PER_PART", 40):
+        run(["top"], work="models here", **given).oof()
+        with patch.object(frozen_family, "write_arrays", write_and_kill):
+            run(["top"], work="models there", **given | REMOTE).oof()
+    given = {
+        "features": {
+            "families": ["columns", "sentence"],
+            "options": {"sentence": {"model": "bert"}},
+        }
+    }
+    given["retrieval"] = {"sources": ["bm25", "characters", "vectors", "map", "neighbours"]}
+    with patch.multiple(retrieval_source, DOCUMENTS_PER_PART=50, QUERIES_PER_PART=20):
+        for work, more in (("search here", {}), ("search there", REMOTE)):
+            linking_run(work=work, device="cpu", **given | more).pipeline.start()
+    files = "features/*/*.parquet", "predictions/*/*.parquet", "candidates/*/*.safetensors"
+    return found | {
+        place: stored(f"models {place}", *files) | stored(f"search {place}", *files)
+        for place in ("here", "there")
+    }
+
+
+def with_stunt_parts():
+    runner, found, made = RayParts("local", None, 1), {}, []
+
+    def results(work, parts):
+        return runner.map(work, parts, 1, "auto")
+
+    with runner.session():
+        parts = (made.append(number) or number for number in range(30))
+        found["ahead"] = [len(made) - done for done, _ in enumerate(results(Squaring(), parts))]
+        found["squares"] = [*results(Squaring(), range(30))]
+        found["fault"] = caught(UserError, lambda: [*results(Squaring(), [1, -1, 2])])
+        found["on gpus"] = [*results(SquaringOnGpus(), range(3))]
+    return found
+
+
+def scenario(stack):
     import ray
+    from ray.cluster_utils import Cluster
 
+    here, found = Path.cwd(), {"hosts": start_head(stack)}
+    found["refusal"] = caught(UserError, run(["stunt"], {"gpu": True}, device="cuda", **REMOTE).oof)
+    found["models"] = with_models()
+
+    cluster = Cluster(shutdown_at_exit=False)
+    cluster.head_node = ray._private.worker.global_worker.node
+    cluster.global_state = ray._private.state.state
     second = add_node(cluster, "second", num_gpus=1)
-    ray.init(cluster.address, log_to_driver=False)
-    run(["stunt"], {"diary": str(here / "gpu"), "gpu": True}, **remote).oof()
+    found["parts"] = with_stunt_parts()
+    remote = {"ray": cluster.address, "jobs": None}
+    run(["stunt"], {"diary": str(here / "gpu"), "gpu": True, "folds": 1}, **remote).oof()
     found["gpu"] = [seen for *_, seen in diary("gpu")]
     found["failure"] = caught(MemberError, run(["stunt"], {"fault": "memory"}, **remote).oof)
     tuned = run(work="tuned", metric="logloss", **remote).tune(trials=4)["linear"]
@@ -86,7 +175,5 @@ def scenario(cluster):
 
 if __name__ == "__main__":
     raise_loopback()
-    from ray.cluster_utils import Cluster
-
-    Path("found.json").write_text(json.dumps(scenario(Cluster(shutdown_at_exit=False))))
+    Path("found.json").write_text(json.dumps(scenario(never_closed := ExitStack())))
     os._exit(0)  # as the first process of its namespace, it takes Ray's with it

@@ -17,8 +17,6 @@ from tests.real_data import ROOT
 from tests.samples import pair_rows, unlabelled
 from tests.stacking.execution.runs import run
 
-pytestmark = pytest.mark.usefixtures("own_members")
-
 ALONE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
@@ -30,24 +28,63 @@ def isolation():
     pytest.skip("needs Ray, and the right to make a network namespace")
 
 
-def test_two_nodes_of_which_one_is_killed_give_the_local_result(here, monkeypatch):
+@pytest.fixture(scope="module")
+def found(tmp_path_factory, bert, scorer):
+    """What happened on the one cluster that all checks share."""
     command = [*isolation(), sys.executable, "-m", "tests.stacking.execution.on_ray"]
+    home = tmp_path_factory.mktemp("cluster")
+    pair_rows(300).to_csv(home / "train.csv", index=False)
+    unlabelled(pair_rows(40, seed=2)).to_csv(home / "test.csv", index=False)
+    for name in ("stunts.py", "diskless.py"):
+        shutil.copy(Path(__file__).with_name(name), home)
+    (home / "bert").symlink_to(bert), (home / "scorer").symlink_to(scorer)
     with tempfile.TemporaryDirectory() as short:  # the paths of Ray's sockets have a length limit
-        settings = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": short, "PYTHONPATH": str(ROOT)}
+        settings = os.environ | {"RAY_TMPDIR": short, "PYTHONPATH": str(ROOT)}
         done = subprocess.run(
-            command, env=os.environ | settings, capture_output=True, text=True, timeout=500
+            command, cwd=home, env=settings, capture_output=True, text=True, timeout=500
         )
     assert done.returncode == 0, done.stderr
-    found = json.loads(Path("found.json").read_text())
+    return json.loads((home / "found.json").read_text()) | {"home": str(home), "log": done.stderr}
 
+
+def test_two_nodes_give_the_local_results_although_workers_die(found, own_members, monkeypatch):
+    """One test, since pytest-xdist would give each of several a cluster of its own."""
+    for check in (_listening, _frozen_models_and_candidates, _parts, _placing):
+        check(found)
+    _members(found, monkeypatch)
+
+
+def _listening(found):
+    assert {host.removeprefix("::ffff:") for host in found["hosts"]} == {"127.0.0.1"}
+
+
+def _frozen_models_and_candidates(found):
+    here, there = found["models"]["here"], found["models"]["there"]
+    assert here == there
+    assert {name.split("-")[0] for name in here} >= {"sentence", "cross", "vectors", "train"}
+    assert sum(name.startswith("top") for name in here) == 3
+    assert found["models"]["killed"] and "A worker of the Ray cluster is lost" in found["log"]
+
+
+def _parts(found):
+    parts = found["parts"]
+    assert [one["square"] for one in parts["squares"]] == [number**2 for number in range(30)]
+    assert {one["node"] for one in parts["squares"]} == {"head", "second"}
+    assert {one["arrivals"] for one in parts["squares"]} == {1}
+    assert max(parts["ahead"]) == 4
+    assert parts["fault"] == "-1 is negative"
+    assert {(one["node"], one["gpu"]) for one in parts["on gpus"]} == {("second", "0")}
+
+
+def _placing(found):
     assert "could never start" in found["refusal"]
-    assert [(fit["NODE"], fit["CUDA_VISIBLE_DEVICES"]) for fit in found["gpu"]] == [
-        ("second", "0")
-    ] * 3
+    assert [(fit["NODE"], fit["CUDA_VISIBLE_DEVICES"]) for fit in found["gpu"]] == [("second", "0")]
     assert "stunt: it ran out of memory" in found["failure"]
     assert sorted(fit["NODE"] for fit in found["fits"]) == ["head"] * 3 + ["second"]
-    assert not any(str(here) in path for fit in found["fits"] for path in fit["paths"])
+    assert not any(found["home"] in path for fit in found["fits"] for path in fit["paths"])
 
+
+def _members(found, monkeypatch):
     monkeypatch.setattr(hardware, "available_cores", lambda: 1)
     both = ["stunt", "linear"]
     assert found["submission"] == run(both, work="local").blend().submission.read_text()
@@ -58,7 +95,7 @@ def test_two_nodes_of_which_one_is_killed_give_the_local_result(here, monkeypatc
     assert best <= default == run(metric="logloss").tune(trials=1)["linear"].default_score
 
 
-def test_without_ray_the_extra_is_named(monkeypatch):
+def test_without_ray_the_extra_is_named(own_members, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(UserError, match=r"pairstack\[ray\]"):
         run(ray="local").oof()
