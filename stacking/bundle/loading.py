@@ -69,6 +69,9 @@ def _without_collecting() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # makes them old without a pass, unless the caller froze some
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 
