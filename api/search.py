@@ -20,7 +20,7 @@ from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.errors import UserError, unknown
 from ..competition.runtime.progress import log, progress
 from ..stacking.bundle.deduplication import Deduplicator
-from ..stacking.bundle.indexed_corpus import Editor, IndexedCorpus
+from ..stacking.bundle.indexed_corpus import Editor, IndexedCorpus, kept_rows
 from ..stacking.bundle.saved_index import check_new_folder, save_index
 from ..stacking.bundle.scorer import Scorer
 
@@ -60,6 +60,7 @@ class Index:
         """Add whatever a corpus may be, and return the ids. Rows without ids are numbered on.
 
         An id that the index has is refused, unless the new row is to `replace` the old one.
+        Blank rows are left out, as from a corpus, and their ids are not returned.
         """
         added, has_ids = self._records(rows, "right", column, encoding)
         with self._changing:
@@ -76,7 +77,7 @@ class Index:
                     "row another id, or pass replace=True."
                 )
             self._change(editor, added, taken)
-        return list(added.ids.tolist())
+        return list(added.ids[kept_rows(self._scorer, added)].tolist())
 
     def remove(self, ids: Iterable[Any] | str | int) -> None:
         """Remove the rows with these ids."""

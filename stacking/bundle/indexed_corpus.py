@@ -85,9 +85,8 @@ class Editor:
     def change(self, added: Lookup, removed: Sequence[str]) -> "Editor":
         """Returns the editor of the new corpus. After an error, this one is as it was."""
         old, scorer = self.corpus, self.corpus.reranker.scorer
+        added = added.take(kept_rows(scorer, added))
         keys = _keys(scorer, added)
-        if scorer.finder is None:
-            added, keys = added.take(np.flatnonzero(keys != "")), keys[keys != ""]
         gone = np.array([row for name in removed for row in self.rows[name]], np.int64)
         if len(gone) == len(old) and not any(keys):
             raise UserError(
@@ -136,6 +135,11 @@ class Editor:
                 first.append(row)
             documents[row] = number
         return documents, np.array(first, np.int64)
+
+
+def kept_rows(scorer: Scorer, rows: Lookup) -> Ints:
+    """Those that an index takes. Only for a retrieval model does a blank one count."""
+    return np.arange(len(rows.ids)) if scorer.finder else np.flatnonzero(_keys(scorer, rows) != "")
 
 
 def _keys(scorer: Scorer, rows: Lookup) -> Strings:

@@ -76,6 +76,15 @@ def test_a_small_change_builds_nothing(bundle, monkeypatch):
     assert index.search("another text", top=1, candidates=1)["id"].tolist() == ["a"]
 
 
+def test_only_the_ids_of_rows_that_were_added_are_returned(bundle):
+    index = bundle.index(TEXTS)
+    assert index.add(["first new text", " ", None, "second new text"]) == [300, 303]
+    assert index.add({"a": "", "b": "third new text"}) == ["b"]
+    assert index.add([""]) == [] and len(index) == 303
+    index.remove([300, 303, "b"])
+    assert len(index) == 300
+
+
 def test_a_save_replaces_the_earlier_one_whole_or_not_at_all(bundle, monkeypatch):
     index = bundle.index(TEXTS)
     index.save("saved")
