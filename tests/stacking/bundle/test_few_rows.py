@@ -1,5 +1,6 @@
 """A few rows take shorter ways than many do. They give the same scores, and import little."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 from pairstack.api import Run, load
 from pairstack.competition.text import tokenizer
 from pairstack.features.primitives import terms
+from pairstack.stacking.bundle import fold_models
 from pairstack.stacking.bundle.scorer import Scorer
 from pairstack.stacking.models.trees import Trees
 from tests.real_data import ROOT
@@ -26,6 +28,7 @@ NETS = {
     "resim-word": NET,
     "resim-char": NET | {"projection": False, "comparison": "concat"},
     "bilstm-word": NET | {"pooling": "last", "comparison": "concat"},
+    "bilstm-char": NET,
     "lstm-concat": NET | {"features": True},
 }
 ALONE = """
@@ -47,12 +50,16 @@ def rows(count, classes, grouped):
         right = words[3 * label : 3 * label + random.randrange(9)] + ["3?"] * (row % 2)
         made.append((" ".join(words[:5]), " ".join(right), f"c{label}"))
     table = pd.DataFrame(made, columns=["left", "right", "label"])
-    return table.assign(thread=table.index // 4, author=table.index % 7) if grouped else table
+    if not grouped:
+        return table
+    bodies = [" ".join(WORDS[row // 4 % 9 :][: row // 4 % 3]) for row in range(count)]
+    return table.assign(thread=table.index // 4, author=table.index % 7, body=bodies)
 
 
 @pytest.mark.parametrize(("classes", "grouped"), [(2, False), (3, False), (2, True)])
-def test_each_member_scores_a_few_rows_as_it_does_many(classes, grouped):
-    table, roles = rows(240, classes, grouped), {"group": "thread", "author": "author"}
+def test_each_member_scores_a_few_rows_as_it_does_many(classes, grouped, monkeypatch):
+    table = rows(240, classes, grouped)
+    roles = {"group": "thread", "author": "author", "body": "body"}
     run = Run(
         train=table[24:],
         members=["linear", "lightgbm", *NETS],
@@ -65,7 +72,9 @@ def test_each_member_scores_a_few_rows_as_it_does_many(classes, grouped):
     (asked,), scorer = bundle._frames(table[:24], {}), bundle._scorer
     many = scorer.table(scorer.pairs_of(asked))
     assert not any(model.network.training for model in load("model")._scorer.members["resim-word"])
-    assert len(many.names) == 6 and many.values.std(axis=1).min() > 0
+    assert len(many.names) == 7 and many.values.std(axis=1).min() > 0
+    assert len(many.inputs.pairs.left_fields) == 1 + grouped
+    monkeypatch.setattr(fold_models, "mean_prediction", None)  # so only the short way can answer
     for some in map(np.array, ([0], [5], [1, 2, 3], range(16, 24))):
         few = scorer.table_of(many.inputs.take(some))
         np.testing.assert_allclose(few.values, many.values[:, some], atol=2e-6)
@@ -80,6 +89,17 @@ def test_a_first_pair_needs_no_heavy_library():
     scores, heavy = json.loads(subprocess.check_output(command))
     assert heavy == []
     np.testing.assert_allclose(scores, load("model").predict(pairs * 3)[: len(pairs)], atol=1e-5)
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_loading_leaves_the_garbage_collector_as_it_was(collects):
+    frozen = gc.get_freeze_count()
+    (gc.enable if collects else gc.disable)()
+    try:
+        load(ROOT / "tests/fixtures/format-2/pairs")
+        assert gc.isenabled() == collects and gc.get_freeze_count() <= frozen
+    finally:
+        gc.enable()
 
 
 def test_two_threads_are_inside_a_bundle_at_once(monkeypatch):
