@@ -183,7 +183,10 @@ class Bundle:
         self, file: str | Path, *, words: bool | None = None, label: str | None = None, **data: Any
     ) -> Iterator[dict[str, Any]]:
         """For each of a file's pairs, what `pairstack explain --json` prints."""
-        words = not self._ready.about.has_fields if words is None else words
+        if words is None:
+            words = not self._ready.about.has_fields
+            if words and self._scorer.has_frozen_models:
+                log.info("The words of a pair take some seconds. --no-words leaves them out.")
         frames = tee(self._frames(Path(file), data))
         by_word = self._explained(frames[1] if words else (), label, words=True)
         for pair, of, (base, parts, score, _) in self._explained(frames[0], label, words=False):

@@ -51,6 +51,6 @@ def explain(
 
 def _sum(reason: Mapping[str, Any]) -> str:
     parts = sorted(reason["parts"].items(), key=lambda one: -abs(one[1]))
-    if rest := parts[_SHOWN:]:
-        parts[_SHOWN:] = [("all others", sum(part for _, part in rest))]
-    return ", ".join([f"base {reason['base']:.3f}", *(f"{n} {part:+.3f}" for n, part in parts)])
+    parts[_SHOWN:] = [("all others", sum(part for _, part in parts[_SHOWN:]))]
+    shown = (f"{name} {part:+.3f}" for name, part in parts if round(part, 3))
+    return ", ".join([f"base {reason['base']:z.3f}", *shown])

@@ -67,8 +67,7 @@ def write_student(
     by_character = teacher.about.layout.rich_characters
     level: Level = "char" if by_character else "word"
     lengths = train.pairs.texts.at(level).lengths
-    is_slow = any(family.downloads() for family, _ in teacher.families.values())
-    tokens = _TOKENS_WITH_FROZEN_MODELS if is_slow else _TOKENS
+    tokens = _TOKENS_WITH_FROZEN_MODELS if teacher.has_frozen_models else _TOKENS
     affordable = int(tokens / max(sum(lengths[field].mean() for field in train.pairs.fields), 1))
     pairs = pairs or min(affordable, (1 + _MOST_VARIATIONS) * len(rows))
     teacher = replace(teacher, device=hardware.device)

@@ -66,7 +66,7 @@ def _scores(scorer: Scorer, probes: Probes) -> Floats:
 
 def _uses_gpu(scorer: Scorer) -> bool:
     if not (
-        any(family.downloads() for family, _ in scorer.families.values())
+        scorer.has_frozen_models
         or any(models[0].traits().uses_gpu for models in scorer.members.values())
     ):
         return False

@@ -99,6 +99,10 @@ class Scorer:
         return self.about.task.picks_one or any(family.within_groups for family in families)
 
     @property
+    def has_frozen_models(self) -> bool:
+        return any(family.downloads() for family, _ in self.families.values())
+
+    @property
     def lacking_tables(self) -> list[Side]:
         return [side for side in self.about.table_sides if side not in self.tables]
 

@@ -259,6 +259,12 @@ def test_the_lower_layers_read_each_pair_once_in_a_run_and_in_its_bundle(run, mo
     parts = bundle.explain(pairs[:2])
     np.testing.assert_allclose(parts["score"], scores[:2], atol=1e-5)
     assert (parts["cross"] != 0).all()
+    pairs.to_csv("asked.csv", index=False)
+    read.clear()
+    reason = next(bundle.explain_file("asked.csv"))
+    words = reason["words"]
+    assert words["base"] + sum(words["parts"].values()) == pytest.approx(scores[0], abs=1e-5)
+    assert len(read) < 400, "the first pair's words wait for no other's"
 
 
 @pytest.mark.parametrize(("limit", "models"), [(None, 1), ("1h", 3)])

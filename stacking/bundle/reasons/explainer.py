@@ -61,16 +61,17 @@ class Explainer:
                 yield from self._play(pairs, games)
 
     def words(self) -> Iterator[Reason]:
+        """With pretrained models a pair takes seconds, so none waits for the next."""
         layout = self.scorer.about.reading.records
-        for pairs, rows in self._chunks():
+        for pairs, rows in self._chunks(1 if self.scorer.has_frozen_models else _PAIRS_AT_ONCE):
             yield from self._play(
                 pairs, [references.by_word(r, self._schema, layout) for r in rows]
             )
 
-    def _chunks(self) -> Iterator[tuple[Ints, list[Cells]]]:
+    def _chunks(self, size: int = _PAIRS_AT_ONCE) -> Iterator[tuple[Ints, list[Cells]]]:
         rows, own = self.placed.rows[list(self._schema.dtypes)], self.placed.own
-        for start in range(0, len(own), _PAIRS_AT_ONCE):
-            pairs = np.arange(start, min(start + _PAIRS_AT_ONCE, len(own)))
+        for start in range(0, len(own), size):
+            pairs = np.arange(start, min(start + size, len(own)))
             records = rows.iloc[own[pairs]].to_dict("records")
             yield pairs, [{str(name): cell for name, cell in one.items()} for one in records]
 

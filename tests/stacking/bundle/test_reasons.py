@@ -80,7 +80,8 @@ def test_the_deciding_field_gets_the_largest_part(pairstack):
     asked.to_csv("asked.csv", index=False)
     printed = json.loads(pairstack("explain model asked.csv --json"))["pairs"]
     np.testing.assert_allclose([one["parts"]["zip"] for one in printed], reasons["zip"], atol=1e-5)
-    assert "zip" in pairstack("explain model asked.csv").splitlines()[1]
+    lines = pairstack("explain model asked.csv")
+    assert "zip" in lines.splitlines()[1] and "+0.000" not in lines and "-0.000" not in lines
 
 
 def test_the_deciding_word_gets_the_largest_part():
