@@ -98,8 +98,8 @@ def test_topics_stay_apart_where_texts_were_paired_with_strangers_at_random(clas
     other = np.where(random.random(3000) < 0.3, topic, random.integers(40, size=3000))
     rows = pd.DataFrame(
         {
-            "left": [f"headline {one} x {random.integers(5)}" for one in topic],
-            "right": [f"article {one} x {random.integers(5)}" for one in other],
+            "left": [f"headline {one} x {random.integers(2)}" for one in topic],
+            "right": [f"article {one} x {random.integers(2)}" for one in other],
             "label": label * (topic == other),
         }
     )
