@@ -1,11 +1,15 @@
-"""The preset `quick` at the size of Kaggle's Quora: time and peak memory of each stage.
+"""A preset at the size of Kaggle's Quora: time and peak memory of each stage.
 
-    python benchmarks/quora_size.py [--share 0.1] [--words FILE]... [--work DIR] [--json]
+    python benchmarks/quora_size.py [--share 0.1] [--preset quick] [--stand-ins] [--json]
 
 Full size is 400,000 training and 2,300,000 test pairs. The questions are drawn from the words of
 the given English files, or of the news corpus that comes with gensim. One process runs all stages,
 as `pairstack run` does. Memory is the peak proportional set size of it and its workers, with mapped
 files, sampled every second. A stopped run goes on, and keeps the figures of finished stages.
+
+With --stand-ins, `sentence` and `cross` get random models of two thin layers. They are as wide as
+the real ones, so tables and states have their real size, but they say nothing of the real speed.
+At every share, `cross` reads each pair in one order, as it does on a CPU at full size.
 """
 
 import argparse
@@ -24,10 +28,11 @@ import pandas as pd
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from benchmarks.measuring import gigabytes_with_children
+from benchmarks.measuring import gigabytes_with_children, in_own_process
 
 TRAIN, TEST = 400_000, 2_300_000
 OPENINGS = ["What is", "How do I", "Why do", "What are the", "How can I", "Is", "Which is", "Can"]
+WIDTH = 384
 REUSED = 0.2
 """The share of pairs that begin with an earlier pair's question."""
 
@@ -100,7 +105,36 @@ def generate(folder, share, files):
     sample.to_csv(folder / "sample_submission.csv", index=False)
 
 
-def run_stages(home):
+def save_stand_ins(folder, files):
+    """Each word is one token."""
+    import torch
+    import transformers
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+    words = " ".join([*vocabulary(files)[0], *OPENINGS]).lower().replace("'", " ").split()
+    special = ["[CLS]", "[SEP]", "[PAD]", "[UNK]"]
+    ids = {token: n for n, token in enumerate([*special, "?", "'", *sorted(set(words))])}
+    tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.post_processor = processors.BertProcessing(("[SEP]", 1), ("[CLS]", 0))
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]")
+    config = transformers.BertConfig(
+        vocab_size=len(ids),
+        hidden_size=WIDTH,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=32,
+        pad_token_id=2,
+        num_labels=3,
+    )
+    torch.manual_seed(0)
+    for name, kind in (("sentence", "BertModel"), ("cross", "BertForSequenceClassification")):
+        wrapped.save_pretrained(folder / name)
+        getattr(transformers, kind)(config).save_pretrained(folder / name)
+
+
+def run_stages(home, preset):
     """In the measured process. Each finished stage is named on standard output."""
     from pairstack.api import Run
 
@@ -108,7 +142,10 @@ def run_stages(home):
         cpu = sum(psutil.Process().cpu_times()[:4])
         print(json.dumps({"stage": stage, "clock": time.time(), "cpu": cpu}), flush=True)
 
-    run = Run("quora", data_dir=home / "data", work=home / "work", preset="quick")
+    options = {folder.name: {"model": str(folder)} for folder in home.glob("models/*")}
+    options["cross"] = options.get("cross", {}) | {"both_orders": False}
+    features = {} if preset == "quick" else {"options": options}
+    run = Run("quora", data_dir=home / "data", work=home / "work", preset=preset, features=features)
     done("reading")
     run.features()
     done("features")
@@ -120,11 +157,11 @@ def run_stages(home):
     done("report")
 
 
-def measure(home):
+def measure(home, preset):
     record = home / "stages.json"
     stages = json.loads(record.read_text()) if record.exists() else {}
     last, samples = {"clock": time.time(), "cpu": 0}, []
-    command = [sys.executable, __file__, "--stages-in", str(home)]
+    command = [sys.executable, __file__, "--stages-in", str(home), "--preset", preset]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
 
         def sample():
@@ -152,19 +189,24 @@ def measure(home):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--share", type=float, default=1.0, help="of the full size")
+    parser.add_argument("--preset", default="standard")
+    parser.add_argument("--stand-ins", action="store_true", help="tiny models of the real width")
     parser.add_argument("--words", type=Path, action="append", help="a file of English text")
-    parser.add_argument("--work", type=Path, default=Path("work/benchmark"), help="needs 6 GB")
+    parser.add_argument("--work", type=Path, default=Path("work/benchmark"), help="needs 25 GB")
     parser.add_argument("--data", action="append", help="not used: the files are generated")
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
     parser.add_argument("--stages-in", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.stages_in:
-        run_stages(arguments.stages_in)
+        run_stages(arguments.stages_in, arguments.preset)
         return
-    home = arguments.work / f"quora-size-{arguments.share:g}"
+    name = f"quora-{arguments.preset}-{arguments.share:g}" + "-stand-ins" * arguments.stand_ins
+    home = arguments.work / name
+    if arguments.stand_ins and not (home / "models/cross/model.safetensors").exists():
+        in_own_process(save_stand_ins, home / "models", arguments.words)
     if not (home / "data/quora/sample_submission.csv").exists():
         generate(home / "data/quora", arguments.share, arguments.words)
-    stages = measure(home)
+    stages = measure(home, arguments.preset)
     for name, stage in stages.items():
         print(
             f"{name:9} {stage['seconds']:7.0f} s, {stage['cpu_seconds']:7.0f} s of CPU, "
