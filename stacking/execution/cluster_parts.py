@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.parts import PartRunner, PartT, PartWork, ResultT
 from ...competition.runtime.progress import log
+from .code_version import code_version, other_code
 from .nodes import NO_NODE_LEFT, RETRIES, SECONDS_FOR_A_NODE_TO_RETURN, Nodes, connected
-from .remote import code_version, other_code
 
 _PARTS_PER_WORKER = 2
 """So many are made ahead of the one whose result is awaited."""

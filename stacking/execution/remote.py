@@ -4,22 +4,18 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib.metadata import version
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from ...competition.runtime.arrays import Floats
-from ...competition.runtime.digest import digest
 from ...competition.runtime.errors import MemberError, UserError
 from ...competition.runtime.progress import log
 from ...competition.work.folder import Artifact
 from ...competition.work.manifest import MANIFEST
+from .code_version import code_version, other_code
 from .jobs import Job, Report
 
 Files = dict[str, bytes]
-
-_FOLDERS = ("competition", "features", "nets", "stacking")
 
 
 @dataclass(frozen=True)
@@ -39,21 +35,6 @@ class JobResult:
     messages: list[tuple[int, str]] = field(default_factory=list)
     failure: str | None = None
     seconds: float = 0.0
-
-
-@cache
-def code_version(root: Path = Path(__file__).parents[2]) -> str:
-    """With a hash of the source that a job runs, since two checkouts share a version number."""
-    files = (path for folder in _FOLDERS for path in (root / folder).rglob("*.py"))
-    texts = {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in files}
-    return f"{version('pairstack')}+{digest(texts)}"
-
-
-def other_code(senders: str) -> str | None:
-    """What is wrong, if this node's `code_version` is not the sender's."""
-    if (ours := code_version()) == senders:
-        return None
-    return f"a node has other code, pairstack {ours}. Install {senders} on all"
 
 
 def pack(job: Job) -> RemoteJob:

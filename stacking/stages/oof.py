@@ -198,7 +198,11 @@ def _make_jobs(
         if needs.top_layers:
             read = names if planned.model.exists() else places
             encoder = features.encoder(places[name][0] for name in read)
-            inputs = {name: replace(own, encoder=encoder) for name, own in inputs.items()}
+            # The built-in member has no use for the last states, which each fold would copy.
+            inputs = {
+                name: replace(own, encoder=encoder, states=own.states if spec.is_own else None)
+                for name, own in inputs.items()
+            }
         requests = {}
         for name in names:
             split, asked = places[name]

@@ -79,14 +79,19 @@ def stored(work, *patterns):
 
 
 def with_models():
-    """The worker is killed once the second part is stored."""
-    options = {
-        "sentence": {"model": "bert", "late_interaction": True},
-        "cross": {"model": "scorer"},
+    """The worker is killed once the second part of the features is stored."""
+    sentence = {"sentence": {"model": "bert", "late_interaction": True}}
+    ranking = {
+        "features": {
+            "families": ["sentence", "cross"],
+            "options": sentence | {"cross": {"model": "scorer"}},
+        },
+        "member": {"top": {"base": "diskless.py:Diskless", "folds": 1}},
     }
-    features = {"families": ["sentence", "cross"], "options": options}
-    given = {"features": features, "device": "cpu", "folds": {"count": 2}}
-    given["member"] = {"top": {"base": "diskless.py:Diskless", "epochs": 0.2}}
+    searching = {
+        "features": {"families": ["columns", "sentence"], "options": sentence},
+        "retrieval": {"sources": ["bm25", "characters", "vectors", "map", "neighbours"]},
+    }
     found, written, write = {}, [], frozen_family.write_arrays
 
     def write_and_kill(*arguments):
@@ -97,25 +102,27 @@ def with_models():
             worker.send_signal(signal.SIGKILL)
             found["killed"] = True
 
-    with patch.object(frozen_family, "ROWS_PER_PART", 40):
-        run(["top"], work="models here", **given).oof()
-        with patch.object(frozen_family, "write_arrays", write_and_kill):
-            run(["top"], work="models there", **given | REMOTE).oof()
-    given = {
-        "features": {
-            "families": ["columns", "sentence"],
-            "options": {"sentence": {"model": "bert"}},
-        }
-    }
-    given["retrieval"] = {"sources": ["bm25", "characters", "vectors", "map", "neighbours"]}
-    with patch.multiple(retrieval_source, DOCUMENTS_PER_PART=50, QUERIES_PER_PART=20):
-        for work, more in (("search here", {}), ("search there", REMOTE)):
-            linking_run(work=work, device="cpu", **given | more).pipeline.start()
-    files = "features/*/*.parquet", "predictions/*/*.parquet", "candidates/*/*.safetensors"
-    return found | {
-        place: stored(f"models {place}", *files) | stored(f"search {place}", *files)
-        for place in ("here", "there")
-    }
+    def both_runs(place, storing, **where):
+        search = linking_run(work=f"search {place}", device="cpu", **searching, **where)
+        models = run(["top"], work=f"models {place}", device="cpu", **ranking, **where)
+        # One session for both, since each worker takes seconds to import PyTorch.
+        runner = search.pipeline.source.runner
+        assert type(models.pipeline.features._builder.runner) is type(runner)
+        models.pipeline.features.runner = models.pipeline.features._builder.runner = runner
+        with runner.session(), patch.object(frozen_family, "write_arrays", storing):
+            search.pipeline.start()
+            models.features()
+        models.oof()
+        files = "features/*/*.parquet", "predictions/*/*.parquet", "candidates/*/*.safetensors"
+        found[place] = stored(models.work, *files) | stored(search.work, *files)
+
+    with (
+        patch.object(frozen_family, "ROWS_PER_PART", 100),
+        patch.multiple(retrieval_source, DOCUMENTS_PER_PART=50, QUERIES_PER_PART=20),
+    ):
+        both_runs("here", write)
+        both_runs("there", write_and_kill, **REMOTE)
+    return found
 
 
 def with_stunt_parts():

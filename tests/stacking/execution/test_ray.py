@@ -62,7 +62,7 @@ def _frozen_models_and_candidates(found):
     here, there = found["models"]["here"], found["models"]["there"]
     assert here == there
     assert {name.split("-")[0] for name in here} >= {"sentence", "cross", "vectors", "train"}
-    assert sum(name.startswith("top") for name in here) == 3
+    assert sum(name.startswith("top") for name in here) == 2
     assert found["models"]["killed"] and "A worker of the Ray cluster is lost" in found["log"]
 
 
