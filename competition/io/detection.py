@@ -74,7 +74,7 @@ def read_pieces(
     if _official_reader(head, settings):
         return None
     if looks_like_json(head):
-        return json_lines_pieces(name, lines, size) if holds_json_lines(head) else None
+        return json_lines_pieces(name, lines, expected, size) if holds_json_lines(head) else None
     return read_delimited(name, lines, settings, expected, size)
 
 

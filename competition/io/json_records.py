@@ -13,6 +13,7 @@ from ..text.lists import Joined, join_items
 from ..text.values import Exact
 from . import limits, names
 from .grid import tables_from_rows
+from .option_objects import lists_options, with_option_texts
 from .table import Table, make_table
 from .typed import as_cell
 
@@ -60,7 +61,7 @@ def read_json(
     try:
         records, format, unit = _parse(name, text, expected)
         first = list(islice(records, 1))
-        rest = chain(first, records)
+        rest: Iterator[tuple[int, Any]] = chain(first, records)
         if first and isinstance(first[0][1], list):
             rows = ((line, [spell(cell) for cell in _as_list(row)]) for line, row in rest)
             header = settings.header
@@ -70,16 +71,22 @@ def read_json(
         if whole:
             joined = ((line, _with_joined_lists(record)) for line, record in rest)
             return _table_from_objects(name, format, joined, unit)
+        if first and lists_options(first[0][1], expected):
+            rest = _with_listed_options(rest)
         return _table_from_objects(name, format, rest, unit)
     except RecursionError:
         raise _too_deep(name) from None
 
 
-def json_lines_pieces(name: str, lines: Iterable[str], size: int) -> Iterator[Table]:
+def json_lines_pieces(
+    name: str, lines: Iterable[str], expected: Collection[str], size: int
+) -> Iterator[Table]:
     records = _lines(line if not _REMARK.match(line) else "" for line in lines)
     try:
         for first in records:
-            some = chain([first], islice(records, size - 1))
+            some: Iterator[tuple[int, Any]] = chain([first], islice(records, size - 1))
+            if lists_options(first[1], expected):
+                some = _with_listed_options(some)
             yield _table_from_objects(name, JSON_LINES, some, "line")
     except RecursionError:
         raise _too_deep(name) from None
@@ -92,6 +99,10 @@ def spell(value: Any) -> str:
     if isinstance(value, list):
         return join_items([*map(spell, value)])
     return "" if value is None else json.dumps(value)
+
+
+def _with_listed_options(records: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+    return ((line, with_option_texts(record)) for line, record in records)
 
 
 def _with_joined_lists(value: Any) -> Any:
@@ -194,6 +205,8 @@ def _records(document: Any, expected: Collection[str]) -> list[Any]:
 
 def _is_one_record(document: dict[str, Any], expected: Collection[str]) -> bool:
     """A question with its list of answers looks much like a wrapper around a list of rows."""
+    if lists_options(document, expected) and with_option_texts(document) != document:
+        return True
     nested = {names.key(name.partition(".")[0]) for name in expected if "." in name}
     if any(names.key(key) in nested and _holds_objects(value) for key, value in document.items()):
         return True

@@ -39,6 +39,7 @@ OUTCOME = _containing(
     r"|sim|relatedness|judge?ment|entailment|duplicate|dup|match|paraphrase|quality|rating|grade"
     r"|correct|accepted|selected|result|stance|relation|verdict|outcome|prediction|pred|probability|prob|y|标签|类别|相似度"
 )
+ANSWER_KEY = Names(r"(correct_|right_)?(answer|option|choice)(_(key|idx|index))?|cop|key")
 GRADE = _containing(r"\w*score|relevance|similarity|relatedness|rating|grade|相似度")
 ANNOTATION = Names(
     r"(.*_)?(annotators?|annotations?|raters?|workers?|votes?|variance|var|std|stdev|sd|agreement"

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ..runtime.errors import UserError
-from ..text.lists import Joined, join_items, list_in
+from ..text.lists import Joined, join_items, list_in, with_items
 from ..text.values import AMBIGUOUS, Exact
 from . import limits
+from .option_objects import option_texts
 from .table import Table, make_table, storable
 
 _NO_TEXTS = re.compile(r"""(?=.*(\d|true|false|NaN|Infinity))[^"']*""", re.DOTALL)
@@ -74,7 +75,8 @@ def as_cell(value: Any) -> str:
         # One missing value turns a column of whole numbers into floats.
         return "" if value != value else str(int(value)) if value.is_integer() else exact(value)
     if isinstance(value, list | tuple | np.ndarray):
-        return join_items([*map(as_cell, value)])
+        text, options = join_items([*map(as_cell, value)]), option_texts(value)
+        return text if options is None else with_items(text, [*map(as_cell, options)])
     if isinstance(value, Mapping):
         return " ".join(filter(None, map(as_cell, value.values())))
     if isinstance(value, bytes):

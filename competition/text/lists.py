@@ -30,7 +30,10 @@ class Joined(str):
 
 
 def join_items(items: Sequence[str]) -> str:
-    text = " ".join(items)
+    return with_items(" ".join(items), items)
+
+
+def with_items(text: str, items: Sequence[str]) -> str:
     return _joined(text, _BETWEEN.join(items)) if 0 < len(items) <= MOST_OPTIONS else text
 
 

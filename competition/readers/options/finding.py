@@ -28,7 +28,6 @@ _RESPONSE = names.Names(
 )
 PROMPT = names.Names(r"instruction|goal|input|context|post|obs_1|sentence")
 _WINNER = names.Names(r"(winner|preferred|preference|chosen|better|closer)(_.*)?")
-KEY_NAMES = names.Names(r"(correct_|right_)?(answer|option|choice)(_(key|idx|index))?|cop|key")
 _SOLUTION = names.Names(
     r"((correct|right|gold|true|best|long|full|reference)_)?(answer|option|choice|solution)s?"
     r"(_(text|str|string))?|exp|expl|justification"
@@ -85,7 +84,7 @@ def _is_answered(table: Table, marked: Mapping[str, str]) -> bool:
 
 def _refuse_listed_options(table: Table, texts: Sequence[str]) -> None:
     """Options in a cell that is no list read as one text, and records as a row for each."""
-    keyed = any(name in KEY_NAMES and name not in texts for name in table.columns)
+    keyed = any(name in names.ANSWER_KEY and name not in texts for name in table.columns)
     full = [name for name in texts if table.columns[name].is_text]
     for name in texts:
         listing = names.key(name.partition(".")[0])
@@ -213,7 +212,7 @@ def _find_label(
     table: Table, test: Table | None, columns: Sequence[str], free: Sequence[str]
 ) -> str:
     def is_named(name: str) -> bool:
-        return any(name in kind for kind in (names.LABEL, KEY_NAMES, _WINNER))
+        return any(name in kind for kind in (names.LABEL, names.ANSWER_KEY, _WINNER))
 
     def names_options(name: str) -> bool:
         few = table.columns[name].distinct <= 3 * len(columns) + 5

@@ -1,20 +1,23 @@
 """Options that stand in one list, as a column for each."""
 
+import ast
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from string import ascii_uppercase
+from typing import Any
 
 import numpy as np
 
 from ...inference.text_columns import could_be_text
 from ...io import names
 from ...io.cells import Column
+from ...io.option_objects import option_texts
 from ...io.table import Table, trimmed
 from ...io.typed import as_cell
 from ...runtime.errors import UserError
 from ...settings.data import DataSettings
 from ...text.lists import MOST_OPTIONS, list_in
-from .finding import KEY_NAMES
 
 _SAMPLE = 100
 
@@ -33,7 +36,7 @@ def find_listing(table: Table, data: DataSettings) -> str | None:
 def listed_columns(tables: Iterable[Table], listing: str) -> list[str]:
     """As many as the longest list has options."""
     cells = (cell for table in tables if listing in table.columns for cell in table[listing])
-    count = max(len(list_in(cell) or ()) for cell in cells)
+    count = max(len(_options_in(cell) or ()) for cell in cells)
     return [f"{listing} {letter}" for letter in ascii_uppercase[: min(count, MOST_OPTIONS)]]
 
 
@@ -42,7 +45,7 @@ def with_option_columns(table: Table, listing: str, columns: Sequence[str]) -> T
         raise UserError(
             f"{table.name} lacks the column {listing}, which lists the options. Add it."
         )
-    lists = [list_in(cell) if cell else [] for cell in table[listing]]
+    lists = [_options_in(cell) if cell else [] for cell in table[listing]]
     if (wrong := np.array([own is None or len(own) > len(columns) for own in lists])).any():
         raise UserError(
             f"{table.name} has a cell in the column {listing} that is no list of up to "
@@ -56,23 +59,32 @@ def with_option_columns(table: Table, listing: str, columns: Sequence[str]) -> T
     return replace(table, columns=rest | options)
 
 
+def _options_in(cell: str) -> list[Any] | None:
+    """Of objects, their texts. pandas saves those as Python prints them."""
+    items = list_in(cell)
+    if items is None and cell.startswith("[{'"):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return option_texts(ast.literal_eval(cell))
+    return items and (option_texts(items) or items)
+
+
 def _is_named_so(table: Table, name: str) -> bool:
-    stem = names.key(name.partition(".")[0])
-    if stem != "options":
-        return stem in ("choices", "endings")
+    stems = {names.key(name.partition(".")[0]), names.key(name.rpartition(".")[2])}
+    if "options" not in stems:
+        return bool(stems & {"choices", "endings"})
     # Beside two other texts, `options` is more likely a product's.
     texts = [other for other in table.columns if other != name and could_be_text(table, other)]
     return len(texts) < 2 or any(
-        other in KEY_NAMES and (not column.is_text or _is_among(table, other, name))
+        other in names.ANSWER_KEY and (not column.is_text or _is_among(table, other, name))
         for other, column in table.columns.items()
     )
 
 
 def _is_among(table: Table, label: str, listing: str) -> bool:
     rows = zip(table[label][:_SAMPLE], table[listing][:_SAMPLE], strict=True)
-    return bool(np.mean([cell in (list_in(options) or ()) for cell, options in rows]) > 0.5)
+    return bool(np.mean([cell in (_options_in(options) or ()) for cell, options in rows]) > 0.5)
 
 
 def _holds_lists(column: Column) -> bool:
     cells = column.sample[:_SAMPLE]
-    return sum(len(list_in(cell) or ()) > 1 for cell in cells) > len(cells) / 2
+    return sum(len(_options_in(cell) or ()) > 1 for cell in cells) > len(cells) / 2

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from pairstack.api import PairClassifier, UserError, load, score_files
+from pairstack.competition.io.detection import read_table
 from pairstack.competition.io.typed import unlisted
+from pairstack.competition.settings.data import DataSettings
 from tests.competition.readers.test_shapes import CHEAP, battles, questions, run_of, table
 from tests.overlapping import overlapping_pairs
 from tests.real_data import ROOT
@@ -133,3 +135,67 @@ def test_a_classifier_takes_listed_options():
     asked = rows[["prompt", "options"]]
     model = PairClassifier(**CHEAP | {"members": ["probe"]}).fit(asked, rows["answer"])
     assert model.score(asked, rows["answer"]) == 1
+
+
+def as_objects(texts):
+    """The last comes first, so only the letters tell the order."""
+    return [{"label": mark, "text": text} for mark, text in zip("ABCD", texts, strict=False)][::-1]
+
+
+def numbered_objects(texts):
+    return [{"label": str(number), "text": text} for number, text in enumerate(texts, 1)]
+
+
+@pytest.mark.parametrize(
+    "spell", [as_objects, numbered_objects, lambda texts: [{"Text": text} for text in texts]]
+)
+def test_options_as_objects_are_the_same_pairs_in_any_format(spell):
+    rows = questions(40)
+    expected, real = texts_of(train=rows), with_list(rows, "choices", spell)
+    real.to_json("a.jsonl", orient="records", lines=True)
+    real.to_json("a.json", orient="records")
+    real.to_parquet("a.parquet")
+    real.to_csv("a.csv", index=False)
+    dumped = real.assign(choices=real["choices"].map(json.dumps))
+    for train in (real, dumped, "a.jsonl", "a.json", "a.parquet", "a.csv"):
+        assert texts_of(train=train).equals(expected)
+
+
+def test_nested_options_as_objects_go_through_every_command(pairstack):
+    def save(name, rows, *, answered):
+        records = (
+            {"id": f"q{n}", "question": {"stem": row["prompt"], "choices": row["options"]}}
+            | ({"answerKey": row["answer"]} if answered else {})
+            for n, row in with_list(rows, spell=as_objects).iterrows()
+        )
+        Path(name).write_text("\n".join(map(json.dumps, records)))
+
+    save("train.jsonl", questions(60), answered=True)
+    save("gold.jsonl", gold := questions(20, seed=1), answered=True)
+    save("test.jsonl", gold, answered=False)
+    run = run_of(train="train.jsonl", test="test.jsonl", members=["probe"])
+    run.blend("out.csv")
+    assert table("out.csv")["prediction"].tolist() == gold["answer"].tolist()
+    assert score_files("gold.jsonl", "out.csv") == {"accuracy": 1}
+    run.export("b")
+    pairstack("predict b test.jsonl -o again.csv")
+    assert table("again.csv").equals(table("out.csv"))
+
+
+@pytest.mark.parametrize("beside", [{}, {"answer": "a reference"}])
+def test_objects_with_their_own_labels_stay_a_row_each(beside):
+    options = [{"text": "no", "label": 0}, {"text": "yes", "label": 1}]
+    Path("train.json").write_text(json.dumps([{"question": "so?", "options": options} | beside]))
+    Path("test.json").write_text('[{"question": "so?", "options": [{"text": "a"}, {"text": "b"}]}]')
+    train = read_table(Path("train.json"), DataSettings())
+    assert train["options.label"].tolist() == ["0", "1"]
+    test = read_table(Path("test.json"), DataSettings(), train.columns)
+    assert test["options.text"].tolist() == ["a", "b"]
+
+
+def test_one_question_and_a_wrapper_around_many_are_told_apart():
+    question = {"prompt": "so?", "choices": as_objects(["no", "yes"])}
+    for document, rows in ((question, 1), ({"data": [question] * 3}, 3)):
+        Path("test.json").write_text(json.dumps(document, indent=1))
+        test = read_table(Path("test.json"), DataSettings(), ["prompt", "choices", "answer"])
+        assert test["choices"].tolist() == ["no yes"] * rows
