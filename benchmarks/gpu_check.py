@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTS = [
     "tests/nets/test_gpu.py",
     "tests/nets/architectures/test_fine_tuning.py",
+    "tests/nets/test_masked_training.py",
     "tests/stacking/execution/test_hardware.py",
     "tests/stacking/execution/test_ray.py",
 ]

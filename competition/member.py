@@ -17,6 +17,9 @@ from .scoring.tasks.task import Task
 if TYPE_CHECKING:
     from .dataset.schema import Schema
 
+PRETRAINED = "pretrained.safetensors"
+"""The file in which the model of `Member.pretraining` saves its arrays."""
+
 _MOST_COPIES = 8
 """Of a row with soft labels. With more classes, so many are drawn."""
 
@@ -166,7 +169,10 @@ def _no_report(done: float) -> None:
 
 @dataclass(frozen=True)
 class Context:
-    """Where and how a member runs. Only `seed`, `vectors` and `holdout` may change its result."""
+    """Where and how a member runs.
+
+    Only `seed`, `vectors`, `pretrained` and `holdout` may change its result.
+    """
 
     seed: int = 0
     threads: int = 1
@@ -180,6 +186,8 @@ class Context:
     """A folder that survives an interrupted fit. It may not exist yet."""
     report: Callable[[float], None] = _no_report
     """Takes the share of the fit, or of the predicting, that is done."""
+    pretrained: Mapping[str, Floats] = field(default_factory=dict)
+    """What the member's `pretraining` has learnt. It may be read-only."""
 
 
 class Trial(Protocol):
@@ -213,6 +221,13 @@ class Member(ABC, Generic[OptionsT]):
 
     def traits(self) -> Traits:
         return Traits()
+
+    def pretraining(self) -> "Member[Any] | None":
+        """A model to fit before the folds, once for all members that give an equal one.
+
+        Its rows have no labels, and each has one text of the training rows or the corpus as `left`.
+        """
+        return None
 
     def check_schema(self, schema: "Schema") -> None:
         """Raise a `UserError`, before anything trains, if the options do not fit such rows."""

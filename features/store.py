@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from ..competition.dataset.pairs import Pairs, Texts
+from ..competition.dataset.pairs import Pairs, Texts, Tokens
 from ..competition.dataset.records import Lookups
 from ..competition.dataset.splits import Split
 from ..competition.dataset.tokenising import load_texts, save_texts
@@ -26,7 +27,7 @@ from ..competition.settings.sections import Settings
 from ..competition.work.folder import Artifact
 from . import storage
 from .embeddings import word_vectors
-from .embeddings.unlabelled_text import read_corpus, require_file
+from .embeddings.unlabelled_text import distinct_lines, read_corpus, require_file
 from .failures import naming_failures
 from .families.catalogue import choose_families
 from .family import Family, Layout, State, Training
@@ -238,6 +239,19 @@ class FeatureStore:
                 )
                 write_arrays(folder / "vectors.safetensors", {"vectors": made})
         return read_arrays(artifact.path / "vectors.safetensors")["vectors"]
+
+    @property
+    def unlabelled_artifacts(self) -> list[Artifact]:
+        """The parents of what is made from `unlabelled_texts`."""
+        return [self._train.tokens, *self._corpus_artifacts]
+
+    def unlabelled_texts(self) -> Pairs:
+        """What vectors learn from, as typed and without tokens: each text paired with itself."""
+        corpus = distinct_lines(self._settings.text.corpus)
+        raw = list(dict.fromkeys([*self._train.pairs.texts.raw, *corpus]))
+        none = Tokens(np.zeros(0, np.int32), np.zeros(len(raw) + 1, np.int64), [], 0)
+        every = (np.arange(len(raw)),)
+        return Pairs(Texts(raw, raw, none, none), every, every)
 
     def _compute(self, name: str, state: State, split: Split, report: Report) -> None:
         pairs, trained = split.pairs, self._table_artifact(name, self._train)

@@ -14,9 +14,10 @@ from ..competition.member import Context, Examples, Inputs, Needs, Traits
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.progress import log
 from ..features.pretrained.hub import locate, model_size
-from .architectures.encoder_options import EncoderOptions
+from .architectures.encoder_options import EncoderOptions, MaskedOptions
 from .batches.batching import Rows
 from .batches.template import SIBLINGS, TEXTS, Template
+from .masked_training import MaskedTraining
 from .member import TrainedNet
 
 if TYPE_CHECKING:
@@ -65,6 +66,13 @@ class FineTuned(TrainedNet[EncoderOptions]):
             has_base_model=bool(self.options.lora),
         )
 
+    def pretraining(self) -> MaskedTraining | None:
+        options = self.options
+        if not (epochs := float(options.masked_epochs)):
+            return None
+        masked = MaskedOptions(model=options.model, layers=options.layers, epochs=epochs)
+        return MaskedTraining(masked, self.task)
+
     def check_schema(self, schema: "Schema") -> None:
         if self.options.template:
             Template(self.options.template).check(schema)
@@ -88,15 +96,13 @@ class FineTuned(TrainedNet[EncoderOptions]):
         return OwnLoss(self.task, examples, self.loss, balance=self.options.balance)
 
     def create(self, examples: Examples, context: Context) -> Rows:
-        from ..features.pretrained.encoder_spec import read_pretrained
-
         options = self.options
         shape = self.shape(examples.inputs, 0, 0)  # the encoder brings its own token vectors
         self._reads_whole, self._template = options.long_texts == "whole", options.template
         if options.lora:
             self._create_adapters(shape, context)
         else:
-            self.network = self._build(shape, *read_pretrained(options.model, options.layers))
+            self.network = self._build(shape, *self._starting_point(context))
         if options.frozen >= (depth := self.network.body.config.num_hidden_layers):
             message = "With frozen = %d none of the encoder's %d layers learns, but only its head."
             log.warning(message, options.frozen, depth)
@@ -154,6 +160,16 @@ class FineTuned(TrainedNet[EncoderOptions]):
             # Other files could send transformers to the hub, or to pickled weights.
             if sorted(self._bundled.glob("[!.]*")) != weight_files(self._bundled):
                 raise ValueError("its base model's folder holds more than weights")
+
+    def _starting_point(self, context: Context) -> "tuple[EncoderSpec, dict[str, torch.Tensor]]":
+        import torch
+
+        from ..features.pretrained.encoder_spec import read_pretrained
+
+        spec, weights = read_pretrained(self.options.model, self.options.layers)
+        if self.options.masked_epochs:
+            weights = {name: torch.tensor(context.pretrained[name]) for name in weights}
+        return spec, weights
 
     def _create_adapters(self, shape: "NetSizes", context: Context) -> None:
         from ..competition.runtime.devices import choose_device

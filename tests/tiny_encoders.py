@@ -25,13 +25,13 @@ ARCHITECTURES = {
 }
 
 
-def save_encoder(folder, kind="bert", seed=0, labels=None):
-    """With `labels`, a cross-encoder with so many outputs."""
+def save_encoder(folder, kind="bert", seed=0, labels=None, *, mask=False, masked_head=False):
+    """With `labels`, a cross-encoder with so many outputs. With `mask`, it has a token for that."""
     import torch
     import transformers
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-    ids = {token: number for number, token in enumerate(VOCABULARY)}
+    ids = {token: number for number, token in enumerate(VOCABULARY + ["[MASK]"] * mask)}
     tokenizer = Tokenizer(models.WordPiece(ids, unk_token="[UNK]"))
     tokenizer.normalizer = normalizers.BertNormalizer()
     tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
@@ -41,6 +41,8 @@ def save_encoder(folder, kind="bert", seed=0, labels=None):
     )
     tokenizer.add_special_tokens(SPECIAL)
     wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]")
+    if mask:
+        wrapped.add_special_tokens({"mask_token": "[MASK]"})
     wrapped.save_pretrained(folder)
     config = transformers.AutoConfig.for_model(
         kind,
@@ -57,6 +59,7 @@ def save_encoder(folder, kind="bert", seed=0, labels=None):
     )
     torch.manual_seed(seed)
     auto = transformers.AutoModelForSequenceClassification if labels else transformers.AutoModel
+    auto = transformers.AutoModelForMaskedLM if masked_head else auto
     auto.from_config(config).save_pretrained(folder)
     return str(folder)
 

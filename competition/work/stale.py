@@ -11,10 +11,11 @@ from .folder import WorkFolder, size_of
 from .manifest import MANIFEST, is_whole, read_manifest
 
 _KINDS = (
-    *("candidates", "text", "corpus", "vectors", "fitted", "features"),
+    *("candidates", "text", "corpus", "vectors", "fitted", "features", "pretrained"),
     *("models", "predictions", "blends"),
 )
 """Fold tables, studies, plans and the history are small, and could not be made again."""
+_RESUMED = ("models", "features", "pretrained")
 _ARTIFACT = re.compile(r".+-[0-9a-f]{16}-[0-9a-f]{6}")
 
 
@@ -37,7 +38,7 @@ def find_stale(work: WorkFolder, used: Iterable[str]) -> list[Stale]:
         elif not is_whole(path):
             found[path] = "damaged"
     for path in _ours([work.root / "checkpoints"]):
-        results = {work.root / kind / path.name for kind in ("models", "features")} & wanted
+        results = {work.root / kind / path.name for kind in _RESUMED} & wanted
         if all(map(is_whole, results)):
             found[path] = "replaced"
     for path in _ours([work.root / "states"]):

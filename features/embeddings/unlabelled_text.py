@@ -16,9 +16,13 @@ def require_file(path: Path, setting: str) -> None:
 
 def read_corpus(paths: Sequence[Path], tokenizer: Tokenizer, training: Texts) -> Texts:
     """Each distinct line once, numbered by the training vocabulary. Only the tokens are kept."""
-    lines = list(dict.fromkeys(line for path in paths for line in _lines(path)))
+    lines = distinct_lines(paths)
     texts = encode_texts(lines, tokenizer, vocabularies_of(training))
     return Texts([""] * len(lines), [""] * len(lines), texts.word, texts.char)
+
+
+def distinct_lines(paths: Sequence[Path]) -> list[str]:
+    return list(dict.fromkeys(line for path in paths for line in _lines(path)))
 
 
 def _lines(path: Path) -> Iterator[str]:

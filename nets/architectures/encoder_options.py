@@ -39,6 +39,7 @@ class EncoderOptions(TrainingOptions):
     lora: int = field(default=0, metadata=NEUTRAL)
     bits: Literal[4, 16, 32] | None = field(default=None, metadata=NEUTRAL)
     checkpointing: bool = field(default=False, metadata=NEUTRAL)
+    masked_epochs: float = field(default=0.0, metadata=NEUTRAL)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,6 +49,8 @@ class EncoderOptions(TrainingOptions):
             self._require(name, getattr(self, name) >= 0, "0 or more")
         self._require("layer_decay", 0 < self.layer_decay <= 1, "above 0 and at most 1")
         self._require("bits", bool(self.lora) or self.bits in (None, 32), "32 without lora")
+        self._require("masked_epochs", 0 <= self.masked_epochs < math.inf, "0 or more")
+        self._require("masked_epochs", not (self.lora and self.masked_epochs), "0 with lora")
         if self.template is not None:
             is_pair = len(Template(self.template).texts) == 2
             self._require("template", is_pair or self.reading == "cross", "two texts around {sep}")
@@ -67,6 +70,19 @@ class EncoderOptions(TrainingOptions):
             "pooling": trial.suggest_categorical("pooling", poolings),
             "adversarial": trial.suggest_categorical("adversarial", [0.0, 0.02, 0.1]),
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskedOptions(TrainingOptions):
+    """Of masked-language training. A member's options set only the model and the epochs."""
+
+    max_tokens: int = 128
+    batch_size: int = 64
+    learning_rate: float = 5e-5
+    average: float = 0.0
+
+    model: str = ENGLISH_SMALL
+    layers: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

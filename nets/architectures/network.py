@@ -56,6 +56,9 @@ class Network(nn.Module):
         """What learns, each group with its multiple of the learning rate."""
         return [(list(self.parameters()), 1.0)]
 
+    def begin_step(self, done: float) -> None:
+        """Takes the share of the training that is done."""
+
     def fit_features(self, features: Floats) -> None:
         self.head.fit_features(features)
 

@@ -113,6 +113,16 @@ class OwnLoss(Objective):
         return losses.mean(dim=1) if losses.ndim == 2 else losses.expand(len(outputs))
 
 
+class GivenLoss(Objective):
+    """For a net that makes up its own targets, and whose output is each row's loss."""
+
+    def __init__(self) -> None:
+        self.groups, self.calibration = None, Calibration(1.0, [0.0])
+
+    def loss(self, outputs: Tensor, rows: Ints) -> Tensor:
+        return outputs.sum()
+
+
 class Imitation(Objective):
     """The loss where `examples.targets` are a teacher's predictions, of shape (rows, width)."""
 

@@ -116,6 +116,7 @@ class Trainer:
     def step(self) -> None:
         """Learn from the next batch. Nothing here waits for a GPU."""
         rows, rate = self.batches[self.steps], self._learning_rate()
+        self.network.begin_step(self.steps / len(self.batches))
         self.steps += 1
         if not self.network.training:
             self.network.train()

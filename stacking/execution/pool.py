@@ -2,10 +2,14 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
 
 from ...competition.runtime.arrays import Floats
+from ...competition.runtime.mapped import map_arrays
 from .jobs import Job
 
 
@@ -46,6 +50,11 @@ class Pool(ABC):
     def share(self, array: Floats) -> Floats:
         """An equal array that jobs can hold without each getting a copy."""
         return array
+
+    @cached_property
+    def arrays(self) -> Callable[[Path], Mapping[str, Floats]]:
+        """Maps a safetensors file once, so that all jobs hold the same arrays."""
+        return cache(map_arrays)
 
     def result(self, job: Job) -> Floats | None:
         """Run one job and wait for it. Up to `width` threads may do so at once."""

@@ -58,3 +58,12 @@ class MemberSpec:
     def with_files(self) -> "MemberSpec":
         """So that a worker runs the code that the keys were made from, whatever is edited since."""
         return replace(self, files=plugin_files(self.base)) if self.is_own else self
+
+
+class PretrainingSpec(MemberSpec):
+    """Makes the member's `pretraining` in its place."""
+
+    def make(self) -> Member[Any]:
+        model = super().make().pretraining()
+        assert model is not None
+        return model

@@ -76,6 +76,11 @@ def _check_members(competition: Competition, specs: Sequence[MemberSpec]) -> Non
     labels, folds = competition.train_labels, competition.folds
     for one in specs:
         one.make().check_schema(competition.train.schema)
+        if competition.settings.limit_in_seconds and one.make().pretraining():
+            raise UserError(
+                f"The masked_epochs of {one.name} come before all folds, so no --time-limit can "
+                "hold them. Drop one."
+            )
         if one.traits.ranks and not can_rank(competition):
             raise UserError(
                 f'{one.name} has objective = "ranking", which needs groups and a binary task. '

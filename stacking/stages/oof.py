@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...competition.competition import Competition
-from ...competition.member import Context, Examples
+from ...competition.member import PRETRAINED, Context, Examples
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import MemberError
 from ...competition.runtime.mapped import return_freed_memory
@@ -22,7 +22,8 @@ from ..execution.jobs import Job, Request
 from ..execution.pool import Pool
 from ..execution.predictions import read_predictions
 from ..selection.forecast import estimate_cost
-from .planning import PlannedMember, rows_to_predict, seed_of
+from .planning import JobArtifacts, PlannedMember, rows_to_predict, seed_of
+from .pretraining import pretrain, pretraining_artifact
 
 Wanted = tuple[PlannedMember, int, Sequence[str]]
 """A member, a fold, and the splits to predict."""
@@ -177,10 +178,9 @@ def _make_jobs(
     ids, jobs = {}, []
     for member, fold, names in wanted:
         spec, seed = member.spec, seed_of(competition, fold)
-        beyond = fold - competition.folds.count
-        planned = member.jobs[fold] if beyond < 0 else member.refits[beyond]
+        planned = _planned(competition, member, fold)
         is_taught = bool(planned.pseudo_labels)
-        if beyond >= 0 and not planned.model.exists():
+        if fold >= competition.folds.count and not planned.model.exists():
             models, size = (
                 [job.model.path for job in member.jobs],
                 len(competition.folds.training(0, unlabelled=is_taught)),
@@ -211,6 +211,8 @@ def _make_jobs(
             requests[name] = Request(planned.predictions[name], inputs[name], asked, ids[key])
         holdout = competition.folds.holdout(rows, seed)
         context = Context(seed, device=features.device, vectors=vectors, holdout=holdout)
+        if (start := pretraining_artifact(competition, features, spec)) and start.exists():
+            context = replace(context, pretrained=pool.arrays(start.path / PRETRAINED))
         truth = competition.train_labels.truth
         if is_taught and not planned.model.exists():
             truth = _with_pseudo_labels(truth, competition.folds.unlabelled, planned.pseudo_labels)
@@ -221,6 +223,11 @@ def _make_jobs(
         )
     features.release()
     return jobs
+
+
+def _planned(competition: Competition, member: PlannedMember, fold: int) -> JobArtifacts:
+    beyond = fold - competition.folds.count
+    return member.jobs[fold] if beyond < 0 else member.refits[beyond]
 
 
 def _with_pseudo_labels(truth: Truth, rows: Ints, predictions: Sequence[Artifact]) -> Truth:
@@ -260,11 +267,16 @@ def _run(
     if not wanted:
         return {}
     _teach(competition, features, wanted[0][0].teachers, hardware)
+    unfitted = [
+        m.spec for m, fold, _ in wanted if not _planned(competition, m, fold).model.exists()
+    ]
+    failures = pretrain(competition, features, unfitted, hardware)
+    wanted = [one for one in wanted if one[0].name not in failures]
     specs, scratch = [member.spec for member in members], competition.work.scratch
     with hardware.for_jobs(specs, scratch, stoppable=scheduler is not None) as pool:
         jobs = make_jobs(competition, features, wanted, pool)
         return_freed_memory()
-        return run_jobs(jobs, pool, scheduler or Scheduler(), scratch)
+        return failures | run_jobs(jobs, pool, scheduler or Scheduler(), scratch)
 
 
 def _predictions(competition: Competition, member: PlannedMember) -> Predictions:

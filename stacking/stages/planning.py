@@ -16,6 +16,7 @@ from ...competition.work.folder import Artifact
 from ...competition.work.manifest import seconds_of
 from ...features.store import FeatureStore
 from ..models.specs import MemberSpec
+from .pretraining import pretraining_artifact
 
 PSEUDO = "pseudo"
 """Beside the splits, the name under which a teacher predicts the unlabelled training rows."""
@@ -169,6 +170,7 @@ def model_artifact(
         parents=[
             *_sources(features, spec, competition.train),
             *map(features.vectors_artifact, member.needs().vectors),
+            *filter(None, [pretraining_artifact(competition, features, spec)]),
             *chosen_by,
             *pseudo_labels,
         ],

@@ -22,6 +22,7 @@ from ..execution.hardware import Hardware
 from ..models.specs import MemberSpec
 from .oof import make_jobs
 from .planning import model_artifact, plan_members
+from .pretraining import pretraining_jobs
 
 _FOLDS = 3
 """A trial is scored on so many folds at most, and can be pruned after each."""
@@ -51,6 +52,8 @@ def tune(
         tried = replace(spec.with_changes(options), folds=min(spec.folds, _FOLDS))
         with preparing:
             (planned,) = plan_members(competition, features, [tried])
+            for job in pretraining_jobs(competition, features, [tried]).values():
+                pool.result(job)
         for fold in range(tried.folds):
             with preparing:
                 (job,) = make_jobs(competition, features, [(planned, fold, ["train"])], pool)
