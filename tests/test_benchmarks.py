@@ -188,7 +188,7 @@ def test_each_trick_changes_the_predictions(data):
 
 def test_a_method_of_fine_tuning_is_paired_with_the_plain_model(data, bert):
     competition = open_competition("bq", data, data / "work", metric="auc")
-    flags = Namespace(model=bert, rows=32, folds=2, device="cpu")
+    flags = Namespace(model=bert, layers=2, steps=2, folds=2, device="cpu")
     plain, other = (
         fine_tuning.measure(competition, fine_tuning.METHODS[name], flags)
         for name in ("plain", "siblings")
