@@ -103,6 +103,8 @@ def preset_for(
         # Whoever cannot take the GPL uninstalls python-Levenshtein.
         more = ("topics", "matching") if find_spec("Levenshtein") else ("topics",)
         preset = replace(preset, families=(*preset.families, *more), thorough=name == "best")
+    if name == "best" and encoders.revised and TOP in _standard(encoders.dataset).members:
+        preset = replace(preset, members={**preset.members, TOP: MemberSettings()})
     return preset if frozen_in_best or name != "best" else replace(preset, frozen=False)
 
 

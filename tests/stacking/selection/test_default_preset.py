@@ -12,6 +12,7 @@ from pairstack.api import Run, UserError, load
 from pairstack.features import frozen_family
 from pairstack.features.pretrained import speedups
 from pairstack.features.pretrained.frozen import FrozenModel
+from tests.samples import pair_rows
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -46,6 +47,19 @@ def test_a_new_run_gets_standard_and_its_folder_keeps_it(run):
     first.features()
     assert frozen(run(members=["linear"])) == ["sentence", "cross"]
     assert frozen(run(preset="quick")) == []
+
+
+def test_top_layers_are_tuned_given_enough_rows_and_a_folder_of_today(run):
+    def tunes(**settings):
+        return "top-layers" in run(**settings).check()["members"]
+
+    assert not tunes()
+    pair_rows(600).to_csv("train.csv", index=False)
+    assert tunes() and tunes(preset="best")
+    assert not tunes(preset="frozen") and not tunes(preset="full")
+    run(preset="quick").features()
+    as_of_the_first_release()
+    assert not tunes(preset="standard") and not tunes(preset="best")
 
 
 @pytest.mark.parametrize("own", [{"members": ["linear"]}, {"preset": "quick"}, {"preset": "full"}])
