@@ -79,14 +79,17 @@ class BlendSettings(StrictModel):
     """Whether the second pass may use what the training labels say of a row's two records."""
 
 
+SourceName = Literal["bm25", "characters", "vectors", "map", "neighbours", "tuned"]
+
+
 class RetrievalSettings(StrictModel):
     """What is left as None is chosen on the training queries."""
 
-    sources: list[Literal["bm25", "characters", "vectors", "map", "neighbours"]] | None = Field(
-        default=None, min_length=1
-    )
+    sources: list[SourceName] | None = Field(default=None, min_length=1)
     candidates: int | None = Field(default=None, ge=1)
     """For each query."""
+    tuned: dict[str, Any] = Field(default_factory=dict)
+    """The options of that source."""
 
 
 class Settings(StrictModel):

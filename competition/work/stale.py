@@ -15,7 +15,7 @@ _KINDS = (
     *("models", "predictions", "blends"),
 )
 """Fold tables, studies, plans and the history are small, and could not be made again."""
-_RESUMED = ("models", "features", "pretrained")
+_RESUMED = ("candidates", "models", "features", "pretrained")
 _ARTIFACT = re.compile(r".+-[0-9a-f]{16}-[0-9a-f]{6}")
 
 

@@ -83,6 +83,13 @@ class FrozenModel:
     def vector_size(self) -> int:
         return int(self._model.get_embedding_dimension())
 
+    def pooled(self, states: torch.Tensor, mask: torch.Tensor) -> Any:
+        """The vectors that a sentence encoder makes of its last layer's states."""
+        features = {"token_embeddings": states, "attention_mask": mask}
+        for module in list(self._model)[1:]:
+            features = module(features)
+        return features["sentence_embedding"]
+
     def prompt(self, role: Literal["query", "document"] | None) -> str:
         """What the model was trained to find before a text of this role."""
         prompts, default = self._model.prompts, self._model.default_prompt_name

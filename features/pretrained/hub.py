@@ -34,6 +34,7 @@ DIVISIBLE = (
     "deberta-v2",
     "distilbert",
     "modernbert",
+    "mpnet",
 )
 """The architectures whose top layers can run without the lower ones."""
 

@@ -42,6 +42,8 @@ class Network(nn.Module):
     learns_vectors = True
     vector_rate = 1.0
     """Multiplies the option of that name."""
+    fewest_batches = 128
+    """On little data batches shrink, so that an epoch still has so many steps to learn in."""
     has_float16 = False
     """Whether gradients pass through float16, in which small ones vanish unless they are scaled."""
     recomputes = False

@@ -42,8 +42,7 @@ _LOSS_SCALE = 1024.0
 _STEPS_BETWEEN_AVERAGES = 16
 _SECONDS_BETWEEN_CHECKPOINTS = float(os.environ.get("PAIRSTACK_CHECKPOINT_SECONDS") or 60)
 _POINTS_OF_A_CURVE = 40
-_FEWEST_BATCHES, _SMALLEST_BATCH = 128, 16
-"""On little data batches shrink, so that an epoch still has enough steps to learn in."""
+_SMALLEST_BATCH = 16
 
 
 class Lessons(NamedTuple):
@@ -74,7 +73,7 @@ class Trainer:
         self.network, self.options, self.rows, self.objective = network, options, rows, objective
         self.device = network.vectors.table.device
         learn, self.stop, self._epochs = lessons
-        size = min(options.batch_size, max(len(learn) // _FEWEST_BATCHES, _SMALLEST_BATCH))
+        size = min(options.batch_size, max(len(learn) // network.fewest_batches, _SMALLEST_BATCH))
         self.batch_size = size * options.accumulate
         """The rows of a step."""
         self._rows_at_once = max(size // divisor, 1)

@@ -1,7 +1,7 @@
 """A corpus that is ready to be searched. A change gives a new one, and leaves this one as it is."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,9 +34,13 @@ class IndexedCorpus:
 
     @classmethod
     def of(
-        cls, scorer: Scorer, rows: Lookup, stored: Path | None = None, vectors: Floats | None = None
+        cls,
+        scorer: Scorer,
+        rows: Lookup,
+        stored: Path | None = None,
+        vectors: Mapping[str, Floats] | None = None,
     ) -> "IndexedCorpus":
-        """`vectors` are those of the rows, if they are known already."""
+        """`vectors` are those of the rows by source, if they are known already."""
         keys = _keys(scorer, rows)
         if not any(keys):
             raise UserError("The corpus holds no text. Give a file with a text on each line.")
@@ -47,7 +51,7 @@ class IndexedCorpus:
         # For a retrieval model every document counts, as it did in training.
         documents = np.arange(len(order)) if scorer.finder else pd.factorize(keys[order])[0]
         first = order[np.unique(documents, return_index=True)[1]]
-        own = None if vectors is None else vectors[first]
+        own = {name: each[first] for name, each in (vectors or {}).items()}
         reranker = Reranker(scorer, _numbered(rows.take(first), 0), stored, own)
         with muted():  # the libraries load on first use
             for _, some, found in reranker.candidates(
@@ -65,7 +69,7 @@ class IndexedCorpus:
             return self
         kept, vectors = np.flatnonzero(self.documents >= 0), self.reranker.searcher.index.vectors()
         rows = self.rows.take(kept)
-        own = None if vectors is None else vectors[self.documents[kept]]
+        own = {name: each[self.documents[kept]] for name, each in vectors.items()}
         return self.of(self.reranker.scorer.with_corpus(rows), rows, None, own)
 
 

@@ -1,7 +1,7 @@
 """A bundle at work on a corpus: its sources find candidates, and its model scores them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -44,8 +44,8 @@ class Reranker:
     corpus: Lookup
     stored: Path | None = None
     """The folder that holds the corpus's index, if one does."""
-    vectors: Floats | None = None
-    """The corpus's, if they are known already."""
+    vectors: Mapping[str, Floats] = field(default_factory=dict)
+    """The corpus's, for the sources that know them already."""
     prepared: tuple[Finder, Searcher] | None = None
 
     def changed(self, scorer: Scorer, added: Lookup, gone: Ints) -> "Reranker":
@@ -68,17 +68,17 @@ class Reranker:
     def searcher(self) -> Searcher:
         if self.prepared is not None:
             return self.prepared[1]
-        texts, finder, embedder = self.corpus.texts.tolist(), self.finder, self.scorer.embedder
+        texts, finder, embedders = self.corpus.texts.tolist(), self.finder, self.scorer.embedders
         if self.stored is None:
             index = CorpusIndex.of(
                 texts,
                 finder.sources,
                 english=finder.english,
-                embedder=embedder,
+                embedders=embedders,
                 vectors=self.vectors,
             )
         else:
-            index = CorpusIndex.load(self.stored, texts, embedder)
+            index = CorpusIndex.load(self.stored, texts, embedders)
         return finder.in_corpus(index, texts)
 
     def as_queries(self, documents: Ints) -> Queries:

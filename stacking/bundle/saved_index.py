@@ -24,7 +24,8 @@ FORMAT = 2
 _ABOUT, _LOCK = "index.json", ".lock"
 _OURS = re.compile(
     r"\.lock|\.?index\.json(\.\w{8}\.draft)?|index(-\w{8})?|"
-    r"(\.?corpus(-\w{8})?|index(-\w{8})?/\.?(bm25|characters|vectors))\.safetensors(\.\w{8}\.draft)?"
+    r"(\.?corpus(-\w{8})?|index(-\w{8})?/\.?(bm25|characters|vectors|tuned))"
+    r"\.safetensors(\.\w{8}\.draft)?"
 )
 
 T = TypeVar("T")
@@ -121,6 +122,8 @@ def _checked(folder: Path, about: _About | None, scorer: Scorer) -> tuple[Lookup
 def _model(scorer: Scorer) -> str:
     about, finder, embedder = scorer.about, scorer.finder, scorer.embedder
     vectors = embedder and [embedder.options, scorer.families["sentence"][1].get("model")]
+    if vectors and finder and finder.retriever:
+        vectors.append(finder.retriever)
     reading = about.reading.records, about.reading.anonymised
     return digest(
         reading,

@@ -42,6 +42,7 @@ from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from ...competition.new_rows import Part
+    from ..candidates.corpus_index import Embedders
     from ..candidates.finder import Finder
     from ..entities.entity_model import EntityModel
 
@@ -71,6 +72,17 @@ class Scorer:
         if self.finder is None or not isinstance(family, Sentence):
             return None
         return Embedder(family, lambda: state, self.device, self.threads)
+
+    @cached_property
+    def embedders(self) -> "Embedders":
+        from ..candidates.sources import TUNED
+        from ..candidates.tuned_embedding import TunedEmbedder
+
+        if self.finder is None or (embedder := self.embedder) is None:
+            return {}
+        if not (weights := self.finder.retriever):
+            return {"vectors": embedder}
+        return {"vectors": embedder, TUNED: TunedEmbedder(embedder, weights)}
 
     def scores(self, rows: pd.DataFrame) -> Floats:
         """What a submission's numbers are, of the shape (rows, task.width)."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -10,18 +11,27 @@ from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.files import write_arrays
 from ...competition.runtime.mapped import map_arrays
 from ...competition.runtime.progress import progress
-from .embedding import Embedder
 from .later_documents import WithGuests, WithLater
 from .sources import Bm25, Characters, Encoding, SentenceVectors, Source, SparseSource
 
 DOCUMENTS_PER_PART = 2048
 
 
+class Embeds(Protocol):
+    def queries(self, texts: Sequence[str]) -> Floats: ...
+
+    def documents(self, texts: Sequence[str]) -> Floats: ...
+
+
+Embedders = Mapping[str, Embeds]
+"""By the name of a source of vectors."""
+
+
 @dataclass(frozen=True)
 class CorpusIndex:
     sources: Mapping[str, Source]
     size: int
-    embedder: Embedder | None = None
+    embedders: Embedders = field(default_factory=dict)
     removed: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
@@ -31,19 +41,25 @@ class CorpusIndex:
         names: Collection[str],
         *,
         english: bool,
-        embedder: Embedder | None = None,
-        vectors: Floats | None = None,
+        embedders: Embedders,
+        vectors: Mapping[str, Floats],
     ) -> "CorpusIndex":
-        """`vectors` are those of the texts, if they are known already."""
+        """`vectors` are those of the texts, for the sources that know them already."""
         sources: dict[str, Source] = {}
         if "bm25" in names:
             sources["bm25"] = Bm25.of(texts, english=english)
         if "characters" in names:
             sources["characters"] = Characters.of(texts)
-        if "vectors" in names and embedder is not None:
-            vectors = _embedded(texts, embedder) if vectors is None else vectors
-            sources["vectors"] = SentenceVectors({"vectors": vectors}, embedder.queries)
-        return cls(sources, len(texts), embedder)
+        for name, embedder in embedders.items():
+            if name in names:
+                own = vectors[name] if name in vectors else _embedded(texts, embedder)
+                sources[name] = SentenceVectors({"vectors": own}, embedder.queries)
+        return cls(sources, len(texts), embedders)
+
+    def with_vectors(self, name: str, vectors: Floats) -> "CorpusIndex":
+        """With one more source, whose queries come encoded."""
+        source = SentenceVectors({"vectors": vectors}, np.asarray)
+        return replace(self, sources={**self.sources, name: source})
 
     def encode(self, queries: Sequence[str]) -> dict[str, Encoding]:
         return {name: source.encode(queries) for name, source in self.sources.items()}
@@ -55,8 +71,8 @@ class CorpusIndex:
             source = source.source if isinstance(source, WithLater) else source
             if isinstance(source, SparseSource):
                 encoded[name] = source.weighted(texts)
-            elif texts and self.embedder is not None:
-                encoded[name] = self.embedder.documents(texts)
+            elif texts:
+                encoded[name] = self.embedders[name].documents(texts)
             else:
                 encoded[name] = source.arrays["vectors"][:0]
         return encoded
@@ -68,18 +84,20 @@ class CorpusIndex:
             name: WithLater.of(self.sources[name], self.size, own, removed)
             for name, own in self.encode_documents(texts).items()
         }
-        return CorpusIndex(sources, self.size + len(texts), self.embedder, removed)
+        return CorpusIndex(sources, self.size + len(texts), self.embedders, removed)
 
     def first_documents(self, count: int) -> Ints:
         first = np.arange(min(count + len(self.removed), self.size))
         return np.setdiff1d(first, self.removed)[:count]
 
-    def vectors(self) -> Floats | None:
-        """Of all documents, if it has any."""
-        if (source := self.sources.get("vectors")) is None:
-            return None
-        later = [source.encoded] if isinstance(source, WithLater) else []
-        return np.concatenate([source.arrays["vectors"], *later])
+    def vectors(self) -> dict[str, Floats]:
+        """Of all documents, by source."""
+        vectors = {}
+        for name in self.embedders.keys() & self.sources.keys():
+            source = self.sources[name]
+            later = [source.encoded] if isinstance(source, WithLater) else []
+            vectors[name] = np.concatenate([source.arrays["vectors"], *later])
+        return vectors
 
     def with_guests(self, texts: Sequence[str], hosts: Ints) -> "CorpusIndex":
         """With further documents, each of which only the query in `hosts` can find."""
@@ -97,19 +115,20 @@ class CorpusIndex:
             write_arrays(folder / f"{name}.safetensors", source.arrays)
 
     @classmethod
-    def load(cls, folder: Path, texts: Sequence[str], embedder: Embedder | None) -> "CorpusIndex":
+    def load(cls, folder: Path, texts: Sequence[str], embedders: Embedders) -> "CorpusIndex":
         arrays = {path.stem: map_arrays(path) for path in sorted(folder.glob("*.safetensors"))}
         sources: dict[str, Source] = {}
         if "bm25" in arrays:
             sources["bm25"] = Bm25.stored(arrays["bm25"], texts)
         if "characters" in arrays:
             sources["characters"] = Characters(arrays["characters"])
-        if "vectors" in arrays and embedder is not None:
-            sources["vectors"] = SentenceVectors(arrays["vectors"], embedder.queries)
-        return cls(sources, len(texts), embedder)
+        for name, embedder in embedders.items():
+            if name in arrays:
+                sources[name] = SentenceVectors(arrays[name], embedder.queries)
+        return cls(sources, len(texts), embedders)
 
 
-def _embedded(texts: Sequence[str], embedder: Embedder) -> Floats:
+def _embedded(texts: Sequence[str], embedder: Embeds) -> Floats:
     parts = []
     with progress("Encoding the corpus", len(texts)) as show:
         for start in range(0, len(texts), DOCUMENTS_PER_PART):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ...competition.runtime.parts import IN_PROCESS, PartRunner
 from ...features.embeddings.distances import unit_rows
 from ...features.families.sentence import Sentence, TextPart, TextReading
 from ...features.family import State
+
+if TYPE_CHECKING:
+    from ...features.pretrained.frozen import FrozenModel
 
 TOKENS = 256
 """The size of a text's pieces, unless the family's are larger or the model was made for less."""
@@ -29,6 +32,14 @@ class Embedder:
         self._family, self._read_state = Sentence(self.options, family.layout), state
         self._family.capped = family.capped
         self._device, self._threads = device, threads
+
+    @property
+    def model(self) -> "FrozenModel":
+        return self._family.model(self._state, self._device)
+
+    @property
+    def threads(self) -> int:
+        return self._threads
 
     def queries(self, texts: Sequence[str]) -> Floats:
         return self._vectors(texts, "query")

@@ -19,6 +19,7 @@ from .pool import UNTRAINED, Searcher
 from .sources import Encoding
 
 QUERIES_PER_PART = 1000
+RETRIEVER = "tuned."
 _ABOUT, _LEARNT = "finder.json", "learnt.safetensors"
 
 
@@ -31,7 +32,14 @@ class Finder:
     count: int = 50
     english: bool = False
     learnt: Mapping[str, Any] = field(default_factory=dict)
-    """The map; and for `neighbours`, the training queries and hashes of their matches' texts."""
+    """The map and the retriever's weights; and for `neighbours`, the training queries and hashes
+    of their matches' texts."""
+
+    @property
+    def retriever(self) -> dict[str, Any]:
+        """The weights of the source `tuned`, if it is in use."""
+        own = [name for name in self.learnt if name.startswith(RETRIEVER)]
+        return {name.removeprefix(RETRIEVER): self.learnt[name] for name in own}
 
     @property
     def lacks_queries(self) -> bool:

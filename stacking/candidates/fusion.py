@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from ...competition.dataset.retrieval import Matches
 from ...competition.runtime.arrays import Bools, Floats, Ints
 from .pool import UNTRAINED, Proposals
+from .sources import TUNED
 
-LEARNT = ("map", "neighbours")
+LEARNT = ("map", "neighbours", TUNED)
+"""In the order in which they are tried, so that the dearest must add to the others."""
 
 Weights = dict[str, float]
 
@@ -52,7 +54,7 @@ class Trials:
 
     def plan(self, *, forced: bool, fewest: int, count: int | None, enough: float) -> FusionPlan:
         """With `forced`, every source stays. More candidates must add `enough` to the recall."""
-        tried = list(self.proposals.ranks)
+        tried = sorted(self.proposals.ranks, key=lambda name: name == TUNED)
         sources = [name for name in tried if name not in LEARNT or forced]
         untrained = not set(sources) & set(LEARNT)
         weights = [dict(UNTRAINED)] * self.folds if untrained else self._cross_fitted(sources)
@@ -93,10 +95,13 @@ class Trials:
         proposals, right = self.proposals, self._right
         kept = among & proposals.proposed_by(sources)
         kept &= np.isin(proposals.queries, proposals.queries[kept & right])
+        lacking = set(LEARNT) - set(sources)
         names = [
             n
             for n in proposals.signals
-            if n.split("_")[0] in sources and (n.endswith("_z") or n.startswith("neighbours"))
+            if n.split("_")[0] in sources
+            and lacking.isdisjoint(n.split("_"))
+            and (n.endswith("_z") or n.startswith("neighbours"))
         ]
         values = np.column_stack([proposals.signals[name][kept] for name in names]).astype(float)
         query, start = (

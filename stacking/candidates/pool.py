@@ -11,7 +11,7 @@ from ...competition.runtime.arrays import Bools, Floats, Ints
 from ...features.primitives.nearest import Nearest, best_of
 from .corpus_index import CorpusIndex
 from .learnt import Neighbours, mapped
-from .sources import Encoding
+from .sources import TUNED, Encoding
 
 DEPTH = 60
 """How many documents each source proposes, unless more candidates are wanted."""
@@ -93,6 +93,8 @@ class Searcher:
                 "neighbours_matched": 1.0 * (times > 0),
                 "neighbours_times": np.log1p(times),
             }
+            if TUNED in sources:  # it has most to say where the neighbours have nothing
+                signals[f"{TUNED}_neighbours_z"] = signals[f"{TUNED}_z"] * (times > 0)
         ranks = {name: _ranks(own, codes) for name, own in places.items()}
         return Proposals(
             asking, documents, ranks, {n: s.astype(np.float32) for n, s in signals.items()}

@@ -25,13 +25,14 @@ from ..selection.encoder_choice import EncoderChoice
 from .completing import complete_labels
 from .corpus_index import DOCUMENTS_PER_PART, CorpusIndex
 from .embedding import Embedder
-from .finder import QUERIES_PER_PART, Finder, known_matches
+from .finder import QUERIES_PER_PART, RETRIEVER, Finder, known_matches
+from .fold_retrievers import FoldRetrievers
 from .fusion import FusionPlan, Trials
 from .pair_source import PairSource
 from .pool import Proposals
 from .searching import Searching, SearchPart
-from .source_choice import choose_sources
-from .sources import Encoding
+from .source_choice import choose_sources, retriever_options
+from .sources import TUNED, Encoding
 from .strangers import fit_strangers
 
 VERSION = 1
@@ -65,6 +66,10 @@ class RetrievalSource(PairSource):
         if isinstance(family := families.get("sentence"), Sentence):
             self._embedder = Embedder(family, family.packed_model, encoders.device, threads)
         self.sources, self.notes = choose_sources(setup, self._embedder, encoders)
+        self._tuned: FoldRetrievers | None = None
+        if TUNED in self.sources and self._embedder:
+            options = retriever_options(setup, encoders)
+            self._tuned = FoldRetrievers(setup, self._embedder, options, self._fold)
         if "sentence" in families and "cross" not in families and not encoders.affords_reranking:
             self.notes.append(_NO_RERANKER)
 
@@ -76,6 +81,8 @@ class RetrievalSource(PairSource):
         """The candidates' parts, whether or not they exist yet."""
         queries = self._retrieval.queries
         parts = [part for split, own in queries.items() for *_, part in self._parts(split, own)]
+        if self._tuned and self._plan.exists() and TUNED in self.plan.sources:
+            parts += self._tuned.artifacts(None)
         return [*parts, *self._further]
 
     def candidates(self) -> dict[str, Candidates]:
@@ -87,6 +94,8 @@ class RetrievalSource(PairSource):
             inputs = self._retrieval, self.candidates(), self._fold, self._search_further
             completed = complete_labels(*inputs, decides=self._setup.metric.wants_labels)
         dataset = self._setup.dataset.with_candidates(completed.found)
+        if self._tuned and TUNED in self.plan.sources:
+            self._tuned.documents(None)  # a bundle needs them, even if no query did
         self._release()
         lines = [self.plan.describe(), *completed.notes]
         return replace(dataset, no_score=completed.no_score), lines
@@ -111,17 +120,23 @@ class RetrievalSource(PairSource):
             learnt |= known_matches(
                 self._train.table.texts.tolist(), self._encoded, self._matches, corpus
             )
+        tuned = self._tuned if TUNED in plan.sources else None
+        if tuned:
+            learnt |= {RETRIEVER + name: own for name, own in tuned.weights(None).items()}
         english = self._setup.dataset.is_english
         finder = Finder(plan.sources, plan.weights, plan.count, english, learnt)
         (finder if with_data else finder.without_data()).save(folder)
         if with_data:
-            self._index.save(index)
+            own = self._index.with_vectors(TUNED, tuned.documents(None)) if tuned else self._index
+            own.save(index)
 
     def _release(self) -> None:
         for name in ("_index", "_encoded", "_searching"):
             vars(self).pop(name, None)
         if self._embedder:
             self._embedder.release()
+        if self._tuned:
+            self._tuned.release()
 
     def _search_further(
         self, split: str, queries: Queries, among: Ints, hidden: Matches | None
@@ -182,6 +197,9 @@ class RetrievalSource(PairSource):
             for fold in np.unique(self._fold[asking]).tolist()
         }
         depth, parts = settings.candidates or fewest, []
+        if self._tuned:  # each has a bar of its own, and would spoil the forecast of this one
+            for fold in places:
+                self._tuned.documents(fold)
         with progress("Trying the sources", len(places)) as show:
             asked = [(asking[own], fold) for fold, own in places.items()]
             for proposed in self._propose(self._train, asked, self.sources, depth):
@@ -213,9 +231,20 @@ class RetrievalSource(PairSource):
             encoded = ({n: own[rows] for n, own in self._encoded.items()} for rows, _ in parts)
         else:
             encoded = self._encode([queries.table.texts[rows].tolist() for rows, _ in parts])
+        documents = {}
+        if (tuned := self._tuned) and TUNED in sources:
+            documents = {fold: tuned.documents(fold) for fold in dict.fromkeys(f for _, f in parts)}
+            more = [tuned.queries(queries.table.texts[rows].tolist(), fold) for rows, fold in parts]
+            encoded = ({**own, TUNED: ours} for own, ours in zip(encoded, more, strict=True))
         asked = (
             SearchPart(
-                own, queries.itself[rows], fold, sources, count, hidden and hidden.of_queries(rows)
+                own,
+                queries.itself[rows],
+                fold,
+                sources,
+                count,
+                hidden and hidden.of_queries(rows),
+                documents.get(fold),
             )
             for (rows, fold), own in zip(parts, encoded, strict=True)
         )
@@ -246,11 +275,12 @@ class RetrievalSource(PairSource):
     @cached_property
     def _index(self) -> CorpusIndex:
         texts, english = self._retrieval.corpus.texts.tolist(), self._setup.dataset.is_english
-        vectors = self._vectors() if "vectors" in self.sources else None
+        vectors = {"vectors": self._vectors()} if "vectors" in self.sources else {}
+        embedders = {"vectors": self._embedder} if self._embedder else {}
         if len(texts) > 100_000:
             log.info("Indexing %s documents.", f"{len(texts):,}")
         return CorpusIndex.of(
-            texts, self.sources, english=english, embedder=self._embedder, vectors=vectors
+            texts, self.sources, english=english, embedders=embedders, vectors=vectors
         )
 
     @cached_property
@@ -303,10 +333,14 @@ class RetrievalSource(PairSource):
             self._retrieval.digest,
             self._fold,
             self.sources,
-            setup.settings.retrieval,
+            setup.settings.retrieval.model_dump(mode="json", exclude={TUNED}),
             wanted,
         ]
-        return self._artifact("plan", depends, [artifact for _, artifact in self._vector_parts])
+        parents = [artifact for _, artifact in self._vector_parts]
+        if self._tuned:
+            folds = np.unique(self._fold).tolist()
+            parents += [one for fold in folds for one in self._tuned.artifacts(fold)]
+        return self._artifact("plan", depends, parents)
 
     def _artifact(self, name: str, depends: object, parents: Sequence[Artifact] = ()) -> Artifact:
         return self._work.artifact(

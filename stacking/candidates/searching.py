@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...competition.dataset.retrieval import Matches
-from ...competition.runtime.arrays import Ints
+from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.parts import PartWork
 from .corpus_index import CorpusIndex
 from .learnt import Neighbours, fit_map
 from .pool import Proposals, Searcher
-from .sources import Encoding, SentenceVectors
+from .sources import TUNED, Encoding, SentenceVectors
 
 
 class SearchPart(NamedTuple):
@@ -23,6 +23,8 @@ class SearchPart(NamedTuple):
     sources: Sequence[str]
     candidates: int
     hidden: Matches | None
+    tuned: Floats | None = None
+    """The corpus's vectors by the retriever of that fold."""
 
 
 class Searching(PartWork[SearchPart, Proposals]):
@@ -38,7 +40,7 @@ class Searching(PartWork[SearchPart, Proposals]):
             name: SentenceVectors(own.arrays, np.asarray) if type(own) is SentenceVectors else own
             for name, own in index.sources.items()
         }
-        self._index = replace(index, sources=sources, embedder=None)
+        self._index = replace(index, sources=sources, embedders={})
         self._encoded, self._matches, self._fold = encoded, matches, fold
         self._last: tuple[object, Searcher] | None = None
 
@@ -46,9 +48,10 @@ class Searching(PartWork[SearchPart, Proposals]):
         key = part.fold, tuple(part.sources)
         if self._last is None or self._last[0] != key:
             self._last = key, self.searcher(part.sources, part.fold)
-        return self._last[1].propose(
-            part.queries, part.itself, part.candidates, threads, part.hidden
-        )
+        searcher = self._last[1]
+        if part.tuned is not None:
+            searcher = replace(searcher, index=searcher.index.with_vectors(TUNED, part.tuned))
+        return searcher.propose(part.queries, part.itself, part.candidates, threads, part.hidden)
 
     def searcher(self, sources: Sequence[str], hidden: int | None) -> Searcher:
         """It has learnt from the matches of all folds but the `hidden` one."""

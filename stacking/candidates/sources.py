@@ -24,6 +24,8 @@ Arrays = Mapping[str, Any]
 Encoding = Any
 """A row for each query: a sparse or a dense array."""
 
+TUNED = "tuned"
+"""The source whose vectors come from a fine-tuned model."""
 LONGEST_FOR_CHARACTERS = 2000
 _EXACT_UP_TO = 50_000
 """Beyond so many vectors, only the clusters nearest to a query are searched."""

@@ -98,6 +98,10 @@ def preset_for(
     if name not in _PRESETS:
         raise unknown("preset", name, _PRESETS)
     name = "frozen" if name == "standard" and not encoders.revised else name
+    if name == "best" and encoders.revised and encoders.dataset.retrieval:
+        # It differs from `standard` in its sources: see candidates/source_choice.py.
+        preset = replace(_standard(encoders.dataset), encoders=encoders, families=("sentence",))
+        return replace(preset, frozen=frozen_in_best, thorough=True)
     preset = replace(_PRESETS[name](encoders.dataset), encoders=encoders)
     if wide and name in ("full", "best"):
         # Whoever cannot take the GPL uninstalls python-Levenshtein.

@@ -350,8 +350,8 @@ def test_workers_without_the_stored_states_give_the_same_scores(run, monkeypatch
 def test_it_needs_the_family_and_a_model_that_can_be_divided(run, make_encoder, tmp_path):
     with pytest.raises(UserError, match="--with-features cross"):
         run(features={"without": ["cross"]})
-    given = examples(make_encoder(tmp_path / "m", "mpnet", labels=2), 10)
+    given = examples(make_encoder(tmp_path / "m", "electra", labels=2), 10)
     with pytest.raises(UserError, match="cannot be tuned on their own"):
         run(features={"options": {"cross": {"model": str(tmp_path / "m")}}})
-    with pytest.raises(UserError, match="mpnet cannot be tuned"):
+    with pytest.raises(UserError, match="electra cannot be tuned"):
         tuned().fit(given, CONTEXT)
