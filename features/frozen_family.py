@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
-import pandas as pd
 from pydantic import PositiveInt
 
 from ..competition.runtime.arrays import Floats, Ints
@@ -163,13 +162,14 @@ class ModelWork(PartWork[PartT, ResultT]):
 
 def rank_and_gap(values: Floats, group: Ints) -> tuple[Floats, Floats]:
     """A row without rivals has the rank 0.5 and the gap 0."""
-    scores = pd.Series(values, dtype=np.float64)
-    groups = scores.groupby(group)
-    others, leads = groups.transform("size") - 1, groups.rank(method="first", ascending=False) == 1
-    runner_up = scores.mask(leads).groupby(group).transform("max")
-    rival = groups.transform("max").mask(leads, runner_up)
-    rank = (groups.rank() - 1) / others
-    return rank.fillna(0.5).to_numpy(), (scores - rival).fillna(0).to_numpy()
+    order = np.lexsort((values, group))
+    scores, group, place = values[order].astype(np.float64), group[order], np.arange(len(order))
+    tie = np.cumsum((scores != scores[place - 1]) | (group != group[place - 1]))
+    first, last = np.searchsorted(group, group), np.searchsorted(group, group, "right") - 1
+    lower = (np.searchsorted(tie, tie) + np.searchsorted(tie, tie, "right") - 1) / 2 - first
+    rank = np.where(last > first, lower / np.maximum(last - first, 1), 0.5)
+    rival, back = np.where(place < last, last, np.maximum(last - 1, first)), np.argsort(order)
+    return rank[back], (scores - scores[rival])[back]
 
 
 def _kept(path: Path | None) -> Mapping[str, Floats] | None:

@@ -68,8 +68,11 @@ class Ensemble:
         if second and self.stackers:
             table = second.for_file(table, self.task)
         parts = [table] if slices is None else map(table.take, slices)
-        blended = np.concatenate([*map(self._blend, parts)])
-        if self.lone and len(rows := lone_rows(table.inputs.pairs)):
+        rows = lone_rows(table.inputs.pairs) if self.lone else np.zeros(0, np.int64)
+        blended: Floats = np.empty(table.values.shape[1:])
+        if not self.lone or len(rows) < len(table):
+            blended = np.concatenate([*map(self._blend, parts)])
+        if self.lone and len(rows):
             blended[rows] = self.lone.predict(table.take(rows))
         decoder = self.postprocess.before if self.postprocess else self.decoder
         if second and second.one_to_one:

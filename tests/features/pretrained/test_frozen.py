@@ -244,6 +244,15 @@ def test_ranks_and_gaps():
     assert gap.tolist() == [-4, 2, -2, 0, 0, 0]
 
 
+@pytest.mark.parametrize("count", [0, 1, 2, 9, 60])
+def test_ranks_and_gaps_against_loops(count):
+    values, group = np.random.default_rng(count).integers(4, size=(2, count))
+    for row, found in enumerate(zip(*rank_and_gap(values, group), strict=True)):
+        own, others = values[row], np.delete(values, row)[np.delete(group, row) == group[row]]
+        lower = np.sum(others < own) + np.sum(others == own) / 2
+        assert found == ((lower / len(others), own - others.max()) if len(others) else (0.5, 0))
+
+
 @pytest.mark.parametrize("pooling", ["mean", "first"])
 def test_the_first_releases_state_gives_its_vectors(pooling, encoder, tmp_path):
     spec, weights = read_pretrained(encoder, 1)
