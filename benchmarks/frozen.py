@@ -1,6 +1,6 @@
 """Frozen models: our forward pass against sentence-transformers' own, on the same cores.
 
-    python benchmarks/frozen.py --data DIR [--only sentence cross] [--json]
+    python benchmarks/frozen.py --data DIR [--only sentence cross] [--cpu] [--json]
 
 The inputs are the first distinct texts or pairs of WikiQA and of SICK. The library runs in
 float32 at each batch size, and its best time counts. We also give each layer's token states
@@ -42,12 +42,11 @@ CASES = {
 }
 
 
-def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+def compare(name, inputs, threads, device, clock):
+    def timed(work):
+        start = clock()
+        return work(), clock() - start
 
-
-def compare(name, inputs, threads, device):
     pairs, folder = isinstance(inputs[0], tuple), str(hub.locate(name))
     ours = FrozenModel(
         pack(name, None),
@@ -93,7 +92,9 @@ def main():
     parser.add_argument("--threads", type=int, default=default_threads())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--json", action="store_true", help="end with one line of JSON")
+    parser.add_argument("--cpu", action="store_true", help="CPU times, for a busy machine")
     arguments, results = parser.parse_args(), {}
+    clock = time.process_time if arguments.cpu else time.perf_counter
     for case in arguments.only:
         models = []
         for name, data in CASES[case]:
@@ -103,7 +104,8 @@ def main():
             rows = pd.read_csv(home / data / file, sep="\t", quoting=csv.QUOTE_NONE)[columns]
             inputs = map(tuple, rows.to_numpy()) if case == "cross" else rows.to_numpy().ravel()
             distinct = list(dict.fromkeys(inputs))[: arguments.inputs]
-            models.append(one := compare(name, distinct, arguments.threads, arguments.device))
+            one = compare(name, distinct, arguments.threads, arguments.device, clock)
+            models.append(one)
             print(
                 f"{case}, {name}: {one['ours_per_second']:.0f} a second, against "
                 f"{one['library_per_second']:.0f} in batches of {one['batch_size']}: "
