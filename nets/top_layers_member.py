@@ -52,10 +52,9 @@ class TunedTop(TrainedNet[TopLayersOptions]):
 
         top_layers(transformer, self.options.layers, noted)
         shape = self.shape(examples.inputs, 0, transformer.config.hidden_size)
-        # The folds take turns, so that their mean has read a symmetric pair in both orders.
-        self.network = self.rebuild(shape, {"dense": dense, "order": context.seed % 2})
+        self.network = self.rebuild(shape, {"dense": dense})
         self.network.attach(transformer, to_learn=True)
-        return StateRows(examples.inputs, self.options.layers, context, None)
+        return StateRows(examples.inputs, self.options.layers, context, to_learn=True)
 
     def lessons(self, rows: Any, objective: "Objective", context: Context) -> "Lessons":
         from .training.probing import fit_head, reading_chances
@@ -80,7 +79,7 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         from .architectures.top_layers import merged
         from .training.calibration import Calibration
 
-        self.network, self._order = merged([one.network for one in models]), 0
+        self.network = merged([one.network for one in models])
         self.calibration = Calibration(
             np.mean([one.calibration.scale for one in models], axis=0).tolist(),
             np.mean([one.calibration.shift for one in models], axis=0).tolist(),
@@ -113,17 +112,16 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
         on_cpu = self.network.mean.device.type == "cpu"
         budget = _TOKENS_AT_ONCE_ON_A_CPU if on_cpu else self.options.token_budget
-        return StateRows(inputs, self.options.layers, context, self._order), budget
+        return StateRows(inputs, self.options.layers, context, to_learn=False), budget
 
     def read(self, inputs: Inputs) -> StateRows:
         return self.rows_to_predict(inputs, Context())[0]
 
     def describe(self) -> dict[str, Any]:
-        return {"dense": self.network.dense, "order": self._order, "rank": self.network.rank}
+        return {"dense": self.network.dense, "rank": self.network.rank}
 
     def rebuild(self, shape: "NetSizes", description: dict[str, Any]) -> "TopLayers":
         from .architectures.top_layers import TopLayers
 
-        self._order: int = description["order"]
         options = replace(self.options, rank=description.get("rank", self.options.rank))
         return TopLayers(options, shape, description["dense"])

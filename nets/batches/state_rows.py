@@ -20,18 +20,19 @@ _FEW_ROWS = 4 * ROWS_AT_ONCE
 @dataclass(frozen=True)
 class StateBatch(Minibatch):
     states: list[PairStates]
+    """Those of all rows in one order, and then in any other."""
+    orders: int
 
 
 class StateRows(Rows):
-    """Where the pairs were read in both orders, `order` picks one. None draws it for each batch."""
+    """Where the pairs were read in both orders, a batch `to_learn` has one, and others both."""
 
     def __init__(
-        self, inputs: Inputs, layers: int | None, context: Context, order: int | None
+        self, inputs: Inputs, layers: int | None, context: Context, *, to_learn: bool
     ) -> None:
         super().__init__(inputs, "char", 1, join_fields=True)
         self._encoder, self._layers, self._context = inputs.encoder, layers, context
-        orders = self._encoder.orders(inputs.pairs)
-        self._orders = orders if order is None else [orders[order % len(orders)]]
+        self._orders, self._to_learn = self._encoder.orders(inputs.pairs), to_learn
         self._held: dict[Pair, PairStates] = {}
         self._room = _BYTES_HELD
         self.lengths = np.zeros((2, len(self)), np.int64)
@@ -47,9 +48,10 @@ class StateRows(Rows):
 
     def batch(self, rows: Ints) -> StateBatch:
         # Drawn from the rows themselves, so that a resumed fit draws the same.
-        pairs = self._orders[int(rows.sum()) % len(self._orders)]
-        states = self._states([pairs[row] for row in rows.tolist()])
-        return StateBatch(**vars(super().batch(rows)), states=states)
+        drawn = self._orders[int(rows.sum()) % len(self._orders)]
+        orders = [drawn] if self._to_learn else self._orders
+        states = self._states([pairs[row] for pairs in orders for row in rows.tolist()])
+        return StateBatch(**vars(super().batch(rows)), states=states, orders=len(orders))
 
     def _states(self, pairs: list[Pair]) -> list[PairStates]:
         """What the cache lacks is computed, with equal values."""

@@ -115,6 +115,15 @@ def test_merged_folds_predict_their_mean_on_any_number_of_threads(task, factor, 
     np.testing.assert_allclose(merged.predict(given.inputs, CONTEXT), own[0], atol=1e-4)
 
 
+def test_a_pair_that_is_read_in_both_orders_scores_the_same_either_way(scorer):
+    given, rows = examples(scorer, 60, both_orders=True), table(60)
+    (member := tuned()).fit(given, CONTEXT)
+    mirrored = inputs_of({"left": rows["right"].tolist(), "right": rows["left"].tolist()})
+    scores = member.predict(replace(mirrored, encoder=given.inputs.encoder), CONTEXT)
+    np.testing.assert_allclose(scores, member.predict(given.inputs, CONTEXT), atol=1e-5)
+    assert np.ptp(scores) > 0.05
+
+
 @pytest.mark.parametrize("case", ["one class", "zero weights", "soft", "targets", "patience"])
 def test_odd_examples_give_finite_scores_for_empty_texts_and_for_no_rows(case, scorer):
     given, task, half = examples(scorer, 40), BINARY, np.arange(40) % 2
