@@ -180,12 +180,17 @@ class FeatureStore:
         artifacts = dict(zip(self.families, self.artifacts(split), strict=True))
         missing = {name: artifact for name, artifact in artifacts.items() if not artifact.exists()}
         states = {name: self.state(name) for name in missing}
-        if missing:
-            with progress(f"Features of {split.name}", len(missing)) as report:
-                for done, name in enumerate(missing):
+        # A pretrained model takes far longer than the rest, which would spoil a shared bar's time.
+        slow = [name for name in missing if self.families[name].downloads()]
+        rest = [name for name in missing if name not in slow]
+        for names in filter(None, [rest, *([name] for name in slow)]):
+            title = f"Features of {split.name}" + f" ({names[0]})" * (names is not rest)
+            with progress(title, len(names)) as report:
+                for done, name in enumerate(names):
                     self._compute(name, states[name], split, _after(done, report))
                     if len(split) > _WORTH_LOADING_AGAIN:
                         self.release()
+        if missing:
             self._builder.release()
             release(split.pairs.texts.char.ids)
 
