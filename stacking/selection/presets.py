@@ -78,7 +78,8 @@ class Preset:
         own = dict.fromkeys([*self.families, *frozen]) if features.families is None else ()
         if TOP in (*(settings.members or ()), *(one.base for one in settings.member.values())):
             own = dict.fromkeys([*own, "cross"])
-            frozen = (self.encoders.frozen(features) if self.encoders else {}) | frozen
+            asked = features.model_copy(update={"add": [*features.add, "cross"]})
+            frozen = self.encoders.frozen(asked) if self.encoders else {}
         added, options = [*features.add, *own], dict(features.options)
         named = {*added, *(features.families or ())} - set(features.without)
         if self.encoders is not None and "sentence" in named:

@@ -3,8 +3,10 @@
 import pandas as pd
 import pytest
 
+from pairstack.api import Run
 from pairstack.competition.settings.data import DataSettings
 from pairstack.competition.shapes.catalogue import read_dataset
+from pairstack.features.pretrained.hub import ENGLISH_RANKER
 from pairstack.stacking.selection.encoder_choice import _has_prose
 
 
@@ -25,3 +27,12 @@ def test_what_counts_as_prose(record, expected):
     pairs = pd.DataFrame({"left_id": table["id"], "right_id": table["id"], "label": [0, 1] * 4})
     frames = {"train": pairs, "left_table": table, "right_table": table}
     assert _has_prose(read_dataset(DataSettings(), frames)) is expected
+
+
+def test_naming_top_layers_gives_records_the_presets_own_ranker(tmp_path):
+    table = pd.DataFrame({"id": range(40), "title": [f"steel kettle no {n}" for n in range(40)]})
+    table["note"] = "it is one of the best " + table["title"]
+    pairs = pd.DataFrame({"left_id": table["id"], "right_id": table["id"], "label": [0, 1] * 20})
+    given = {"train": pairs, "left_table": table, "right_table": table, "work": tmp_path}
+    run = Run(**given, preset="quick", members=["top-layers"], encoders="cpu")
+    assert run.pipeline.families["cross"].options.model == ENGLISH_RANKER
