@@ -80,7 +80,7 @@ class TopLayers(Network):
         )
         pooled = torch.cat([self._first_token([batch.states[at] for at in run]) for run in runs])
         with full_precision(device):  # rounded scores would tie
-            pooled = restore(pooled.float(), order).unflatten(0, (batch.orders, -1)).mean(dim=0)
+            pooled = torch.stack(restore(pooled.float(), order).chunk(batch.orders)).mean(dim=0)
             inputs = self._with_features(pooled, batch.features)
             outputs: Tensor = self.output(self._standard(inputs))
         return outputs

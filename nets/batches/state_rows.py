@@ -21,7 +21,7 @@ _FEW_ROWS = 4 * ROWS_AT_ONCE
 class StateBatch(Minibatch):
     states: list[PairStates]
     """Those of all rows in one order, and then in any other."""
-    orders: int
+    orders: int = 1
 
 
 class StateRows(Rows):
