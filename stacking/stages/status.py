@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from glob import escape
+from math import fsum
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ def status(
                     "fold": fold + 1,
                     "state": state,
                     "detail": why,
-                    "seconds": round(sum(map(seconds_of, [model, *parts])), 1),
+                    "seconds": round(fsum(map(seconds_of, [model, *parts])), 1),
                     "bytes": sum(map(size_of, [model, *parts, checkpoints])),
                 }
             )

@@ -120,7 +120,7 @@ def hub(bert, tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("kind", ["bert", "mpnet"])
+@pytest.mark.parametrize("kind", ["bert", "albert"])
 def test_a_first_run_knows_whether_an_uncached_model_can_be_divided(kind, hub, bert, tmp_path):
     hub.files["config.json"] = json.dumps({"model_type": kind}).encode()
     options = {"sentence": {"model": bert}, "cross": {"model": "someone/tiny"}}
