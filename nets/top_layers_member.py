@@ -42,15 +42,10 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         return min(tokens, self.options.tokens or tokens) / TOKENS_PER_SECOND
 
     def create(self, examples: Examples, context: Context) -> StateRows:
-        from ..features.pretrained.top_layers import top_layers
+        from .architectures.adapted_top import dense_shapes
 
-        transformer, dense = examples.inputs.encoder.transformer(context.device), []
-
-        def noted(layer: Any) -> Any:
-            dense.append(list(layer.weight.shape))
-            return layer
-
-        top_layers(transformer, self.options.layers, noted)
+        transformer = examples.inputs.encoder.transformer(context.device)
+        dense = dense_shapes(transformer, self.options.layers)
         shape = self.shape(examples.inputs, 0, transformer.config.hidden_size)
         self.network = self.rebuild(shape, {"dense": dense})
         self.network.attach(transformer, to_learn=True)

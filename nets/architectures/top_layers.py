@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.devices import full_precision, send
 from ...features.pretrained.state_cache import PairStates
-from ...features.pretrained.top_layers import top_layers
 from ..batches.batching import Minibatch
 from ..batches.state_rows import StateBatch
-from ..layers.adapters import Adapted, Adapter
+from ..layers.adapters import Adapter
 from ..layers.operations import restore
+from .adapted_top import adapted_top, in_runs, last_states
 from .encoder_options import TopLayersOptions
-from .encoders import runs_by_length
 from .net_options import FEATURE_LIMIT
 from .network import NetSizes, Network, compressed
 
@@ -43,13 +41,7 @@ class TopLayers(Network):
 
     def attach(self, transformer: Any, *, to_learn: bool) -> None:
         if self._borrowed.get("from") != (transformer, to_learn):
-            adapters = iter(self.adapters)
-
-            def replaced(dense: Any) -> nn.Module:
-                adapter: Any = next(adapters)
-                return Adapted(dense, adapter) if to_learn else adapter.merged_into(dense)
-
-            body = top_layers(transformer, self._options.layers, replaced)
+            body = adapted_top(transformer, self._options.layers, self.adapters, to_learn=to_learn)
             self._borrowed = {"from": (transformer, to_learn), "body": body}
 
     def fit_features(self, features: Floats) -> None:
@@ -69,16 +61,9 @@ class TopLayers(Network):
 
     def forward(self, batch: Minibatch) -> Tensor:
         assert isinstance(batch, StateBatch)
-        lengths = np.array([len(own.codes) for own in batch.states])
-        order, device = np.argsort(-lengths, kind="stable"), self.mean.device
-        # Padding would move a row's 8-bit products by a rounding step.
-        exact = not self.training and device.type == "cpu"
-        runs = (
-            np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
-            if exact
-            else [order[run] for run in runs_by_length(lengths[order], device)]
-        )
-        pooled = torch.cat([self._first_token([batch.states[at] for at in run]) for run in runs])
+        device = self.mean.device
+        order, runs = in_runs(batch.states, device, training=self.training)
+        pooled = torch.cat([self._first_token(run) for run in runs])
         with full_precision(device):  # rounded scores would tie
             pooled = torch.stack(restore(pooled.float(), order).chunk(batch.orders)).mean(dim=0)
             inputs = self._with_features(pooled, batch.features)
@@ -95,16 +80,7 @@ class TopLayers(Network):
 
     def _first_token(self, states: list[PairStates]) -> Any:
         """The longest comes first."""
-        values = np.zeros((len(states), *states[0].codes.shape), np.float32)
-        for row, own in zip(values, states, strict=True):
-            np.multiply(own.codes, own.scales, out=row[: len(own.codes)])
-        mask = np.arange(values.shape[1]) < np.array([[len(own.codes)] for own in states])
-        outputs = self._borrowed["body"](
-            inputs_embeds=send(values, self.mean.device),
-            attention_mask=send(mask.astype(np.int64), self.mean.device),
-            output_hidden_states=False,
-        )
-        return outputs.last_hidden_state[:, 0]
+        return last_states(self._borrowed["body"], states, self.mean.device)[0][:, 0]
 
 
 @torch.no_grad()
