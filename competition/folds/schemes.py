@@ -147,9 +147,8 @@ def make_folds(
         if unseen is not None and graph.seen(unseen) >= _CLUSTERS_SPAN:
             matches = in_small_clusters(graph, matches)
         folds = _by_graph(reason, graph, matches, pair, strata, count, seed)
-        related = task.matches(targets)
-        related = related if related.any() else _beyond_the_commonest(task.strata(targets))
-        folds = folds or _by_cluster(reason, graph, related, pair, strata, count, seed)
+        if folds is None:
+            folds = _by_cluster(reason, graph, _related(task, targets), pair, strata, count, seed)
     else:
         folds = _assign(scheme, reason, rows, pair, strata, count, seed, key)
     if folds is None:
@@ -310,8 +309,11 @@ def _by_cluster(
     return folds if _left_out(folds) <= _RESOLUTIONS[-1][1] else None
 
 
-def _beyond_the_commonest(strata: Ints) -> Bools:
-    """Among several classes, strangers are what most rows have. If no class is that, no row is."""
+def _related(task: Task, targets: Floats) -> Bools:
+    """The matches, or else the rows outside a class that most rows have, which is of strangers."""
+    if (matches := task.matches(targets)).any():
+        return matches
+    strata = task.strata(targets)
     counts = np.bincount(strata)
     return np.asarray((strata != counts.argmax()) & (2 * counts.max() > len(strata)))
 

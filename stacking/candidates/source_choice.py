@@ -19,8 +19,8 @@ _MOST_CHARACTERS = 120_000_000
 """Their runs take about 30 bytes each."""
 _MOST_SECONDS = 600
 """For encoding the corpus, on two plain cores or a GPU. The choice must not depend on the CPU."""
-_SECONDS_TO_TUNE = {"best": 3600}
-"""Likewise, by preset, for the retrievers of all folds."""
+_SECONDS_TO_TUNE = 3600
+"""Likewise, for the retrievers of all folds."""
 _SHARE_OF_A_LIMIT = 0.25
 """They cannot stop early, so they may take no more of a time limit than this."""
 _ON_A_GPU = {"layers": 12, "tokens": None, "matches": None, "epochs": 3, "learning_rate": 1e-3}
@@ -56,14 +56,14 @@ def choose_sources(
     if setup.settings.retrieval.tuned:
         sources.append(TUNED)
         _check(sources, embedder)
-    elif embedder and "vectors" in sources and encoders.revised:
-        most, model = _SECONDS_TO_TUNE.get(setup.settings.preset, 0), embedder.options.model
+    elif setup.settings.preset == "best" and embedder and "vectors" in sources and encoders.revised:
+        model, limit = embedder.options.model, setup.settings.limit_in_seconds or inf
         seconds = _seconds_to_tune(setup, model, encoders)
-        if most and not is_divisible(model):
+        if not is_divisible(model):
             notes.append(f"The source `tuned` is left out: it cannot divide the layers of {model}.")
-        elif seconds <= min(most, _SHARE_OF_A_LIMIT * (setup.settings.limit_in_seconds or inf)):
+        elif seconds <= min(_SECONDS_TO_TUNE, _SHARE_OF_A_LIMIT * limit):
             sources.append(TUNED)
-        elif most:
+        else:
             notes.append(
                 f"The source `tuned` is left out: it would take about {duration(seconds)}. {force}"
             )
