@@ -9,9 +9,10 @@ from ...competition.runtime.progress import progress
 from ...features.pretrained.state_cache import PairStates
 from .batching import Rows
 from .spans import Ragged, Spans
-from .state_rows import ROWS_AT_ONCE, StateBatch
+from .state_rows import StateBatch
 
 _QUERIES_PER_TOPIC, _MOST_TOPICS = 32, 512
+_TEXTS_AT_ONCE = 256
 
 
 class MatchRows(Rows):
@@ -24,15 +25,15 @@ class MatchRows(Rows):
         self,
         fields: Ints,
         read: Callable[[Ints], list[PairStates]],
-        tokens: int | None,
+        tokens: int,
         random: np.random.Generator,
     ) -> None:
         self.fields, self._read = fields, read
         texts = np.unique(fields)
         lengths, vectors = list[int](), list[Floats]()
         with progress("Reading the lower layers", len(texts)) as show:
-            for start in range(0, len(texts), ROWS_AT_ONCE):
-                states = read(texts[start : start + ROWS_AT_ONCE])
+            for start in range(0, len(texts), _TEXTS_AT_ONCE):
+                states = read(texts[start : start + _TEXTS_AT_ONCE])
                 lengths += [len(own.codes) for own in states]
                 vectors.append(np.array([own.pooled for own in states]))
                 show(len(lengths))

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,9 +19,10 @@ from ...nets.architectures.retriever_options import RetrieverOptions
 from .corpus_index import DOCUMENTS_PER_PART
 from .embedding import Embedder
 from .sources import TUNED
+from .stored_vectors import stored_vectors
 from .tuned_embedding import LowerLayers, RetrieverFit, TunedEmbedder, Weights
 
-VERSION = 1
+VERSION = 2
 
 _FILE = "arrays.safetensors"
 
@@ -68,16 +69,13 @@ class FoldRetrievers:
         return read_arrays(artifact.path / _FILE)
 
     def documents(self, fold: int | None) -> Floats:
-        parts, texts = self.artifacts(fold)[1:], self._retrieval.corpus.texts
-        embedder = self._tuned(fold)
-        if missing := [(at, part) for at, part in enumerate(parts) if not part.exists()]:
-            with progress("Encoding the corpus with the retriever", len(missing)) as show:
-                for done, (at, part) in enumerate(missing, 1):
-                    own = texts[at * DOCUMENTS_PER_PART : (at + 1) * DOCUMENTS_PER_PART].tolist()
-                    with part.writing() as folder:
-                        write_arrays(folder / _FILE, {"vectors": embedder.documents(own)})
-                    show(done)
-        return np.concatenate([read_arrays(part.path / _FILE)["vectors"] for part in parts])
+        texts, step = self._retrieval.corpus.texts, DOCUMENTS_PER_PART
+        parts = [
+            (texts[at * step : (at + 1) * step].tolist(), artifact)
+            for at, artifact in enumerate(self.artifacts(fold)[1:])
+        ]
+        encode = partial(map, self._tuned(fold).documents)
+        return stored_vectors(parts, encode, "Encoding the corpus with the retriever")
 
     def queries(self, texts: Sequence[str], fold: int | None) -> Floats:
         """A fold's queries are searched for several times, so their vectors are kept."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ from .pool import Proposals
 from .searching import Searching, SearchPart
 from .source_choice import choose_sources, retriever_options
 from .sources import TUNED, Encoding
+from .stored_vectors import stored_vectors
 from .strangers import fit_strangers
 
 VERSION = 1
@@ -294,15 +295,8 @@ class RetrievalSource(PairSource):
 
     def _vectors(self) -> Floats:
         assert self._embedder is not None
-        missing = [(texts, one) for texts, one in self._vector_parts if not one.exists()]
-        with progress("Encoding the corpus", len(missing)) as show:
-            made = self._embedder.in_parts((own for own, _ in missing), "document", self.runner)
-            for done, ((_, artifact), vectors) in enumerate(zip(missing, made, strict=True), 1):
-                with artifact.writing() as folder:
-                    write_arrays(folder / _FILE, {"vectors": vectors})
-                show(done)
-        stored = (read_arrays(artifact.path / _FILE) for _, artifact in self._vector_parts)
-        return np.concatenate([part["vectors"] for part in stored])
+        encode = partial(self._embedder.in_parts, role="document", runner=self.runner)
+        return stored_vectors(self._vector_parts, encode, "Encoding the corpus")
 
     @cached_property
     def _vector_parts(self) -> list[tuple[list[str], Artifact]]:

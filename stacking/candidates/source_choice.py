@@ -10,6 +10,7 @@ from ...competition.runtime.overrides import override
 from ...competition.runtime.progress import duration
 from ...competition.setup import Setup
 from ...features.pretrained.hub import DIVISIBLE, is_divisible
+from ...features.pretrained.passages import MOST_PIECES
 from ...nets.architectures.retriever_options import RetrieverOptions
 from ..selection.encoder_choice import EncoderChoice
 from .embedding import TOKENS, Embedder
@@ -83,14 +84,16 @@ def _seconds_to_tune(setup: Setup, model: str, encoders: EncoderChoice) -> float
     means = [_mean_tokens(table.texts) for table in tables]
     queries, corpus = (len(table.ids) * mean for table, mean in zip(tables, means, strict=True))
     pairs = min(len(retrieval.queries["train"].matches.grades), options.matches or inf)
-    learnt = options.epochs * pairs * sum(min(mean, options.tokens or inf) for mean in means)
+    learnt = options.epochs * pairs * sum(min(mean, options.tokens or TOKENS) for mean in means)
     top = queries + (setup.settings.folds.count + 1) * (corpus + _READINGS_TO_LEARN * learnt)
     return encoders.seconds_to_read(queries + corpus + _TOP_SHARE * top, model, 2, integers=True)
 
 
 def _mean_tokens(texts: Strings) -> float:
     sample = texts[spread(len(texts), 1000)]
-    sizes = (min(len(text.encode(errors="replace")) / 4 + 2, TOKENS) for text in sample)
+    sizes = (
+        min(len(text.encode(errors="replace")) / 4 + 2, MOST_PIECES * TOKENS) for text in sample
+    )
     return sum(sizes) / len(sample)
 
 

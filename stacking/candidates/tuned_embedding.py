@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
 
 from ...competition.dataset.retrieval import Matches, Queries
+from ...competition.io.cells import spread
 from ...competition.runtime.arrays import Floats, Ints, Strings
+from ...features.embeddings.distances import unit_rows
 from ...features.pretrained.state_cache import PairStates, StateCache
 from ...nets.architectures.retriever_options import RetrieverOptions
 from .embedding import Embedder, Role
@@ -22,15 +25,21 @@ Weights = Mapping[str, Any]
 
 _SIZES = "sizes"
 """Among the weights: how many layers learnt, and the rank of their adapters."""
-_TEXTS_AT_ONCE = 2048
+_PIECES_AT_ONCE = 2048
+_PIECES_TO_LEARN_FROM = 8
+"""Spread over a text."""
 _TOKENS_ON_A_CPU, _TOKENS_ON_A_GPU = 1536, 32768
 
 
 class LowerLayers:
-    """What the frozen layers make of a text's first piece, which is the same for every fold."""
+    """What the frozen layers make of the pieces of texts, which is the same for every fold."""
 
     def __init__(self, embedder: Embedder, layers: int, cache: StateCache | None = None) -> None:
         self.embedder, self.layers, self._cache = embedder, layers, cache
+
+    def pieces(self, texts: Sequence[str], role: Role) -> list[list[tuple[Role, str]]]:
+        model = self.embedder.model
+        return [[(role, one) for one in own] for own in model.pieces(texts, model.prompt(role))]
 
     def states(self, texts: Sequence[tuple[Role, str]]) -> list[PairStates]:
         model, cache = self.embedder.model, self._cache
@@ -92,11 +101,17 @@ class TunedEmbedder:
         return network
 
     def _vectors(self, texts: Sequence[str], role: Role) -> Floats:
-        vectors = np.zeros((len(texts), self._lower.embedder.model.vector_size), np.float32)
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = slice(start, start + _TEXTS_AT_ONCE)
-            self._fill(vectors[part], self._lower.states([(role, text) for text in texts[part]]))
-        return vectors
+        """A long text's is the mean of its pieces', by their numbers of tokens."""
+        pieces, size = self._lower.pieces(texts, role), self._lower.embedder.model.vector_size
+        every, sums = [*chain(*pieces)], np.zeros((len(texts), size), np.float32)
+        owners = np.repeat(np.arange(len(texts)), [*map(len, pieces)])
+        for start in range(0, len(every), _PIECES_AT_ONCE):
+            part = slice(start, start + _PIECES_AT_ONCE)
+            states = self._lower.states(every[part])
+            vectors = np.zeros((len(states), size), np.float32)
+            self._fill(vectors, states)
+            np.add.at(sums, owners[part], vectors * [[len(own.codes)] for own in states])
+        return unit_rows(sums)
 
     def _fill(self, vectors: Floats, states: list[PairStates]) -> None:
         import torch
@@ -132,14 +147,23 @@ class RetrieverFit:
         from ...nets.training.contrastive import InBatchNegatives
 
         def read(numbers: Ints) -> list[PairStates]:
-            return lower.states([texts[number] for number in numbers.tolist()])
+            wanted = [pieces[number] for number in numbers.tolist()]
+            states = iter(lower.states([*chain(*wanted)]))
+            return [_end_to_end([*islice(states, len(own))]) for own in wanted]
 
         self._lower, self._options = lower, options
+        self._tokens = options.tokens or lower.embedder.options.max_tokens
         self._seed = (seed + 1_000_003 * options.seed) % 2**31
         random = np.random.default_rng(self._seed)
         texts, known, spared = _by_text(queries, corpus, matches)
         pairs = known[:, np.sort(random.permutation(known.shape[1])[: options.matches])]
-        self._rows = MatchRows(pairs, read, options.tokens, random) if pairs.size else None
+        pieces = dict[int, list[tuple[Role, str]]]()
+        for side, role in zip(pairs, get_args(Role), strict=True):
+            numbers = np.unique(side).tolist()
+            found = lower.pieces([texts[number][1] for number in numbers], role)
+            some = (own[spread(len(own), _PIECES_TO_LEARN_FROM)] for own in found)
+            pieces.update(zip(numbers, some, strict=True))
+        self._rows = MatchRows(pairs, read, self._tokens, random) if pairs.size else None
         self._objective = InBatchNegatives(pairs, spared, options.temperature)
 
     def run(
@@ -156,7 +180,7 @@ class RetrieverFit:
 
         def attempt(divisor: int) -> dict[str, Any]:
             with running_on(device, threads=lower.embedder.threads, seed=seed):
-                network = move(Retriever(model, lower.layers, options.rank, options.tokens), device)
+                network = move(Retriever(model, lower.layers, options.rank, self._tokens), device)
                 if rows is not None:
                     network.attach(to_learn=True)
                     given = network, options, rows, self._objective
@@ -166,6 +190,12 @@ class RetrieverFit:
             return {name: own.cpu().numpy() for name, own in network.state_dict().items()}
 
         return within_memory(attempt) | {_SIZES: np.array([lower.layers, options.rank])}
+
+
+def _end_to_end(pieces: Sequence[PairStates]) -> PairStates:
+    """Training draws a few of a text's states, and so it draws from all over the text."""
+    codes, scales, pooled = zip(*pieces, strict=True)
+    return PairStates(np.concatenate(codes), np.concatenate(scales), np.mean(pooled, axis=0))
 
 
 def _by_text(

@@ -210,6 +210,20 @@ def test_without_matches_it_is_the_frozen_model(kind, make_encoder, tmp_path):
     assert alone != pytest.approx(tuned.queries(texts), abs=0.01)
 
 
+def test_it_reads_and_learns_from_the_end_of_a_long_text(bert):
+    embedder, filler = embedder_of(bert), "y z y z y z y z. " * 30
+    corpus = np.array([f"{filler}{f'{letter} ' * 200}" for letter in OFFERED], object)
+    untrained = TunedEmbedder(embedder, fitted(embedder, 0)).documents(corpus.tolist())
+    assert untrained == pytest.approx(embedder.documents(corpus.tolist()), abs=0.01)
+
+    rows, test = questions(120), questions(30, 1)
+    matches = Matches(np.arange(120), rows["doc_id"].str[1:].to_numpy(int), np.ones(120))
+    given = RetrieverOptions(epochs=8), queries_of(rows["question"]), corpus, matches
+    tuned = TunedEmbedder(embedder, RetrieverFit(LowerLayers(embedder, 2), *given, 0).run())
+    scores = tuned.queries(test["question"].tolist()) @ tuned.documents(corpus.tolist()).T
+    assert np.mean(scores.argmax(axis=1) == test["doc_id"].str[1:].to_numpy(int)) > 0.5
+
+
 def test_the_loss_spares_other_matches_copies_and_the_row_itself():
     corpus = np.array(["u", "v", "u", "w", "never"], object)
     queries = queries_of(["p", "q", "p", "r"], itself=[-1, 3, -1, -1])
