@@ -14,7 +14,7 @@ from .dataset.reading import Reading
 from .dataset.records import Lookups
 from .dataset.schema import METADATA, SIDES, Side
 from .inference.matching import renamed, shared_names
-from .inference.references import look_up
+from .inference.references import joined, look_up
 from .inference.roles import FILE_ORDER, TEXTS, Roles, with_own_id
 from .inference.sample import default_plan
 from .io.cells import Column
@@ -64,7 +64,7 @@ class NewRows:
         self._reading, self._form, self.data = reading, form, data
         self._lookups, self._whole, self._shape = lookups, whole, shape_of(reading)
         beside = DataSettings(encoding=data.encoding)
-        self._sources = [without_damage(read_table(path, beside)) for path in data.texts]
+        self._sources = joined([without_damage(read_table(path, beside)) for path in data.texts])
 
     def of_file(self, path: Path) -> Iterator[Part]:
         def pieces() -> Iterator[Table] | None:

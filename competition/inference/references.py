@@ -20,8 +20,24 @@ _LEFT = names.Names(r"(.*_)?(l|ltable|lid|left)(_.*)?")
 _RIGHT = names.Names(r"(.*_)?(r|rtable|rid|right)(_.*)?")
 
 
-def find_references(table: Table, sources: Sequence[Table]) -> list[tuple[str, int]]:
-    """The columns of `table` that hold ids of texts, each with the number of its source."""
+def joined(sources: Sequence[Table]) -> list[Table]:
+    """Each table of texts, with the rows that later files add to it."""
+    wholes = list(sources)
+    for number, later in combinations(range(len(sources)), 2):
+        whole, more = wholes[number], sources[later]
+        if _continues(more, whole):
+            new = more.take(IdIndex(_ids(whole)).rows(_ids(more)) < 0)
+            wholes[number] = replace(end_to_end([whole, new]), name=f"{whole.name} or {more.name}")
+    return wholes
+
+
+def find_references(
+    table: Table, sources: Sequence[Table], wholes: Sequence[Table]
+) -> list[tuple[str, int]]:
+    """The columns of `table` that hold ids of texts, each with the number of its source.
+
+    Files with the same columns may be a table for each side, so they are tried apart first.
+    """
     try:
         return _references(table, sources)
     except UserError:  # the texts of train and test often come in a file each
@@ -32,7 +48,7 @@ def find_references(table: Table, sources: Sequence[Table]) -> list[tuple[str, i
         ]
         if len(firsts) == len(sources):
             raise
-    found = _references(table, [_whole(sources, number) for number in firsts])
+    found = _references(table, [wholes[number] for number in firsts])
     return [(name, firsts[place]) for name, place in found]
 
 
@@ -48,11 +64,11 @@ def _references(table: Table, sources: Sequence[Table]) -> list[tuple[str, int]]
     return references
 
 
-def look_up(table: Table, references: Sequence[tuple[str, int]], sources: Sequence[Table]) -> Table:
+def look_up(table: Table, references: Sequence[tuple[str, int]], wholes: Sequence[Table]) -> Table:
     """`table` with a column `ID_COLUMN.TEXT_COLUMN` for each text that its ids point to."""
     columns, broken = dict(table.columns), dict(table.broken)
     for name, number in references:
-        source = _whole(sources, number)
+        source = wholes[number]
         if name not in columns:
             raise UserError(f"{table.name} lacks the column {name!r}, which holds ids of texts.")
         rows = IdIndex(_ids(source)).rows(table[name])
@@ -62,16 +78,6 @@ def look_up(table: Table, references: Sequence[tuple[str, int]], sources: Sequen
         for text in _text_columns(source):
             columns[f"{name}.{text}"] = Column(strings([*source[text], ""])[rows])
     return replace(table, columns=columns, broken=broken)
-
-
-def _whole(sources: Sequence[Table], number: int) -> Table:
-    """That table, with the rows that later files add to it."""
-    whole = sources[number]
-    for later in sources[number + 1 :]:
-        if _continues(later, whole):
-            new = later.take(IdIndex(_ids(whole)).rows(_ids(later)) < 0)
-            whole = replace(end_to_end([whole, new]), name=f"{whole.name} or {later.name}")
-    return whole
 
 
 def _continues(later: Table, earlier: Table) -> bool:

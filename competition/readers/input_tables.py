@@ -13,7 +13,7 @@ from ..dataset.reading import LASTING, Reading
 from ..dataset.records import Lookups
 from ..dataset.schema import SIDES, Side
 from ..inference.matching import align, outline_of
-from ..inference.references import find_references, look_up
+from ..inference.references import find_references, joined, look_up
 from ..io.detection import read_table
 from ..io.table import Table
 from ..io.typed import read_frame
@@ -114,7 +114,8 @@ class InputFiles:
         """With one set of column names, and with texts in place of their ids."""
         data, first = self.data, splits["train"][0]
         sources = [without_damage(table) for table in self._read("texts", data.texts)]
-        outline, references = outline_of(first), find_references(first, sources)
+        wholes = joined(sources)
+        outline, references = outline_of(first), find_references(first, sources, wholes)
         tables: dict[str, list[Table]] = {}
         for split, parts in splits.items():
             mend = keep_damage if split == "test" else without_damage
@@ -122,7 +123,7 @@ class InputFiles:
                 own = (
                     table if table is first else align(table, outline, labelled=is_labelled(split))
                 )
-                tables.setdefault(split, []).append(mend(look_up(own, references, sources)))
+                tables.setdefault(split, []).append(mend(look_up(own, references, wholes)))
         known = [*first.columns, *chain(*(table.columns for table in splits["test"]))]
         sample = next(iter(self._read("sample_submission", [data.sample_submission], known)), None)
         stated = data.model_dump(include=set(LASTING), exclude_none=True)
