@@ -4,7 +4,7 @@ import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, tee
 from pathlib import Path
 from tempfile import mkdtemp
@@ -13,27 +13,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from ..competition.dataset.reading import FILE_FORMAT
 from ..competition.dataset.records import Lookup, Lookups
 from ..competition.dataset.schema import SIDES
 from ..competition.imported import ImportSource
 from ..competition.io.output_formats import check_ending, check_length, write_texts
-from ..competition.io.typed import as_cell
-from ..competition.new_rows import INPUTS, ROWS_PER_PART, NewRows, Part
+from ..competition.new_rows import Part
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.entity_tables import new_entity_tables
-from ..competition.readers.input_tables import Rows, read_beside, read_source
-from ..competition.readers.records.free_pairs import FreePairs
+from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.readers.records.joining import make_lookup
 from ..competition.readers.retrieval.reading import later_queries
-from ..competition.readers.rows import keep_damage
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.cores import available_cores, default_threads, limited_to
-from ..competition.runtime.errors import UserError, unknown
+from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import drafting
-from ..competition.runtime.overrides import explain
 from ..competition.runtime.progress import log, progress, show_messages
 from ..competition.settings.data import DataSettings
 from ..competition.shapes.whole_tables import WholeTablesShape
@@ -43,13 +38,12 @@ from ..stacking.bundle.given_predictions import as_one, read_imported, with_impo
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.ensemble.second_pass import COLLECTIVE
+from .bundle_inputs import BundleInputs
 
 if TYPE_CHECKING:
     from ..stacking.bundle.reranking import Reranker
     from .reasons import Explained, Reasons
     from .search import Index
-
-_DATA_KEYS = (*INPUTS, "id", "texts", *FILE_FORMAT)
 
 
 def load(
@@ -115,9 +109,8 @@ class Bundle:
     ) -> None:
         self._inputs, self._known_queries = [path.absolute() for path in inputs], known_queries
         self._folder, self._scorer, self._task = folder, scorer, scorer.about.task
-        self._warn_once = cache(log.warning)
+        self._asked = BundleInputs(scorer)
         self._shape, reading = scorer.about.shape, scorer.about.reading
-        self._columns = self._shape.own_columns(reading)
         self.classes: tuple[str, ...] = self._shape.classes(scorer.about.form, self._task, reading)
         """The labels as the training file spells them; for a binary task (negative, positive).
         With several targets, their names."""
@@ -153,7 +146,7 @@ class Bundle:
         if files and (frames := list(frames)):
             frames = [whole := as_one(frames)]
             scores_of = with_imported(scorer, files, whole).scores
-        for rows in map(self._warn_if_alone, frames):
+        for rows in map(self._asked.warn_if_alone, frames):
             answers.append(self._shape.answers(form, task, rows, scores_of(rows)).values)
         scores = np.concatenate(answers)
         return scores if scores.shape[1] > 1 else scores[:, 0]
@@ -262,7 +255,7 @@ class Bundle:
         """
         if self.resolves_tables:
             return self.resolve_file(file, None, out, **data)
-        file, named, rows = Path(file), Path(out), self._new_rows(data)
+        file, named, rows = Path(file), Path(out), self._asked.new_rows(data)
         theirs = [Path(one) for one in (imported or {}).values() if isinstance(one, str | Path)]
         out = output_file(named, self._folder, [file, *rows.data.texts, *theirs, *self._inputs])
         scorer = self._scorer = self._ready
@@ -313,7 +306,7 @@ class Bundle:
         if len(given) != len(shape.sides):
             wanted = "two tables" if right is None else "one table"
             raise UserError(f"A bundle of {shape.name} takes {wanted}.")
-        entities = new_entity_tables(given, reading, self._new_rows(data).data)
+        entities = new_entity_tables(given, reading, self._asked.new_rows(data).data)
         with limited_to(scorer.threads):
             found = scorer.entities.resolve(
                 entities, reading, lambda rows: scorer.scores(rows)[:, 0], scorer.threads
@@ -354,7 +347,7 @@ class Bundle:
         if self._task.has_targets or self._task.picks_one:
             what = "has several targets" if self._task.has_targets else "chooses among options"
             raise UserError(f"This bundle {what}, so it has no one score to search by.")
-        self._check_bare_texts()
+        self._asked.check_bare_texts()
 
         def index(table: Lookup, stored: Path | None = None) -> Index:
             own = scorer
@@ -384,10 +377,6 @@ class Bundle:
 
         return Reranker(self._ready, self._ready.tables["right"], self._ready.index)
 
-    @cached_property
-    def _free_pairs(self) -> FreePairs:
-        return FreePairs(self._scorer.about.reading, self._scorer.tables)
-
     def _explained(
         self, frames: Iterable[pd.DataFrame], label: str | None, *, words: bool
     ) -> Iterator["Explained"]:
@@ -397,29 +386,8 @@ class Bundle:
         return explained(self._ready, reranker, frames, label, words=words)
 
     def _frames(self, pairs: Iterable[Any] | Rows, data: dict[str, Any]) -> Iterable[pd.DataFrame]:
-        """The rows of whatever `predict` takes, or of a file, in parts."""
         _ = self._ready  # a missing table is the first thing to say
-        if not isinstance(pairs, Rows):
-            pairs = list(pairs)
-            if pairs and all(isinstance(pair, Mapping) for pair in pairs):
-                pairs = pd.DataFrame(pairs, dtype=object)
-            elif self._columns:
-                pairs = self._shape.as_frame(pairs, self._scorer.about.reading)
-            elif data:
-                raise UserError(f"{', '.join(data)} is for a DataFrame, and pairs have no columns.")
-            else:
-                return self._rows_of(pairs)
-        if isinstance(pairs, pd.DataFrame) and not len(pairs):
-            return ()
-        rows = self._new_rows(data)
-        if self._shape.source:
-            table = keep_damage(read_source(pairs, "The DataFrame", rows.data, records=True))
-            whole = self._free_pairs.of_table(table, data.get("left"), data.get("right"))
-            return (whole[at : at + ROWS_PER_PART] for at in range(0, len(whole), ROWS_PER_PART))
-        parts = (
-            rows.of_frame(pairs) if isinstance(pairs, pd.DataFrame) else rows.of_file(Path(pairs))
-        )
-        return (part.rows for part in parts)
+        return self._asked.frames(pairs, data)
 
     def _complete(self, scorer: Scorer) -> Scorer:
         """With all that it needs of the user's data, without which it would score worse."""
@@ -446,7 +414,7 @@ class Bundle:
 
     def _read_queries(self, rows: Path | pd.DataFrame, tables: Lookups) -> Lookup:
         """As in training, where the left table held their texts if there was one."""
-        about, data = self._scorer.about, self._new_rows({}).data
+        about, data = self._scorer.about, self._asked.new_rows({}).data
         if (layout := about.reading.records) and "left" in about.table_sides:
             return make_lookup(
                 read_beside(rows, "The known queries", data.encoding), layout, "left"
@@ -466,60 +434,3 @@ class Bundle:
         if scorer.ensemble.is_collective:
             parts = (rows for rows in [pd.concat(parts, ignore_index=True)])
         return (Part(rows, form, count * len(queries)) for rows in parts)
-
-    def _warn_if_alone(self, rows: pd.DataFrame) -> pd.DataFrame:
-        scorer = self._scorer
-        leans = any(family.within_groups for family, _ in scorer.families.values())
-        has_none = leans and scorer.ensemble.lone is None and self._shape.has_lone_pairs
-        if has_none and "group" in rows and rows["group"].is_unique:
-            self._warn_once(
-                "This bundle compares the rows of a group, and has no model for a pair that comes "
-                "alone, so expect poor scores. Pass whole groups, or export it again."
-            )
-        return rows
-
-    def _check_bare_texts(self) -> None:
-        if "left_chars" in self._scorer.about.reading.columns:
-            raise UserError("This bundle reads columns of character ids too. Pass a DataFrame.")
-        if not self._scorer.finder and (unknowns := ", ".join(self._scorer.beyond_texts())):
-            self._warn_once(
-                f"The model also learnt from {unknowns}, which bare texts lack. They count as "
-                "unknown, so expect weaker scores than from rows with those columns."
-            )
-
-    def _new_rows(self, data: dict[str, Any]) -> NewRows:
-        about = self._scorer.about
-        for key in data:
-            if key not in _DATA_KEYS:
-                raise unknown("setting", key, _DATA_KEYS)
-        if isinstance(data.get("texts"), str | Path):
-            data = data | {"texts": [data["texts"]]}
-        try:
-            settings = DataSettings.model_validate(about.reading.settings | data)
-        except ValidationError as error:
-            raise UserError(f"Bad setting: {explain(error)}") from None
-        whole = self._scorer.ensemble.is_collective
-        return NewRows(about.reading, about.form, settings, self._scorer.tables, whole=whole)
-
-    def _rows_of(self, pairs: Iterable[Sequence[str]]) -> Iterator[pd.DataFrame]:
-        about = self._scorer.about
-        self._check_bare_texts()
-        texts, scorer = [_sides_of(pair, about.layout.body) for pair in pairs], self._scorer
-        together = "group" in about.reading.columns or scorer.ensemble.is_collective
-        step = max(len(texts), 1) if together else ROWS_PER_PART
-        parts = (texts[at : at + step] for at in range(0, len(texts), step))
-        if self._shape.source:
-            return map(self._free_pairs.of_list, parts)
-        if about.reading.records:
-            return (scorer.rows_of_records(part, scorer.tables) for part in parts)
-        if any(isinstance(side, Mapping) for pair in texts for side in pair):
-            raise UserError("This bundle reads plain texts, not records. Give each as a string.")
-        return (scorer.rows_of([[*map(as_cell, pair)] for pair in part]) for part in parts)
-
-
-def _sides_of(pair: Any, has_body: bool) -> Sequence[Any]:
-    sizes = (2, 3) if has_body else (2,)
-    if not isinstance(pair, tuple | list | np.ndarray) or len(pair) not in sizes:
-        shape = "(subject, body, answer) or (question, answer)" if has_body else "(left, right)"
-        raise UserError(f"predict takes a list of {shape}, but one item is {repr(pair)[:80]}.")
-    return list(pair)
