@@ -1,7 +1,6 @@
 """Rows ready for the families: what several of them need is computed once."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ import numpy as np
 from ..competition.dataset.pairs import LEVELS, Level, Pairs, Texts, Tokens
 from ..competition.dataset.schema import TEXT_COLUMNS
 from ..competition.runtime.arrays import Ints
+from ..competition.runtime.cores import in_threads
 from ..competition.runtime.packed import take_strings
 from ..competition.runtime.parts import IN_PROCESS, PartRunner
 from ..competition.runtime.progress import log
@@ -103,9 +103,8 @@ class Batch:
         starts = np.flatnonzero(np.diff(work // _TOKENS_PER_SLICE)) + 1
         if not len(starts):
             return function(*texts)
-        bounds = pairwise([0, *starts.tolist(), len(work)])
-        with ThreadPoolExecutor(self.threads) as pool:
-            parts = list(pool.map(lambda at: function(*(t[at[0] : at[1]] for t in texts)), bounds))
+        cuts = (slice(*ends) for ends in pairwise([0, *starts.tolist(), len(work)]))
+        parts = [*in_threads(lambda at: function(*(t[at] for t in texts)), cuts, self.threads)]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _too_long(self, level: Level) -> bool:

@@ -1,8 +1,7 @@
 """The member `top-layers`, which learns inside the cross-encoder of the family `cross`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..competition.member import Context, DataSize, Examples, Inputs, Needs, Traits
 from ..competition.runtime.arrays import Floats
+from ..competition.runtime.cores import in_threads
 from .architectures.encoder_options import TopLayersOptions
 from .batches.state_rows import ROWS_AT_ONCE, StateRows
 from .member import TrainedNet
@@ -90,15 +90,10 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         count = threads * max(-(-len(inputs) // (threads * ROWS_AT_ONCE)), 1)
         parts = map(inputs.take, np.array_split(np.arange(len(inputs)), count))
         predict, done = partial(super().predict, context=alone), list[Floats]()
-        with ExitStack() as stack:
-            each: Callable[..., Iterator[Floats]] = map
-            if threads > 1:
-                self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
-                stack.enter_context(running_on(device, threads=1, seed=None))
-                pool = ThreadPoolExecutor(threads)
-                stack.callback(pool.shutdown, cancel_futures=True)  # Ctrl-C leaves the queue
-                each = pool.map
-            for values in each(predict, parts):
+        if threads > 1:  # or else each thread would
+            self.network.attach(inputs.encoder.transformer(context.device), to_learn=False)
+        with running_on(device, threads=1, seed=None) if threads > 1 else nullcontext():
+            for values in in_threads(predict, parts, threads):
                 done.append(values)
                 context.report(len(done) / count)
         return np.concatenate(done)

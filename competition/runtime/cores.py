@@ -1,9 +1,14 @@
-"""How many cores a run may use."""
+"""How many cores a run may use, and sharing work among them."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
+
+PartT = TypeVar("PartT")
+ResultT = TypeVar("ResultT")
 
 _POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "RAYON")
 
@@ -20,6 +25,17 @@ def default_threads() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     cores = 1 if asked == "1" else available_cores()
     return min(int(asked), cores) if asked.isdecimal() and int(asked) else cores
+
+
+def in_threads(
+    work: Callable[[PartT], ResultT], parts: Iterable[PartT], threads: int
+) -> Iterator[ResultT]:
+    """The results in order. After an error or Ctrl-C, the parts that have not begun are dropped."""
+    if threads <= 1:
+        yield from map(work, parts)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, parts)
 
 
 def has_clashing_openmp() -> bool:

@@ -3,7 +3,6 @@
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -12,6 +11,7 @@ import numpy as np
 import torch
 
 from ...competition.runtime.arrays import Ints
+from ...competition.runtime.cores import in_threads
 from ...competition.runtime.devices import choose_device, move, running_on, within_memory
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_json
@@ -155,12 +155,7 @@ class FrozenModel:
         def attempt(divisor: int) -> None:
             budget = (_TOKENS_ON_A_CPU if on_cpu else _TOKENS_ON_A_GPU) // divisor
             batches = _batches(mask.sum(dim=1).numpy(), budget)
-            is_shared = on_cpu and threads > 1 and len(batches) > 1
-            pool = ThreadPoolExecutor(threads)
-            try:
-                list((pool.map if is_shared else map)(forward, batches))
-            finally:
-                pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for the queue
+            list(in_threads(forward, batches, min(threads, len(batches)) if on_cpu else 1))
 
         with running_on(self._device, threads=1, seed=None):
             within_memory(attempt)

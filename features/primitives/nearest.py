@@ -1,7 +1,6 @@
 """The documents with the highest product with each query, at a bounded cost per query."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...competition.runtime.arrays import Floats, Ints
+from ...competition.runtime.cores import in_threads
 from .counting import Sparse, with_values
 from .ragged import owners
 from .terms import dots
@@ -41,11 +41,10 @@ class SparseIndex:
         if queries.shape[0] <= _QUERIES_AT_ONCE:
             return self._search(queries, count)
         starts = range(0, queries.shape[0], _QUERIES_AT_ONCE)
-        with ThreadPoolExecutor(threads) as pool:
-            parts = pool.map(
-                lambda at: self._search(queries[at : at + _QUERIES_AT_ONCE], count), starts
-            )
-            return Nearest(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = in_threads(
+            lambda at: self._search(queries[at : at + _QUERIES_AT_ONCE], count), starts, threads
+        )
+        return Nearest(*map(np.concatenate, zip(*parts, strict=True)))
 
     def by_rarest_terms(self, queries: Sparse, count: int, threads: int = 1) -> Sparse:
         """Each query's `count` highest products over the terms within the budget."""

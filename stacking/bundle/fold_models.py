@@ -5,7 +5,6 @@ while they wait for each other, which on a busy machine takes many times longer 
 """
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from ...competition.member import Context, Inputs, Member
 from ...competition.runtime.arrays import Floats
 from ...competition.runtime.compiled import FEW_ROWS
+from ...competition.runtime.cores import in_threads
 
 _FEWEST_ROWS = 16
 """Fewer are not worth a second thread."""
@@ -49,7 +49,5 @@ def mean_prediction(
     def predict(model: Member[Any]) -> Floats:
         return np.asarray(model.predict(inputs, context), np.float32)
 
-    if workers == 1:
-        return np.asarray(np.mean([*map(predict, models)], axis=0))
-    with guard, ThreadPoolExecutor(workers) as pool:
-        return np.asarray(np.mean([*pool.map(predict, models)], axis=0))
+    with guard:
+        return np.asarray(np.mean([*in_threads(predict, models, workers)], axis=0))

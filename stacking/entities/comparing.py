@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +11,7 @@ import pandas as pd
 from ...competition.dataset.records import Lookup
 from ...competition.dataset.schema import record_field
 from ...competition.runtime.arrays import Floats, Ints, Strings
+from ...competition.runtime.cores import in_threads
 from ...competition.text.values import quantity
 from ...features.primitives.strings import score
 from ...features.primitives.terms import count_grams, count_terms, words
@@ -183,8 +183,7 @@ class Comparer:
                 own = self.fields[number].compare(ours[part], theirs[part])
                 found.levels[number, part], found.measures[number, part] = own
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            list(pool.map(fill, range(len(self.fields))))
+        list(in_threads(fill, range(len(self.fields)), self.threads))
         return found
 
 

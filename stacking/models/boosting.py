@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -26,7 +25,7 @@ from ...competition.member import (
 )
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.compiled import FEW_ROWS
-from ...competition.runtime.cores import has_clashing_openmp
+from ...competition.runtime.cores import has_clashing_openmp, in_threads
 from ...competition.runtime.errors import UserError
 from ...competition.runtime.files import read_arrays, write_arrays
 from ...competition.scoring.metrics.catalogue import METRICS
@@ -280,9 +279,9 @@ class Boosting(Member[BoostingOptions]):
         if context.threads == 1 or len(inputs) <= _ROWS_PER_THREAD:
             return self._summed(part(matrix).reshape(len(inputs), self.task.width).T, inputs)
         step = max(-(-len(inputs) // (4 * context.threads)), _ROWS_PER_THREAD)
-        with ThreadPoolExecutor(context.threads) as pool:
-            raw = pool.map(lambda at: part(matrix[at : at + step]), range(0, len(inputs), step))
-            return self._summed(np.concatenate([*raw]).reshape(len(inputs), -1).T, inputs)
+        starts = range(0, len(inputs), step)
+        raw = in_threads(lambda at: part(matrix[at : at + step]), starts, context.threads)
+        return self._summed(np.concatenate([*raw]).reshape(len(inputs), -1).T, inputs)
 
     def _summed(self, values: Floats, inputs: Inputs) -> Floats:
         """The margins, from values of the shape (trees, rows). The classes' trees take turns."""
