@@ -46,6 +46,13 @@ class WithLater(Source):
         scores[~old] = self.later.scores(queries, asking[~old], documents[~old] - self.size)
         return scores
 
+    def vectors_of(self, documents: Ints) -> Floats:
+        vectors = np.empty((len(documents), self.encoded.shape[1]), np.float32)
+        old = documents < self.size
+        vectors[old] = self.source.vectors_of(documents[old])
+        vectors[~old] = self.encoded[documents[~old] - self.size]
+        return vectors
+
 
 class WithGuests(WithLater):
     """Each later document exists for one query only, which `hosts` names."""

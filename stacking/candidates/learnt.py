@@ -60,6 +60,13 @@ class Neighbours:
         """The last stands for the documents beyond the corpus."""
         return np.bincount(self.matches.documents, minlength=self.size + 1)
 
+    def hubness(self, documents: Floats, threads: int) -> Floats:
+        """Each document's cosine with the training query that is nearest to it.
+
+        A document that is near many queries is seldom the match of one (Conneau et al., 2018).
+        """
+        return self._by_vectors.search(documents, 1, threads).scores[:, 0]
+
     def votes(self, queries: Mapping[str, Encoding], threads: int) -> dict[str, pd.DataFrame]:
         """By view, for a query and a document: the similarity of the nearest training query that
         it matches, and its share of the nearest ones' votes."""

@@ -11,12 +11,16 @@ from ...competition.runtime.arrays import Bools, Floats, Ints
 from ...features.primitives.nearest import Nearest, best_of
 from .corpus_index import CorpusIndex
 from .learnt import Neighbours, mapped
-from .sources import TUNED, Encoding
+from .sources import Encoding
 
 DEPTH = 60
 """How many documents each source proposes, unless more candidates are wanted."""
 UNTRAINED = {"bm25_z": 1.0, "characters_z": 0.5, "vectors_z": 1.2}
 """The weights of the fusion that has seen no label."""
+_WITH_NEIGHBOURS = "_neighbours_"
+"""In the name of a term of the fusion that is no column of the candidates."""
+_HUBNESS_SCALE = 20
+"""It makes a cosine vary about as much as a z-score, so that one penalty suits both."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,12 @@ class Searcher:
                 "neighbours_matched": 1.0 * (times > 0),
                 "neighbours_times": np.log1p(times),
             }
-            if TUNED in sources:  # it has most to say where the neighbours have nothing
-                signals[f"{TUNED}_neighbours_z"] = signals[f"{TUNED}_z"] * (times > 0)
+            # A source says more of a document that no training query matched.
+            signals |= {f"{n}{_WITH_NEIGHBOURS}z": signals[f"{n}_z"] * (times > 0) for n in sources}
+            if "vectors" in self.neighbours.known:
+                distinct, rows = np.unique(documents, return_inverse=True)
+                hubness = self.neighbours.hubness(sources["vectors"].vectors_of(distinct), threads)
+                signals[f"vectors{_WITH_NEIGHBOURS}hubness_z"] = _HUBNESS_SCALE * hubness[rows]
         ranks = {name: _ranks(own, codes) for name, own in places.items()}
         return Proposals(
             asking, documents, ranks, {n: s.astype(np.float32) for n, s in signals.items()}
@@ -174,7 +182,7 @@ class Proposals:
             FUSION: share,
             "fused": fused,
             "fused_rank": np.log1p(places[rows]),
-            **kept.signals,
+            **{name: own for name, own in kept.signals.items() if _WITH_NEIGHBOURS not in name},
         }
         signals |= {
             f"{name}_rank": np.log(rank.clip(max=2 * DEPTH)) for name, rank in kept.ranks.items()

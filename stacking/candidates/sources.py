@@ -51,6 +51,10 @@ class Source(ABC):
     @abstractmethod
     def scores(self, queries: Encoding, asking: Ints, documents: Ints) -> Floats: ...
 
+    def vectors_of(self, documents: Ints) -> Floats:
+        """Only a source of sentence vectors has them."""
+        return np.asarray(self.arrays["vectors"][documents])
+
 
 class SparseSource(Source):
     @cached_property
