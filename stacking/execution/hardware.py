@@ -4,14 +4,19 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 from ...competition.runtime.cores import available_cores, default_threads
+from ...competition.runtime.memory_limit import memory_limit
 from ...competition.runtime.parts import IN_PROCESS, PartRunner
 from ...competition.runtime.progress import log
 from ..models.specs import MemberSpec
 from .pool import InProcessPool, Pool
 from .workers import WorkerPool
+
+_SHARE_FOR_JOBS = 0.7
+"""Of the memory, unless --jobs is given. The rest is for this process and for idle workers."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ class Hardware:
         if len(workers) == 1 and not stoppable:
             yield InProcessPool(threads)
             return
-        with closing(WorkerPool(workers, threads, scratch)) as pool:
+        memory = inf if self.jobs else _SHARE_FOR_JOBS * memory_limit()
+        with closing(WorkerPool(workers, threads, scratch, memory)) as pool:
             yield pool
 
     @contextmanager

@@ -4,6 +4,7 @@ import shutil
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from .predictions import write_predictions
 Report = Callable[[float], None]
 
 _ROWS_AT_ONCE = 200_000
+_BYTES_OF_A_WORKER, _COPIES_OF_THE_FEATURES = 600_000_000, 4
+"""A linear member holds its rows of the features, and again with an index for each value."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ class Job:
         seed = f", seed {self.context.seed}" * (self.spec.refits > 1)
         whole = "folds merged" if self.spec.merged else f"all rows{seed}"
         return f"{self.spec.name}, {whole if is_refit else f'fold {self.fold + 1}'}"
+
+    @cached_property
+    def memory(self) -> float:
+        """Rough bytes, with those of its worker's libraries."""
+        inputs, rows = self.examples.inputs, len(self.rows)
+        tables = inputs.features and inputs.features.values, inputs.states
+        per_row = sum(table[:1].nbytes for table in tables if table is not None)
+        least = self.spec.make().least_memory(rows)
+        return _BYTES_OF_A_WORKER + max(_COPIES_OF_THE_FEATURES * per_row * rows, least)
 
     def run(self, threads: int, report: Report) -> Floats | None:
         """Any fault but a full disk comes out as a MemberError."""

@@ -31,16 +31,24 @@ _WORTH_SHARING = 1 << 20
 
 
 class WorkerPool(Pool):
-    """`gpus` has an entry per worker: its GPU, or None. If any has one, nets run only on those."""
+    """`gpus` has an entry per worker: its GPU, or None. If any has one, nets run only on those.
 
-    def __init__(self, gpus: Sequence[str | None], threads: int, scratch: Path) -> None:
+    A job waits while it and those that are running would together exceed `memory`.
+    """
+
+    def __init__(
+        self, gpus: Sequence[str | None], threads: int, scratch: Path, memory: float = np.inf
+    ) -> None:
         self._workers = [_Worker(gpu, threads) for gpu in gpus]
-        self._scratch, self._choosing = scratch, threading.Lock()
+        self._scratch, self._memory, self._choosing = scratch, memory, threading.Lock()
 
     def width(self, *, gpu_job: bool) -> int:
         return len(self._eligible(gpu_job))
 
     def has_room(self, job: Job) -> bool:
+        running = [handle.job for worker in self._workers if (handle := worker.handle)]
+        if running and sum(one.memory for one in (job, *running)) > self._memory:
+            return False
         return any(worker.handle is None for worker in self._eligible(job.spec.traits.uses_gpu))
 
     def start(self, handle: JobHandle) -> None:

@@ -65,6 +65,13 @@ def test_nets_get_a_process_per_pretend_gpu_and_other_jobs_the_cores_left(monkey
     assert {(seen["threads"], seen["blas"]) for *_, seen in diary()} == {(2, "2")}
 
 
+@pytest.mark.parametrize(("gigabytes", "most", "at_once"), [(1, None, 1), (2, None, 2), (1, 3, 3)])
+def test_only_jobs_that_fit_the_memory_run_at_once(gigabytes, most, at_once, monkeypatch):
+    monkeypatch.setattr(hardware, "memory_limit", lambda: gigabytes * 1e9)
+    run(["stunt"], {"diary": "diary"}, jobs=most, threads=3).oof()
+    assert (len(diary()), len({process for _, process, _ in diary()})) == (3, at_once)
+
+
 def test_a_shared_array_travels_as_its_place_while_its_file_is_there():
     pool, values = (
         workers.WorkerPool([], 1, Path("scratch")),

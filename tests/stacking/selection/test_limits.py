@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from pairstack.api import Run, UserError
+from pairstack.competition.runtime import memory_limit
 from pairstack.competition.scoring.decoder import fit_decoder
 from pairstack.competition.scoring.metrics.catalogue import METRICS
 from pairstack.competition.scoring.metrics.metric import Truth
@@ -143,12 +144,12 @@ def test_the_limits_of_control_groups_above_ours_count(tmp_path):
     (tmp_path / "job/step/memory.max").write_text("max\n")
     (tmp_path / "job/memory.max").write_text("6000\n")
     (tmp_path / "ours").write_text("0::/job/step\n")
-    assert list(memory._cgroup_limits(tmp_path, tmp_path / "ours")) == [6000]
+    assert list(memory_limit._cgroup_limits(tmp_path, tmp_path / "ours")) == [6000]
 
 
 def test_the_limit_on_address_space_counts(monkeypatch):
     monkeypatch.setattr(pytest.importorskip("resource"), "getrlimit", lambda kind: (6000, -1))
-    assert memory.memory_limit() == 6000
+    assert memory_limit.memory_limit() == 6000
 
 
 def test_a_study_needs_no_symbolic_link(tmp_path, monkeypatch):
