@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 import numpy as np
 from pydantic import PositiveInt
 
-from ..competition.runtime.arrays import Floats, Ints
+from ..competition.runtime.arrays import Floats
 from ..competition.runtime.digest import NEUTRAL
 from ..competition.runtime.files import read_arrays, write_arrays
 from ..competition.runtime.mapped import return_freed_memory
@@ -18,6 +18,7 @@ from ..competition.runtime.parts import PartT, PartWork, ResultT
 from ..competition.runtime.progress import progress
 from .batch import Batch
 from .family import Family, Layout, State
+from .primitives.ranks import rank_and_gap
 
 if TYPE_CHECKING:
     from .pretrained.frozen import FrozenModel
@@ -158,18 +159,6 @@ class ModelWork(PartWork[PartT, ResultT]):
     def key(self) -> Hashable:
         model = self.state.get("model") or id(self.state)
         return type(self), self.family.options, self.family.capped, model
-
-
-def rank_and_gap(values: Floats, group: Ints) -> tuple[Floats, Floats]:
-    """A row without rivals has the rank 0.5 and the gap 0."""
-    order = np.lexsort((values, group))
-    scores, group, place = values[order].astype(np.float64), group[order], np.arange(len(order))
-    tie = np.cumsum((scores != scores[place - 1]) | (group != group[place - 1]))
-    first, last = np.searchsorted(group, group), np.searchsorted(group, group, "right") - 1
-    lower = (np.searchsorted(tie, tie) + np.searchsorted(tie, tie, "right") - 1) / 2 - first
-    rank = np.where(last > first, lower / np.maximum(last - first, 1), 0.5)
-    rival, back = np.where(place < last, last, np.maximum(last - 1, first)), np.argsort(order)
-    return rank[back], (scores - scores[rival])[back]
 
 
 def _kept(path: Path | None) -> Mapping[str, Floats] | None:

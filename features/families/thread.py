@@ -8,7 +8,8 @@ import pandas as pd
 from ...competition.runtime.arrays import Floats, Ints, Strings
 from ..batch import Batch, Columns
 from ..family import Family, Layout, NoOptions, State, Training
-from ..primitives.counting import Sparse, fit_idf, idf, ratio, row_sums, tfidf
+from ..primitives.counting import Sparse, fit_idf, idf, row_sums, tfidf
+from ..primitives.ranks import rank_and_gap
 from .surface import text_statistics
 
 MISSING = -1.0
@@ -71,83 +72,103 @@ class Thread(Family[NoOptions]):
         # The batch of a symmetric task may have exchanged the two texts, and `pairs` has not.
         asked = batch.whole_left if len(batch.left_fields) > 1 else pairs.left
         answers = unit[pairs.right]
-        rows = pd.DataFrame(
-            {
-                "group": pd.factorize(pairs.group)[0],
-                "position": np.nan if pairs.position is None else pairs.position,
-                "relevance": _cosines(unit[asked], answers),
-                **{name: values[pairs.right] for name, values in statistics.items()},
-            }
-        )
-        rows["author"], rows["asker"] = _people(pairs.author, pairs.asker, len(pairs))
-        rows["is_asker"] = _same(rows["author"], rows["asker"])
-        columns = pd.concat([_among_others(rows, answers), _in_order(rows, answers)], axis=1)
-        columns = columns.reindex(rows.index).astype(np.float64).fillna(MISSING)
-        return {name: columns[name].to_numpy() for name in _MEANINGS}
+        author, asker = _people(pairs.author, pairs.asker, len(pairs))
+        rows = {
+            "author": author,
+            "is_asker": _same(author, asker),
+            "relevance": _cosines(unit[asked], answers),
+            **{name: values[pairs.right] for name, values in statistics.items()},
+        }
+        group = pd.factorize(pairs.group)[0]
+        columns = {name: np.full(len(pairs), np.nan) for name in _MEANINGS}
+        columns |= _among_others(rows, group, answers)
+        if pairs.position is not None:
+            order = np.lexsort((pairs.position, group))
+            order = order[np.isfinite(pairs.position[order])]
+            placed = {name: own[order] for name, own in rows.items()}
+            columns["position"][order] = pairs.position[order].clip(-1e30, 1e30)
+            for name, values in _in_order(placed, group[order], answers[order]).items():
+                columns[name][order] = values
+        return {name: np.where(np.isnan(own), MISSING, own) for name, own in columns.items()}
 
 
-def _among_others(rows: pd.DataFrame, answers: Sparse) -> pd.DataFrame:
+def _among_others(rows: Mapping[str, Floats], group: Ints, answers: Sparse) -> dict[str, Floats]:
     """What needs no order."""
-    group = rows["group"]
-    size = group.groupby(group).transform("size")
-    others = (size - 1).where(size > 1)
+    size, is_asker, relevance = np.bincount(group)[group], rows["is_asker"], rows["relevance"]
+    others = np.where(size > 1, size - 1, np.nan)
 
-    def mean_of_others(values: "pd.Series[float]") -> "pd.Series[float]":
-        return (values.groupby(group).transform("sum") - values) / others
+    def mean_of_others(values: Floats) -> Floats:
+        return np.asarray((_totals(values, group) - values) / others)
 
-    def rank(values: "pd.Series[float]") -> "pd.Series[float]":
-        return (values.groupby(group).rank() - 1) / others
+    def rank(values: Floats) -> Floats:
+        return np.where(size > 1, rank_and_gap(values, group)[0], np.nan)
 
-    likeness = _summed_cosines(answers, group.to_numpy()) / others
-    relevance = rows["relevance"]
-    return pd.DataFrame(
-        {
-            "size": size,
-            "is_asker": rows["is_asker"],
-            "asker_posts": rows["is_asker"].groupby(group).transform("sum", min_count=1),
-            "author_posts": rows.groupby(["group", "author"])["group"].transform("size"),
-            "likeness": likeness,
-            "likeness_rank": rank(likeness),
-            "relevance_rank": rank(relevance),
-            "length_rank": rank(rows["words"]),
-            "relevance_excess": relevance - relevance.groupby(group).transform("mean"),
-            "others_relevance": mean_of_others(relevance),
-            "others_laughter": mean_of_others(np.sign(rows["laughter"])),
-            "others_words": mean_of_others(rows["words"]),
-        }
-    )
+    likeness, speaker = _summed_cosines(answers, group) / others, _speakers(rows["author"], group)
+    # Pandas sums without losing digits, so equal values seldom differ from their mean.
+    all_relevance = pd.Series(relevance).groupby(group).sum().to_numpy()[group]
+    return {
+        "size": size,
+        "is_asker": is_asker,
+        "asker_posts": _totals(is_asker, group),
+        "author_posts": np.where(np.isnan(rows["author"]), np.nan, np.bincount(speaker)[speaker]),
+        "likeness": likeness,
+        "likeness_rank": rank(likeness),
+        "relevance_rank": rank(relevance),
+        "length_rank": rank(rows["words"]),
+        "relevance_excess": relevance - all_relevance / size,
+        "others_relevance": (all_relevance - relevance) / others,
+        "others_laughter": mean_of_others(np.sign(rows["laughter"])),
+        "others_words": mean_of_others(rows["words"]),
+    }
 
 
-def _in_order(rows: pd.DataFrame, answers: Sparse) -> pd.DataFrame:
-    """What needs the order, for the rows that have a position."""
-    rows = rows[np.isfinite(rows["position"])].sort_values(["group", "position"], kind="stable")
-    group, is_asker = rows["group"], rows["is_asker"]
-    groups = rows.groupby("group")
-    place, asker_known = groups.cumcount(), groups["is_asker"].transform("count") > 0
-    so_far = is_asker.fillna(0).groupby(group).cumsum().where(asker_known)
-    by_asker = rows[["thanks", "question_marks"]].assign(place=place).where(is_asker == 1)
-    reply = by_asker.groupby(group).shift(-1).groupby(group).bfill()
-    ordered = answers[rows.index.to_numpy()]
-    previous = pd.Series(_cosines(ordered, ordered[np.arange(len(rows)) - 1]), rows.index)
-    previous = previous.where(place > 0)
-    return pd.DataFrame(
-        {
-            "position": rows["position"].clip(-1e30, 1e30),
-            "position_share": ratio(place, groups["group"].transform("size")),
-            "author_posts_before": rows.groupby(["group", "author"]).cumcount(),
-            "asker_posts_before": so_far - is_asker.fillna(0),
-            "asker_posts_after": groups["is_asker"].transform("sum") - so_far,
-            "until_asker": (reply["place"] - place).fillna(0).where(asker_known),
-            "previous_is_asker": groups["is_asker"].shift(1),
-            "previous_is_author": _same(rows["author"], groups["author"].shift(1)),
-            "next_is_asker": groups["is_asker"].shift(-1),
-            "next_is_author": _same(rows["author"], groups["author"].shift(-1)),
-            "asker_next_thanks": reply["thanks"],
-            "asker_next_asks": reply["question_marks"],
-            "previous_likeness": previous,
-            "next_likeness": previous.groupby(group).shift(-1),
-        }
-    )
+def _in_order(rows: Mapping[str, Floats], group: Ints, answers: Sparse) -> dict[str, Floats]:
+    """For rows that are sorted by group and position."""
+    author, is_asker, at = rows["author"], rows["is_asker"], np.arange(len(group))
+    start, end = np.searchsorted(group, group), np.searchsorted(group, group, "right")
+
+    def of(values: Floats, others: Ints) -> Floats:
+        """The value of another row for each, if it is of the same group."""
+        return np.where(
+            (start <= others) & (others < end), values.take(others, mode="clip"), np.nan
+        )
+
+    asker_posts, askers = _totals(is_asker, group), np.flatnonzero(is_asker == 1)
+    unknown = 0 * asker_posts  # NaN in a thread where nobody is known to be the asker or not
+    passed, first = np.searchsorted(askers, at, "right"), np.searchsorted(askers, start)
+    reply = np.append(askers, len(group))[passed]
+    speaker = _speakers(author, group)
+    by_speaker = np.argsort(speaker, kind="stable")
+    earlier = np.argsort(by_speaker) - np.searchsorted(speaker[by_speaker], speaker)
+    with_previous = _cosines(answers, answers[at - 1])
+    return {
+        "position_share": (at - start) / (end - start),
+        "author_posts_before": np.where(np.isnan(author), np.nan, earlier),
+        "asker_posts_before": np.searchsorted(askers, at) - first + unknown,
+        "asker_posts_after": asker_posts - (passed - first),
+        "until_asker": np.where(reply < end, reply - at, 0) + unknown,
+        "previous_is_asker": of(is_asker, at - 1),
+        "previous_is_author": _same(author, of(author, at - 1)),
+        "next_is_asker": of(is_asker, at + 1),
+        "next_is_author": _same(author, of(author, at + 1)),
+        "asker_next_thanks": of(rows["thanks"], reply),
+        "asker_next_asks": of(rows["question_marks"], reply),
+        "previous_likeness": np.where(at > start, with_previous, np.nan),
+        "next_likeness": of(with_previous, at + 1),
+    }
+
+
+def _totals(values: Floats, group: Ints) -> Floats:
+    """The sum of the known values in each row's group, or NaN if it has none."""
+    known = ~np.isnan(values)
+    sums = np.bincount(group, np.where(known, values, 0))
+    return np.where(np.bincount(group, known) > 0, sums, np.nan)[group]
+
+
+def _speakers(author: Floats, group: Ints) -> Ints:
+    """A number for each author in each group."""
+    people = np.nan_to_num(author, nan=-1).astype(np.int64) + 1
+    return np.unique(people * (group.max(initial=0) + 1) + group, return_inverse=True)[1]
 
 
 def _people(authors: Strings | None, askers: Strings | None, rows: int) -> list[Floats]:
@@ -158,8 +179,8 @@ def _people(authors: Strings | None, askers: Strings | None, rows: int) -> list[
     return np.split(np.where(names == "", np.nan, pd.factorize(names)[0]), 2)
 
 
-def _same(first: "pd.Series[float]", second: "pd.Series[float]") -> "pd.Series[float]":
-    return (first == second).astype(np.float64).where(first.notna() & second.notna())
+def _same(first: Floats, second: Floats) -> Floats:
+    return np.where(np.isnan(first + second), np.nan, first == second)
 
 
 def _cosines(first: Sparse, second: Sparse) -> Floats:

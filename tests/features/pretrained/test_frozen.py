@@ -20,11 +20,11 @@ from pairstack.api import PairFeatures, UserError
 from pairstack.features import frozen_family
 from pairstack.features.families import sentence as sentence_module
 from pairstack.features.family import Layout
-from pairstack.features.frozen_family import rank_and_gap
 from pairstack.features.pretrained import avx2_product, speedups
 from pairstack.features.pretrained.encoder_spec import read_pretrained
 from pairstack.features.pretrained.frozen import FrozenModel
 from pairstack.features.pretrained.packing import AS_STATED, pack, unpack
+from pairstack.features.primitives.ranks import rank_and_gap
 from pairstack.stacking.candidates.embedding import Embedder
 from tests.features.samples import AWKWARD, pair_rows
 
