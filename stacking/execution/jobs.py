@@ -4,7 +4,6 @@ import shutil
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,6 @@ class Job:
         whole = "folds merged" if self.spec.merged else f"all rows{seed}"
         return f"{self.spec.name}, {whole if is_refit else f'fold {self.fold + 1}'}"
 
-    @cached_property
     def memory(self) -> float:
         """Rough bytes, with those of its worker's libraries."""
         inputs, rows = self.examples.inputs, len(self.rows)

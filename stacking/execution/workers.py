@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -41,13 +42,14 @@ class WorkerPool(Pool):
     ) -> None:
         self._workers = [_Worker(gpu, threads) for gpu in gpus]
         self._scratch, self._memory, self._choosing = scratch, memory, threading.Lock()
+        self._memory_of = cache(Job.memory)  # not on the job, which another thread may be pickling
 
     def width(self, *, gpu_job: bool) -> int:
         return len(self._eligible(gpu_job))
 
     def has_room(self, job: Job) -> bool:
         running = [handle.job for worker in self._workers if (handle := worker.handle)]
-        if running and sum(one.memory for one in (job, *running)) > self._memory:
+        if running and sum(map(self._memory_of, (job, *running))) > self._memory:
             return False
         return any(worker.handle is None for worker in self._eligible(job.spec.traits.uses_gpu))
 
