@@ -60,7 +60,7 @@ class Job:
     def memory(self) -> float:
         """Rough bytes, with those of its worker's libraries."""
         inputs, rows = self.examples.inputs, len(self.rows)
-        tables = inputs.features and inputs.features.values, inputs.states
+        tables = inputs.features.values if inputs.features else None, inputs.states
         per_row = sum(table[:1].nbytes for table in tables if table is not None)
         least = self.spec.make().least_memory(rows)
         return _BYTES_OF_A_WORKER + max(_COPIES_OF_THE_FEATURES * per_row * rows, least)
