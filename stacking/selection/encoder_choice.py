@@ -63,7 +63,6 @@ _RERANKING_SECONDS = 600
 _TOP_SHARE, _READINGS_TO_LEARN = 0.25, 3
 _ROWS_FOR_A_PASS = 4000
 """With fewer, the top layers make two."""
-_THOROUGH_PASSES = 3
 _TOKENS_TO_TUNE_ON, _SHARE_TUNED_ON, _TOP_LAYERS_ON_A_GPU = 400_000, 0.3, 6
 """For each fold: so many at least, or that share of all training tokens."""
 
@@ -150,16 +149,13 @@ class EncoderChoice:
         read = folds * _READINGS_TO_LEARN * learnt + self._tokens
         return self._seconds_here(read * _TOP_SHARE, model, threads, None, integers=True)
 
-    def top_layers(self, *, thorough: bool) -> dict[str, Any]:
+    def top_layers(self) -> dict[str, Any]:
         """The options of that member. A CPU reads a number of tokens that grows with the data."""
         if self.on_gpu:
             return {"layers": _TOP_LAYERS_ON_A_GPU, "epochs": 2, "learning_rate": 1e-3}
         rows = self.dataset.train
         tokens = max(_TOKENS_TO_TUNE_ON, self._tokens_of(rows) * _SHARE_TUNED_ON)
-        tokens = int(float(f"{tokens:.1g}"))
-        if thorough:
-            return {"tokens": _THOROUGH_PASSES * tokens, "epochs": _THOROUGH_PASSES}
-        return {"tokens": tokens, "epochs": 1 + (len(rows) < _ROWS_FOR_A_PASS)}
+        return {"tokens": int(float(f"{tokens:.1g}")), "epochs": 1 + (len(rows) < _ROWS_FOR_A_PASS)}
 
     @cached_property
     def _tokens(self) -> float:

@@ -48,7 +48,7 @@ class Preset:
     """Whether it has the families of frozen models too."""
     encoders: EncoderChoice | None = None
     thorough: bool = False
-    """Whether a CPU gives a fine-tuned member more folds, layers and passes."""
+    """Whether a CPU gives a fine-tuned member more folds and layers."""
 
     def settings_for(self, name: str, entry: Entry, own: Mapping[str, Any]) -> MemberSettings:
         """For a member of the table. `own` holds the options that the user gave it."""
@@ -56,7 +56,7 @@ class Preset:
         if self.encoders and isinstance(entry.options, EncoderOptions):
             affordable = self.encoders.member(entry.options.reading, own, thorough=self.thorough)
         elif self.encoders and isinstance(entry.options, TopLayersOptions):
-            affordable = self.encoders.top_layers(thorough=self.thorough)
+            affordable = self.encoders.top_layers()
         else:
             return given
         return MemberSettings(**affordable | given.model_dump(exclude_unset=True))

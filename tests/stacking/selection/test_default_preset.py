@@ -62,16 +62,6 @@ def test_top_layers_are_tuned_given_enough_rows_and_a_folder_of_today(run):
     assert not tunes(preset="standard") and not tunes(preset="best")
 
 
-def test_best_gives_the_top_layers_more_to_read_from_the_same_states(run):
-    pair_rows(600).to_csv("train.csv", index=False)
-    usual, best = (
-        run(preset=preset, encoders="cpu").pipeline.specs["top-layers"].make().options
-        for preset in ("standard", "best")
-    )
-    assert (usual.epochs, usual.tokens, best.epochs, best.tokens) == (2, 400_000, 3, 1_200_000)
-    assert best.layers == usual.layers
-
-
 @pytest.mark.parametrize("own", [{"members": ["linear"]}, {"preset": "quick"}, {"preset": "full"}])
 def test_a_folder_that_began_without_the_models_stays_so(own, run):
     first = run(**own)
