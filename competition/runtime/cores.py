@@ -5,10 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
-PartT = TypeVar("PartT")
-ResultT = TypeVar("ResultT")
+from .parts import PartT, ResultT
 
 _POOLS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "RAYON")
 
