@@ -1,11 +1,11 @@
 """A preset at the size of Kaggle's Quora: time and peak memory of each stage.
 
-    python benchmarks/quora_size.py [--share 0.1] [--preset quick] [--stand-ins] [--json]
+    python benchmarks/quora_size.py [--share 0.1] [--test 20000] [--preset quick] [--stand-ins]
 
 Full size is 400,000 training and 2,300,000 test pairs. The questions are drawn from the words of
 the given English files, or of the news corpus that comes with gensim. One process runs all stages,
 as `pairstack run` does. Memory is the peak proportional set size of it and its workers, with mapped
-files, sampled every second. A stopped run goes on, and keeps the figures of finished stages.
+files, sampled every second. A stopped run goes on, and its stage's figures cover all its sittings.
 
 With --stand-ins, `sentence` and `cross` get random models of two thin layers. They are as wide as
 the real ones, so tables and states have their real size, but they say nothing of the real speed.
@@ -29,9 +29,12 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from benchmarks.measuring import gigabytes_with_children, in_own_process
+from pairstack.competition.runtime.files import read_json, write_json
 
 TRAIN, TEST = 400_000, 2_300_000
 OPENINGS = ["What is", "How do I", "Why do", "What are the", "How can I", "Is", "Which is", "Can"]
+STAGES = "reading", "features", "oof", "blend", "report"
+FIGURES = {"seconds": sum, "cpu_seconds": sum, "peak_gb": max}
 WIDTH = 384
 REUSED = 0.2
 """The share of pairs that begin with an earlier pair's question."""
@@ -75,12 +78,12 @@ def pairs(count, words, chances, random):
     )
 
 
-def generate(folder, share, files):
+def generate(folder, sizes, files):
     """Kaggle's three files. The sample is written last, and marks the others as whole."""
     (words, chances), random = vocabulary(files), np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, total, key in (("train", TRAIN, "id"), ("test", TEST, "test_id")):
-        total, hashes = round(total * share), []
+    for name, total, key in zip(("train", "test"), sizes, ("id", "test_id"), strict=True):
+        hashes = []
         for start in range(0, total, 100_000):
             rows = pairs(min(100_000, total - start), words, chances, random)
             rows.index += start
@@ -139,8 +142,7 @@ def run_stages(home, preset):
     from pairstack.api import Run
 
     def done(stage):
-        cpu = sum(psutil.Process().cpu_times()[:4])
-        print(json.dumps({"stage": stage, "clock": time.time(), "cpu": cpu}), flush=True)
+        print(stage, flush=True)
 
     options = {folder.name: {"model": str(folder)} for folder in home.glob("models/*")}
     options["cross"] = options.get("cross", {}) | {"both_orders": False}
@@ -158,37 +160,34 @@ def run_stages(home, preset):
 
 
 def measure(home, preset):
+    """A stage that an earlier sitting finished is not counted again."""
     record = home / "stages.json"
-    stages = json.loads(record.read_text()) if record.exists() else {}
-    last, samples = {"clock": time.time(), "cpu": 0}, []
+    fresh = 0, {name: dict.fromkeys(FIGURES, 0) for name in STAGES}
+    done, stages = read_json(record) if record.exists() else fresh
     command = [sys.executable, __file__, "--stages-in", str(home), "--preset", preset]
+    finished, last = [], np.array([time.time(), 0.0])
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-
-        def sample():
-            while process.returncode is None:
-                with suppress(psutil.Error):
-                    samples.append(gigabytes_with_children(process))
-                time.sleep(1)
-
-        threading.Thread(target=sample, daemon=True).start()
-        for mark in map(json.loads, process.stdout):
-            figures = {
-                "seconds": round(mark["clock"] - last["clock"], 1),
-                "cpu_seconds": round(mark["cpu"] - last["cpu"], 1),
-                "peak_gb": round(max(samples, default=0), 2),
-            }
-            stages.setdefault(mark["stage"], figures)
-            record.write_text(json.dumps(stages))
-            last, samples[:] = mark, samples[-1:]
+        threading.Thread(target=finished.extend, args=[process.stdout], daemon=True).start()
+        while (at := len(finished)) < len(STAGES) and process.poll() is None:
+            time.sleep(1)
+            with suppress(psutil.Error):
+                family = process, *process.children(recursive=True)
+                now = np.array([time.time(), sum(sum(one.cpu_times()[:4]) for one in family)])
+                figures, last = (*(now - last), gigabytes_with_children(process)), now
+                if at >= done:
+                    stage = stages[STAGES[at]]
+                    for (key, combine), figure in zip(FIGURES.items(), figures, strict=True):
+                        stage[key] = round(float(combine([stage[key], figure])), 2)
+            write_json(record, [max(done, len(finished)), stages])
     if process.returncode:
         sys.exit(process.returncode)
-    combine = {"seconds": sum, "cpu_seconds": sum, "peak_gb": max}
-    return stages | {"all": {k: f(s[k] for s in stages.values()) for k, f in combine.items()}}
+    return stages | {"all": {k: f(s[k] for s in stages.values()) for k, f in FIGURES.items()}}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--share", type=float, default=1.0, help="of the full size")
+    parser.add_argument("--test", type=int, default=TEST, help="test pairs at the full size")
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--stand-ins", action="store_true", help="tiny models of the real width")
     parser.add_argument("--words", type=Path, action="append", help="a file of English text")
@@ -200,12 +199,13 @@ def main():
     if arguments.stages_in:
         run_stages(arguments.stages_in, arguments.preset)
         return
-    name = f"quora-{arguments.preset}-{arguments.share:g}" + "-stand-ins" * arguments.stand_ins
+    sizes = round(TRAIN * arguments.share), round(arguments.test * arguments.share)
+    name = f"quora-{arguments.preset}-{sizes[0]}-{sizes[1]}" + "-stand-ins" * arguments.stand_ins
     home = arguments.work / name
     if arguments.stand_ins and not (home / "models/cross/model.safetensors").exists():
         in_own_process(save_stand_ins, home / "models", arguments.words)
     if not (home / "data/quora/sample_submission.csv").exists():
-        generate(home / "data/quora", arguments.share, arguments.words)
+        generate(home / "data/quora", sizes, arguments.words)
     stages = measure(home, arguments.preset)
     for name, stage in stages.items():
         print(
