@@ -19,7 +19,10 @@ Weights = dict[str, float]
 _COUNTS = (5, 10, 20, 30, 50)
 _PENALTY = 3.0
 _STANDARD_ERRORS = 1.5
-"""By how many a step must gain. Several are tried, so one would let too many through by chance."""
+"""By how many a step must gain. Several are tried, so one would let too many through by chance.
+
+`tuned` only has to gain: it was asked for, and its training is paid for by now.
+"""
 
 
 class FusionPlan(BaseModel):
@@ -61,7 +64,8 @@ class Trials:
         for more in [list[str]()] * untrained + [[name] for name in tried if name not in sources]:
             rival = self._cross_fitted(sources + more)
             gains = self._precisions(sources + more, rival) - self._precisions(sources, weights)
-            if gains.mean() > _STANDARD_ERRORS * gains.std() / len(gains) ** 0.5:
+            doubt = _STANDARD_ERRORS * gains.std() / len(gains) ** 0.5
+            if gains.mean() > (0 if TUNED in more else doubt):
                 sources, weights, untrained = sources + more, rival, False
         places = self._places(sources, weights)
         if count is None:

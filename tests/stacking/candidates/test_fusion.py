@@ -1,4 +1,4 @@
-"""The fusion's terms for documents that training never matched."""
+"""The fusion: which sources it keeps, and its terms for documents that training never matched."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -11,7 +11,7 @@ from pairstack.features.embeddings.distances import unit_rows
 from pairstack.stacking.candidates.corpus_index import CorpusIndex
 from pairstack.stacking.candidates.fusion import Trials
 from pairstack.stacking.candidates.learnt import Neighbours
-from pairstack.stacking.candidates.pool import Searcher
+from pairstack.stacking.candidates.pool import Proposals, Searcher
 
 COUNT, HUBS, HUBNESS = 400, 40, "vectors_neighbours_hubness_z"
 RANDOM = np.random.default_rng(0)
@@ -53,3 +53,21 @@ def test_the_fusion_learns_to_pass_over_hubs():
 
     plain = replace(found, signals={n: own for n, own in found.signals.items() if n != HUBNESS})
     assert first_right(found) > 0.9 > 0.2 > first_right(plain)
+
+
+@pytest.mark.parametrize(
+    ("source", "helped", "kept"), [("tuned", 2, True), ("tuned", 0, False), ("map", 2, False)]
+)
+def test_a_gain_within_noise_keeps_only_the_retriever(source, helped, kept):
+    """Of two candidates the first is right, which `vectors` misses for five queries."""
+    asked = np.arange(100)
+    queries, documents = np.repeat(asked, 2), np.tile([0, 1], len(asked))
+    margin = np.where(asked < 5, -0.01, 1.0)[queries]
+    signals = {
+        "vectors_z": margin * (documents == 0),
+        f"{source}_z": 1.0 * ((queries < helped) & (documents == 0)),
+    }
+    ranks = dict.fromkeys(["vectors", source], documents + 1.0)
+    matches = Matches(asked, np.zeros(len(asked), int), np.ones(len(asked)))
+    trials = Trials(Proposals(queries, documents, ranks, signals), matches, asked % 5, 5)
+    assert (source in trials.plan(forced=False, fewest=1, count=1, enough=0).sources) == kept
