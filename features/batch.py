@@ -65,6 +65,8 @@ class Batch:
         """Takes the lower layers' states, if a member tunes the top ones."""
         self.runner: PartRunner = IN_PROCESS
         """Where a pretrained model reads its parts."""
+        self.report: Callable[[float], None] | None = None
+        """Takes the share of these rows that a pretrained model has read, if a bar covers more."""
         self.warn = warn
         self._counts: dict[tuple[Level, int, bool], Counts] = {}
 

@@ -128,12 +128,14 @@ class FrozenFamily(Family[OptionsT]):
             else:
                 place(rows, kept)
         title = f"Reading with {Path(self.options.model).name}"
-        with progress(title, count) if many else nullcontext(lambda done: None) as show:
+        has_own_bar = many and batch.report is None
+        with progress(title, 1) if has_own_bar else nullcontext(batch.report) as show:
             for rows, part in zip(missing, compute(missing), strict=True):
                 if folder:
                     write_arrays(folder / f"{rows.start}", part)
                 place(rows, part)
-                show(rows.stop)
+                if show:
+                    show(rows.stop / max(count, 1))
         return columns
 
     def among_rivals(self, batch: Batch, scores: Mapping[str, Floats]) -> dict[str, Floats]:

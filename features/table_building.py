@@ -19,6 +19,7 @@ from ..competition.scoring.tasks.task import Task
 from .batch import Batch, Columns
 from .failures import naming_failures
 from .family import STATE, Family, State, Training
+from .frozen_family import FrozenFamily
 from .pretrained.state_cache import StateCache
 
 ROWS_PER_BATCH = 100_000
@@ -55,7 +56,7 @@ class TableBuilder:
         family: Family[Any],
         state: State,
         pairs: Pairs,
-        report: Report = lambda share: None,
+        report: Report | None = None,
         checkpoints: Path | None = None,
     ) -> Iterator[FeatureTable]:
         """That table, a batch at a time."""
@@ -67,9 +68,12 @@ class TableBuilder:
                 batch = self._batch(pairs, rows)
                 batch.checkpoints = checkpoints and checkpoints / str(start)
                 batch.state_cache, batch.runner = self.state_cache, self.runner
+                batch.report = report and _within(rows, total, report)
                 part = _checked(name, family.transform(batch, state), rows)
             check_names(f"The family {name!r}", part.names, names := names or part.names)
-            report(rows.stop / total)
+            # A model reports only what it reads, as an earlier run's parts would flatter its pace.
+            if report and not isinstance(family, FrozenFamily):
+                report(rows.stop / total)
             yield part
 
     def release(self) -> None:
@@ -91,6 +95,10 @@ class TableBuilder:
             )
             self._last = pairs, rows, batch
         return self._last[2]
+
+
+def _within(rows: range, total: int, report: Report) -> Report:
+    return lambda share: report((rows.start + share * len(rows)) / total)
 
 
 def fit_family(name: str, family: Family[Any], training: Training) -> State:

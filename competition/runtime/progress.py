@@ -90,14 +90,16 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
 
 
 def _line_writer(description: str, total: float) -> Callable[[float], None]:
-    start = last = time.monotonic()
+    """The pace counts from the first report, which may include what an earlier run did."""
+    last, first = time.monotonic(), None
 
     def update(done: float) -> None:
-        nonlocal last
+        nonlocal last, first
         now = time.monotonic()
-        if now - last >= _SECONDS_BETWEEN_LINES and total / 100 <= done < total:
+        start, before = first = first or (now, done)
+        if now - last >= _SECONDS_BETWEEN_LINES and done - before >= total / 100 and done < total:
             last = now
-            left = duration((now - start) * (total - done) / done)
+            left = duration((now - start) * (total - done) / (done - before))
             log.info("%s: %.0f%%, about %s left", description, 100 * done / total, left)
 
     return update

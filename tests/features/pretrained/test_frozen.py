@@ -17,7 +17,10 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
 
 from pairstack.api import PairFeatures, UserError
-from pairstack.features import frozen_family
+from pairstack.competition.dataset.tokenising import encode_rows
+from pairstack.competition.settings.sections import TextSettings
+from pairstack.competition.text.tokenizer import Tokenizer
+from pairstack.features import frozen_family, table_building
 from pairstack.features.families import sentence as sentence_module
 from pairstack.features.family import Layout
 from pairstack.features.pretrained import avx2_product, speedups
@@ -235,6 +238,24 @@ def test_each_text_or_pair_is_read_once_while_memory_lasts(name, held, bert, sco
     distinct = set(PAIRS) if name == "cross" else {text for pair in PAIRS for text in pair}
     assert set(read) == distinct
     assert (len(read) == len(distinct)) == (name == "cross" or held > 0)
+
+
+def test_one_bar_covers_all_batches_and_counts_only_what_is_read(bert, tmp_path, monkeypatch):
+    made = features("sentence", bert).fit(ROWS)
+    family = sentence_module.Sentence(sentence_module.SentenceOptions(model=str(bert)), Layout())
+    pairs = encode_rows(pd.concat([ROWS] * 2)[:8], Tokenizer(TextSettings()))
+    monkeypatch.setattr(frozen_family, "ROWS_PER_PART", 2)
+    monkeypatch.setattr(table_building, "ROWS_PER_BATCH", 4)
+
+    def shares():
+        builder, shown = table_building.TableBuilder(symmetric=False, threads=1), []
+        given = family, made.states_["sentence"], pairs, shown.append, tmp_path
+        assert len([*builder.parts("sentence", *given)]) == 2
+        return shown
+
+    assert shares() == [0.25, 0.5, 0.75, 1]
+    (tmp_path / "4" / "2").unlink()
+    assert shares() == [1]
 
 
 def test_ranks_and_gaps():
