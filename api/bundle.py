@@ -1,13 +1,10 @@
 """An exported model, ready to score new pairs."""
 
-import shutil
-import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, tee
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,30 +12,28 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..competition.dataset.reading import FILE_FORMAT
-from ..competition.dataset.records import Lookup, Lookups
+from ..competition.dataset.records import Lookup
 from ..competition.dataset.schema import SIDES
 from ..competition.imported import ImportSource
 from ..competition.io.output_formats import check_ending, check_length, write_texts
-from ..competition.new_rows import Part
 from ..competition.readers.corpus import Corpus, records_of
 from ..competition.readers.entity_tables import new_entity_tables
 from ..competition.readers.input_tables import Rows, read_beside
 from ..competition.readers.records.joining import make_lookup
-from ..competition.readers.retrieval.reading import later_queries
 from ..competition.runtime.arrays import Floats
 from ..competition.runtime.cores import available_cores, default_threads, limited_to
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.files import drafting
 from ..competition.runtime.progress import log, progress, show_messages
-from ..competition.settings.data import DataSettings
 from ..competition.shapes.whole_tables import WholeTablesShape
 from ..competition.submission.file import SubmissionFile
-from ..stacking.bundle.folder import LineEndsError, copy_as_exported, output_file
+from ..stacking.bundle.folder import output_file
 from ..stacking.bundle.given_predictions import as_one, read_imported, with_imported
 from ..stacking.bundle.loading import open_bundle
 from ..stacking.bundle.scorer import Scorer
 from ..stacking.ensemble.second_pass import COLLECTIVE
 from .bundle_inputs import BundleInputs
+from .bundle_tables import candidates_of, with_users_data
 
 if TYPE_CHECKING:
     from ..stacking.bundle.reranking import Reranker
@@ -66,30 +61,7 @@ def load(
     threads = (
         1 if threads == 1 else min(threads, available_cores()) if threads else default_threads()
     )
-    try:
-        return Bundle(folder, open_bundle(folder, files, device=device, threads=threads), files)
-    except LineEndsError:
-        return _load_copy(folder, files, device, threads)
-
-
-def _load_copy(folder: Path, allow: list[Path], device: str, threads: int) -> "Bundle":
-    """LightGBM's files hold byte offsets, so the line ends are put back before anything reads."""
-    copy, inside = Path(mkdtemp(prefix="pairstack-bundle-")), folder.resolve()
-    allow = [
-        copy / file.resolve().relative_to(inside) if file.resolve().is_relative_to(inside) else file
-        for file in allow
-    ]
-    try:
-        copy_as_exported(folder, copy)
-        scorer = open_bundle(copy, allow, device=device, threads=threads)
-    except BaseException as error:
-        shutil.rmtree(copy)
-        if isinstance(error, UserError):
-            raise UserError(str(error).replace(str(copy), str(folder))) from None
-        raise
-    # A member of the user's own may read its files only when it predicts.
-    weakref.finalize(scorer.ensemble, shutil.rmtree, copy, ignore_errors=True)
-    return Bundle(folder, scorer, allow)
+    return Bundle(folder, open_bundle(folder, files, device=device, threads=threads), files)
 
 
 class Bundle:
@@ -266,7 +238,7 @@ class Bundle:
         if self._scorer.ensemble.is_collective:
             log.warning("%s", COLLECTIVE)
         finds = self._scorer.finder is not None
-        parts = self._candidates_of(file, rows.data) if finds else rows.of_file(file)
+        parts = candidates_of(file, rows.data, self._reranker) if finds else rows.of_file(file)
         first, done, lines = next(parts), 0, 0
         if files:
             first = replace(first, rows=as_one(part.rows for part in chain([first], parts)))
@@ -390,47 +362,4 @@ class Bundle:
         return self._asked.frames(pairs, data)
 
     def _complete(self, scorer: Scorer) -> Scorer:
-        """With all that it needs of the user's data, without which it would score worse."""
-        about, finder, tables = scorer.about, scorer.finder, scorer.tables
-        if flags := about.table_flags(scorer.lacking_tables):
-            raise UserError(
-                f"The bundle {self._folder} holds no tables of records, and its model needs them. "
-                f"Name them with {' and '.join(flags)} (in Python, with_tables), or export the "
-                "bundle with --with-data."
-            )
-        if finder is None or not finder.lacks_queries:
-            return scorer
-        known = [self._read_queries(rows, tables) for rows in self._known_queries]
-        known += [tables["left"]] if "left" in tables else []
-        finder = finder.with_queries(text for table in known for text in table.texts)
-        if finder.lacks_queries:
-            raise UserError(
-                f"The model in {self._folder} compares a query with its training queries, which "
-                "the bundle does not hold, and which are not all among those given. Name the file "
-                "that held their texts in training with --known-queries (in Python, "
-                "with_tables(known_queries=...)), or export the bundle with --with-data."
-            )
-        return replace(scorer, finder=finder)
-
-    def _read_queries(self, rows: Path | pd.DataFrame, tables: Lookups) -> Lookup:
-        """As in training, where the left table held their texts if there was one."""
-        about, data = self._scorer.about, self._asked.new_rows({}).data
-        if (layout := about.reading.records) and "left" in about.table_sides:
-            return make_lookup(
-                read_beside(rows, "The known queries", data.encoding), layout, "left"
-            )
-        return later_queries(rows, data, about.reading, tables).table
-
-    def _candidates_of(self, file: Path, data: DataSettings) -> Iterator[Part]:
-        """For a file of queries. Their `total` counts candidates as if each query had all."""
-        scorer, form = self._scorer, self._scorer.about.form
-        queries = later_queries(file, data, scorer.about.reading, scorer.tables)
-        reranker = self._reranker
-        count = reranker.finder.count
-        parts = (
-            reranker.rows(some, found, form)
-            for _, some, found in reranker.candidates(queries, count)
-        )
-        if scorer.ensemble.is_collective:
-            parts = (rows for rows in [pd.concat(parts, ignore_index=True)])
-        return (Part(rows, form, count * len(queries)) for rows in parts)
+        return with_users_data(scorer, self._folder, self._known_queries)

@@ -1,10 +1,13 @@
 """From a bundle's folder to a `Scorer`. No code runs but ours, and files that the user allows."""
 
 import gc
+import shutil
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -43,7 +46,7 @@ from .description import (
     too_new,
 )
 from .fold_models import FoldModels
-from .folder import damaged, verify
+from .folder import LineEndsError, copy_as_exported, damaged, verify
 from .imported_member import IMPORTED
 from .probes import check_probes
 from .scorer import Scorer
@@ -54,6 +57,33 @@ T = TypeVar("T")
 
 
 def open_bundle(folder: Path, allow: Sequence[Path], *, device: str, threads: int) -> Scorer:
+    try:
+        return _open(folder, allow, device, threads)
+    except LineEndsError:
+        return _open_copy(folder, allow, device, threads)
+
+
+def _open_copy(folder: Path, allow: Sequence[Path], device: str, threads: int) -> Scorer:
+    """LightGBM's files hold byte offsets, so the line ends are put back before anything reads."""
+    copy, inside = Path(mkdtemp(prefix="pairstack-bundle-")), folder.resolve()
+    allow = [
+        copy / file.resolve().relative_to(inside) if file.resolve().is_relative_to(inside) else file
+        for file in allow
+    ]
+    try:
+        copy_as_exported(folder, copy)
+        scorer = _open(copy, allow, device, threads)
+    except BaseException as error:
+        shutil.rmtree(copy)
+        if isinstance(error, UserError):
+            raise UserError(str(error).replace(str(copy), str(folder))) from None
+        raise
+    # A member of the user's own may read its files only when it predicts.
+    weakref.finalize(scorer.ensemble, shutil.rmtree, copy, ignore_errors=True)
+    return scorer
+
+
+def _open(folder: Path, allow: Sequence[Path], device: str, threads: int) -> Scorer:
     verify(folder)
     with _without_collecting():
         scorer = load_scorer(folder, allow, device=device, threads=threads)
