@@ -172,6 +172,7 @@ class Blender:
         predictions = np.zeros((len(self.part), self.task.width))
         decisions = np.zeros(len(self.part))
         with progress("Blending", len(parts) + 1) as show:
+            show(0)
             final = self._choose(None)
             for done, hidden in enumerate(parts, start=1):
                 show(done)
