@@ -57,7 +57,9 @@ class TunedTop(TrainedNet[TopLayersOptions]):
         lessons, options = super().lessons(rows, objective, context), self.options
         learn, squared = lessons.learn, self.task.loss == "squared"
         features = rows.features[learn] if options.features else None
-        states = self.network.standardise(rows.pooled[learn], features)
+        pooled = rows.pooled[learn]
+        del rows.pooled  # only the head starts from them, and they take 1.5 kB a row
+        states = self.network.standardise(pooled, features)
         errors = fit_head(self.network.output, states, objective, learn, squared=squared)
         lengths, tokens = rows.lengths[0, learn], options.tokens or np.inf
         chances = (

@@ -65,7 +65,7 @@ def test_the_top_layers_finish_what_the_lower_ones_began(kind, make_encoder, tmp
     order = np.argsort([-len(own.codes) for own in states])
     with torch.no_grad():
         padded = network._first_token([states[at] for at in order])
-    np.testing.assert_allclose(padded, rows.pooled[order], atol=0.06)
+    np.testing.assert_allclose(padded, [states[at].pooled for at in order], atol=0.06)
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32"])
