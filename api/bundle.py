@@ -362,4 +362,4 @@ class Bundle:
         return self._asked.frames(pairs, data)
 
     def _complete(self, scorer: Scorer) -> Scorer:
-        return with_users_data(scorer, self._folder, self._known_queries)
+        return with_users_data(scorer, self._folder, self._known_queries, self._asked)

@@ -15,13 +15,14 @@ from ..competition.readers.retrieval.reading import later_queries
 from ..competition.runtime.errors import UserError
 from ..competition.settings.data import DataSettings
 from ..stacking.bundle.scorer import Scorer
+from .bundle_inputs import BundleInputs
 
 if TYPE_CHECKING:
     from ..stacking.bundle.reranking import Reranker
 
 
 def with_users_data(
-    scorer: Scorer, folder: Path, known_queries: Sequence[Path | pd.DataFrame]
+    scorer: Scorer, folder: Path, known_queries: Sequence[Path | pd.DataFrame], asked: BundleInputs
 ) -> Scorer:
     """With all that it needs of that data, without which it would score worse."""
     about, finder, tables = scorer.about, scorer.finder, scorer.tables
@@ -33,7 +34,7 @@ def with_users_data(
         )
     if finder is None or not finder.lacks_queries:
         return scorer
-    known = [_read_queries(rows, scorer) for rows in known_queries]
+    known = [_read_queries(rows, asked.new_rows({}).data, scorer) for rows in known_queries]
     known += [tables["left"]] if "left" in tables else []
     finder = finder.with_queries(text for table in known for text in table.texts)
     if finder.lacks_queries:
@@ -59,10 +60,9 @@ def candidates_of(file: Path, data: DataSettings, reranker: "Reranker") -> Itera
     return (Part(rows, form, count * len(queries)) for rows in parts)
 
 
-def _read_queries(rows: Path | pd.DataFrame, scorer: Scorer) -> Lookup:
+def _read_queries(rows: Path | pd.DataFrame, data: DataSettings, scorer: Scorer) -> Lookup:
     """As in training, where the left table held their texts if there was one."""
     about = scorer.about
-    data = DataSettings.model_validate(about.reading.settings)
     if (layout := about.reading.records) and "left" in about.table_sides:
         return make_lookup(read_beside(rows, "The known queries", data.encoding), layout, "left")
     return later_queries(rows, data, about.reading, scorer.tables).table

@@ -21,7 +21,7 @@ from ..competition.runtime.files import read_arrays, read_json, write_arrays, wr
 from ..competition.runtime.mapped import release
 from ..competition.runtime.parts import IN_PROCESS, PartRunner
 from ..competition.runtime.plugins import plugin_digest
-from ..competition.runtime.progress import progress
+from ..competition.runtime.progress import for_step, progress
 from ..competition.scoring.tasks.task import Task
 from ..competition.settings.sections import Settings
 from ..competition.work.folder import Artifact
@@ -185,9 +185,9 @@ class FeatureStore:
         rest = [name for name in missing if name not in slow]
         for names in filter(None, [rest, *([name] for name in slow)]):
             title = f"Features of {split.name}" + f" ({names[0]})" * (names is not rest)
-            with progress(title, len(names)) as report:
+            with progress(title, 1) as report:
                 for done, name in enumerate(names):
-                    self._compute(name, states[name], split, _after(done, report))
+                    self._compute(name, states[name], split, for_step(report, done, 1, len(names)))
                     if len(split) > _WORTH_LOADING_AGAIN:
                         self.release()
         if missing:
@@ -361,7 +361,3 @@ def _save_state(name: str, state: object, folder: Path) -> None:
         storage.save_state(state, folder)
     except UserError as error:
         raise UserError(f"The feature family {name!r} failed. {error}") from None
-
-
-def _after(done: int, report: Report) -> Report:
-    return lambda share: report(done + share)

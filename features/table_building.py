@@ -14,7 +14,7 @@ from ..competition.member import FeatureTable, Inputs
 from ..competition.runtime.arrays import Floats, Ints
 from ..competition.runtime.errors import UserError
 from ..competition.runtime.parts import IN_PROCESS, PartRunner
-from ..competition.runtime.progress import log
+from ..competition.runtime.progress import for_step, log
 from ..competition.scoring.tasks.task import Task
 from .batch import Batch, Columns
 from .failures import naming_failures
@@ -68,7 +68,7 @@ class TableBuilder:
                 batch = self._batch(pairs, rows)
                 batch.checkpoints = checkpoints and checkpoints / str(start)
                 batch.state_cache, batch.runner = self.state_cache, self.runner
-                batch.report = report and _within(rows, total, report)
+                batch.report = report and for_step(report, start, len(rows), total)
                 part = _checked(name, family.transform(batch, state), rows)
             check_names(f"The family {name!r}", part.names, names := names or part.names)
             # A model reports only what it reads, as an earlier run's parts would flatter its pace.
@@ -95,10 +95,6 @@ class TableBuilder:
             )
             self._last = pairs, rows, batch
         return self._last[2]
-
-
-def _within(rows: range, total: int, report: Report) -> Report:
-    return lambda share: report((rows.start + share * len(rows)) / total)
 
 
 def fit_family(name: str, family: Family[Any], training: Training) -> State:

@@ -89,8 +89,15 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
         yield _line_writer(description, total)
 
 
+def for_step(
+    report: Callable[[float], None], before: float, size: float, total: float
+) -> Callable[[float], None]:
+    """A function that takes a step's own share done, and reports that of the whole."""
+    return lambda share: report((before + share * size) / total)
+
+
 def _line_writer(description: str, total: float) -> Callable[[float], None]:
-    """The pace counts from the first report, which may include what an earlier run did."""
+    """The pace counts only what follows the first report, which may hold earlier runs' work."""
     last, first = time.monotonic(), None
 
     def update(done: float) -> None:

@@ -15,6 +15,7 @@ from ...competition.member import Context, Examples, Inputs, Member
 from ...competition.runtime.arrays import Floats, Ints
 from ...competition.runtime.errors import MemberError, UserError, is_disk_full
 from ...competition.runtime.plugins import own_line
+from ...competition.runtime.progress import for_step
 from ...competition.work.folder import Artifact
 from ..models.specs import MemberSpec
 from .predictions import write_predictions
@@ -134,14 +135,10 @@ def in_slices(rows: Ints, inputs: Inputs) -> list[Ints]:
 
 
 def _in_turn(work: Mapping[Any, float], report: Report) -> dict[Any, Report]:
-    """For each step a function that takes its own share done, and reports that of the whole."""
+    """A report for each step, by its share of the `work`."""
     total, before, steps = sum(work.values()) or 1, 0.0, {}
-
-    def step(before: float, size: float) -> Report:
-        return lambda share: report((before + share * size) / total)
-
     for name, size in work.items():
-        steps[name], before = step(before, size), before + size
+        steps[name], before = for_step(report, before, size, total), before + size
     return steps
 
 
