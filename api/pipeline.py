@@ -24,6 +24,8 @@ from ..features.families.catalogue import choose_families
 from ..features.frozen_family import FrozenFamily
 from ..features.shared_encoder import cross_of
 from ..features.store import FeatureStore, layout_of
+from ..nets.encoder_member import FineTuned
+from ..nets.top_layers_member import TunedTop
 from ..stacking.candidates.pair_source import PairSource
 from ..stacking.candidates.retrieval_source import RetrievalSource
 from ..stacking.ensemble.crossfit import BlendPlan
@@ -36,7 +38,7 @@ from ..stacking.selection.checks import check_before_training
 from ..stacking.selection.default_preset import PRETRAINED, choose_preset, require_models
 from ..stacking.selection.members import Selection, select_members
 from ..stacking.selection.memory import check_memory
-from ..stacking.selection.presets import TOP, Preset
+from ..stacking.selection.presets import Preset
 from ..stacking.selection.time_limit import TimeLimit
 from ..stacking.stages.blending import Blend, fit_blend
 from ..stacking.stages.exchange import import_predictions
@@ -294,18 +296,20 @@ class Pipeline:
     def _seconds_for_pretrained(self) -> float:
         """Roughly, for a run that has yet to read with them."""
         encoders, threads = self.preset.encoders, self.hardware.threads
-        if not self._models_to_read():
+        members = [(spec.make(), spec.folds) for spec in self.selection.specs.values()]
+        if not (self._models_to_read() and any(one.needs().features for one, _ in members)):
             return 0
         frozen = {
             n: vars(f.options) for n, f in self.families.items() if isinstance(f, FrozenFamily)
         }
-        tuned = [
-            (s.make().options, s.folds) for s in self.selection.specs.values() if s.base == TOP
-        ]
-        return encoders.frozen_seconds(frozen, threads) + sum(
-            encoders.tuning_seconds(*own, cross_of(self.families).options.model, threads)
-            for own in tuned
-        )
+        seconds = encoders.frozen_seconds(frozen, threads)
+        for member, folds in members:
+            if isinstance(member, TunedTop):
+                model = cross_of(self.families).options.model
+                seconds += encoders.tuning_seconds(member.options, folds, model, threads)
+            elif isinstance(member, FineTuned):
+                seconds += encoders.fine_tuning_seconds(member.options, folds, threads)
+        return seconds
 
     def _models_to_read(self) -> list[str]:
         models = [model for family in self.families.values() for model in family.downloads()]

@@ -22,7 +22,7 @@ from ...features.pretrained.hub import (
     MULTILINGUAL_SMALL,
     model_size,
 )
-from ...nets.architectures.encoder_options import TopLayersOptions
+from ...nets.architectures.encoder_options import EncoderOptions, TopLayersOptions
 
 _MPNET, _CHINESE = "sentence-transformers/all-mpnet-base-v2", "google-bert/bert-base-chinese"
 _MULTILINGUAL_INFERENCE = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -148,6 +148,12 @@ class EncoderChoice:
         learnt = min(options.epochs * train * (1 - 1 / max(folds, 2)), options.tokens or np.inf)
         read = folds * _READINGS_TO_LEARN * learnt + self._tokens
         return self._seconds_here(read * _TOP_SHARE, model, threads, None, integers=True)
+
+    def fine_tuning_seconds(self, options: EncoderOptions, folds: int, threads: int) -> float:
+        """Roughly what a member that learns in a whole model takes. Each fold reads the others."""
+        train = self._tokens_of(self.dataset.train)
+        read = folds * (_READINGS_TO_LEARN * options.epochs * train + self._tokens - train)
+        return self.seconds_to_read(read, options.model, threads, options.layers, integers=False)
 
     def top_layers(self) -> dict[str, Any]:
         """The options of that member. A CPU reads a number of tokens that grows with the data."""

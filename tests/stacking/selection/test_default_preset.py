@@ -228,3 +228,20 @@ def test_a_damaged_choice_is_refused_and_its_deletion_drops_no_family(content, r
     Path("w/preset.json").unlink()
     assert run(preset="best").check()["features"] == families
     assert {"cross", "topics"} <= set(families)
+
+
+def test_the_time_that_a_run_foretells_is_that_of_its_members(run, bert, monkeypatch, caplog):
+    monkeypatch.setattr("pairstack.api.pipeline._WORTH_SAYING", 0)
+
+    def seconds(*members, epochs=1):
+        caplog.clear()
+        member = {"cross-encoder": {"model": bert, "epochs": epochs}}
+        with monkeypatch.context() as patch, caplog.at_level("INFO", "pairstack"):
+            patch.setattr("pairstack.api.pipeline.duration", float)
+            run(preset="standard", members=[*members], member=member).pipeline.announce()
+        return sum(one.args[0] for one in caplog.records if "will take" in one.msg)
+
+    frozen_alone = seconds("linear")
+    once, thrice = (seconds("linear", "cross-encoder", epochs=n) - frozen_alone for n in (1, 3))
+    assert frozen_alone > 0 and once > 0 and thrice == pytest.approx(3 * once)
+    assert not seconds("cross-encoder")  # which reads no features
