@@ -25,6 +25,8 @@ would get different values, and a model would learn the difference.
 """
 
 _FEW_TEXTS, _FEW_TOKENS, _FEW_PAIRS = 32, 3000, 100
+_MOST_SHARED = 4
+"""Many pairs of long texts also come as a few at a time."""
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -41,9 +43,11 @@ class Counts:
         """Of these pairs of texts. For a few, the families share it."""
         if len(left) > _FEW_PAIRS:
             return compared(self.entries, left, right)
-        if (key := (*left.tolist(), *right.tolist())) not in self._compared:
-            self._compared[key] = compared(self.entries, left, right)
-        return self._compared[key]
+        key = *left.tolist(), *right.tolist()
+        found = self._compared.get(key) or compared(self.entries, left, right)
+        if len(self._compared) < _MOST_SHARED:
+            self._compared[key] = found
+        return found
 
     @cached_property
     def matrix(self) -> Sparse:
