@@ -48,6 +48,8 @@ class Network(nn.Module):
     """Whether gradients pass through float16, in which small ones vanish unless they are scaled."""
     recomputes = False
     """Whether the backward pass runs its layers again, outside any mode of the forward pass."""
+    tokens_on_a_cpu: int | None = None
+    """Where a step's rows take less time and memory in batches of so many tokens."""
 
     def __init__(self, shape: NetSizes) -> None:
         super().__init__()

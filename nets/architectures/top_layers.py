@@ -24,6 +24,7 @@ class TopLayers(Network):
     """Its own weights are an adapter for each dense layer of the shapes `dense`, and a head."""
 
     learns_vectors = False
+    tokens_on_a_cpu = 1024
     mean: Tensor
     scale: Tensor
 

@@ -77,7 +77,10 @@ class Trainer:
         self.batch_size = size * options.accumulate
         """The rows of a step."""
         self._rows_at_once = max(size // divisor, 1)
-        self._tokens_at_once = max(options.token_budget // divisor, 1)
+        tokens = options.token_budget
+        if self.device.type == "cpu" and not options.ranking:  # which compares a batch's rows
+            tokens = min(tokens, network.tokens_on_a_cpu or tokens)
+        self._tokens_at_once = max(tokens // divisor, 1)
         self.batches, self.epoch_ends = self._plan(learn, np.random.default_rng(seed))
         groups = [{"params": own, "rate": rate} for own, rate in network.parameter_groups()]
         self.adam = torch.optim.Adam(groups, weight_decay=options.l2, fused=True)

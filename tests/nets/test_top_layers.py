@@ -23,6 +23,7 @@ from pairstack.features.pretrained.packing import pack
 from pairstack.features.pretrained.speedups import IntegerLinear
 from pairstack.features.pretrained.state_cache import PairStates, StateCache
 from pairstack.features.shared_encoder import SharedEncoder
+from pairstack.nets.architectures.top_layers import TopLayers
 from pairstack.nets.layers.adapters import Adapted, Adapter
 from pairstack.nets.top_layers_member import TunedTop
 from pairstack.nets.training import trainer
