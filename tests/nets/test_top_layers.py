@@ -87,6 +87,20 @@ def test_it_learns_what_the_frozen_model_does_not_tell(precision, scorer, tmp_pa
     }
 
 
+def test_a_step_in_small_batches_learns_what_it_does_whole(scorer, monkeypatch):
+    given, scores, sizes = examples(scorer, 64, precision="float32"), [], []
+    for tokens in (None, 40):
+        monkeypatch.setattr(TopLayers, "tokens_on_a_cpu", tokens)
+        torch.manual_seed(0)
+        training = (member := tuned()).start(given, CONTEXT)
+        member.network.register_forward_pre_hook(lambda _, batch: sizes.append(len(batch[0])))
+        training.run(lambda done: None)
+        assert (max(sizes) < training.batch_size) == bool(tokens)
+        scores.append(member.predict(given.inputs, CONTEXT))
+        sizes.clear()
+    np.testing.assert_allclose(*scores, atol=1e-3)
+
+
 @pytest.mark.parametrize(("task", "factor"), [(REGRESSION, 7), (THREE_CLASSES, 2)])
 def test_it_learns_values_and_several_classes(task, factor, scorer):
     given = examples(scorer, 300)
