@@ -97,11 +97,13 @@ def for_step(
 
 
 def _line_writer(description: str, total: float) -> Callable[[float], None]:
-    """The pace counts only what follows the first report, which may hold earlier runs' work."""
+    """The pace counts only what follows the first progress, which may be an earlier run's."""
     last, first = time.monotonic(), None
 
     def update(done: float) -> None:
         nonlocal last, first
+        if not done:
+            return
         now = time.monotonic()
         start, before = first = first or (now, done)
         if now - last >= _SECONDS_BETWEEN_LINES and done - before >= total / 100 and done < total:

@@ -10,7 +10,7 @@ def test_the_time_left_is_not_flattered_by_an_earlier_runs_work(caplog, monkeypa
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
     monkeypatch.setattr(progress, "time", clock)
     with caplog.at_level(logging.INFO, "pairstack"), progress.progress("Reading", 100) as show:
-        for seconds, done in [(5, 70), (15, 71), (55, 75), (305, 100)]:
+        for seconds, done in [(1, 0), (5, 70), (15, 71), (55, 75), (305, 100)]:
             clock.now = seconds
             show(done)
     assert caplog.messages == ["Reading: 75%, about 4.2 min left"]
