@@ -1,6 +1,6 @@
 """Which pretrained encoders suit a language, and how much of them a CPU or a GPU can afford."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -151,9 +151,14 @@ class EncoderChoice:
 
     def fine_tuning_seconds(self, options: EncoderOptions, folds: int, threads: int) -> float:
         """Roughly what a member that learns in a whole model takes. Each fold reads the others."""
-        train = self._tokens_of(self.dataset.train)
-        read = folds * (_READINGS_TO_LEARN * options.epochs * train + self._tokens - train)
-        return self.seconds_to_read(read, options.model, threads, options.layers, integers=False)
+        limits = min(options.left_tokens or np.inf, options.max_tokens), options.max_tokens
+        tokens = {name: self._tokens_of(rows, limits) for name, rows in self.dataset.splits.items()}
+        train, model = tokens.pop("train"), options.model
+        frozen = model_size(model, options.frozen) if options.frozen else 0
+        learning = max(1 - frozen / model_size(model, options.layers), 0)
+        readings = options.epochs * (1 + (_READINGS_TO_LEARN - 1) * learning)
+        read = folds * (readings * train + sum(tokens.values()))
+        return self.seconds_to_read(read, model, threads, options.layers, integers=False)
 
     def top_layers(self) -> dict[str, Any]:
         """The options of that member. A CPU reads a number of tokens that grows with the data."""
@@ -170,11 +175,16 @@ class EncoderChoice:
             tokens *= 10 * sum(map(len, retrieval.queries.values())) / len(self.dataset.train)
         return tokens
 
-    def _tokens_of(self, rows: pd.DataFrame) -> float:
+    def _tokens_of(self, rows: pd.DataFrame, limits: Sequence[float] | None = None) -> float:
+        """With `limits` for the two sides, or else with the frozen models' for both together."""
         sample, schema = rows.iloc[:: len(rows) // 1000 + 1], self.dataset.schema
-        texts = schema.text(sample, "left") + schema.text(sample, "right")
-        sizes = [min(len(text.encode(errors="replace")) / 4, 128) for text in texts]
-        return len(rows) * sum(sizes) / max(len(sizes), 1)
+        sides = [
+            [len(text.encode(errors="replace")) / 4 for text in schema.text(sample, side)]
+            for side in SIDES
+        ]
+        pairs = np.transpose(sides)
+        sizes = np.minimum(pairs, limits) if limits else np.minimum(pairs.sum(axis=1), 128)
+        return len(rows) * float(sizes.sum()) / max(len(sample), 1)
 
     def _seconds_here(
         self, tokens: float, model: str, threads: int, layers: int | None, *, integers: bool
@@ -190,7 +200,8 @@ class EncoderChoice:
     ) -> float:
         core = _WEIGHTS_PER_SECOND["int8" if integers else "float32"]
         speed = _WEIGHTS_PER_SECOND["gpu"] if self.on_gpu else core * threads
-        return tokens * (_WEIGHTS.get(model) or model_size(model, layers)) / speed
+        size, whole = model_size(model, layers), model_size(model, None)
+        return tokens * _WEIGHTS.get(model, whole) * (size / whole) / speed
 
     @cached_property
     def affords_reranking(self) -> bool:

@@ -233,9 +233,9 @@ def test_a_damaged_choice_is_refused_and_its_deletion_drops_no_family(content, r
 def test_the_time_that_a_run_foretells_is_that_of_its_members(run, bert, monkeypatch, caplog):
     monkeypatch.setattr("pairstack.api.pipeline._WORTH_SAYING", 0)
 
-    def seconds(*members, epochs=1):
+    def seconds(*members, **options):
         caplog.clear()
-        member = {"cross-encoder": {"model": bert, "epochs": epochs}}
+        member = {"cross-encoder": {"model": bert, "epochs": 1} | options}
         with monkeypatch.context() as patch, caplog.at_level("INFO", "pairstack"):
             patch.setattr("pairstack.api.pipeline.duration", float)
             run(preset="standard", members=[*members], member=member).pipeline.announce()
@@ -244,4 +244,6 @@ def test_the_time_that_a_run_foretells_is_that_of_its_members(run, bert, monkeyp
     frozen_alone = seconds("linear")
     once, thrice = (seconds("linear", "cross-encoder", epochs=n) - frozen_alone for n in (1, 3))
     assert frozen_alone > 0 and once > 0 and thrice == pytest.approx(3 * once)
+    for saving in ({"frozen": 1}, {"layers": 1}, {"max_tokens": 2}, {"left_tokens": 1}):
+        assert 0 < seconds("linear", "cross-encoder", **saving) - frozen_alone < 0.9 * once
     assert not seconds("cross-encoder")  # which reads no features
