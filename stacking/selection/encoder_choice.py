@@ -59,7 +59,7 @@ _WEIGHTS_PER_SECOND = {"float32": 2.5e10, "int8": 8e10, "gpu": 4e12}
 """Times tokens, for a core or a GPU. Rough, and only to tell what can be afforded."""
 _WITHOUT_VNNI = 1.5
 _LOADING_SECONDS = 10
-_RERANKING_SECONDS = 600
+_RERANKING_SECONDS, _CANDIDATES = 600, 10
 _TOP_SHARE, _READINGS_TO_LEARN = 0.25, 3
 _ROWS_FOR_A_PASS = 4000
 """With fewer, the top layers make two."""
@@ -127,7 +127,7 @@ class EncoderChoice:
 
     def frozen_seconds(self, families: Mapping[str, Mapping[str, Any]], threads: int) -> float:
         """Roughly what those families take for all splits."""
-        tokens = self._tokens
+        tokens = sum(self._tokens_to_read().values())
         return sum(
             _LOADING_SECONDS
             + self._seconds_here(
@@ -144,15 +144,16 @@ class EncoderChoice:
         self, options: TopLayersOptions, folds: int, model: str, threads: int
     ) -> float:
         """Roughly what the member `top-layers` takes, for all its folds and splits."""
-        train = self._tokens_of(self.dataset.train)
-        learnt = min(options.epochs * train * (1 - 1 / max(folds, 2)), options.tokens or np.inf)
-        read = folds * _READINGS_TO_LEARN * learnt + self._tokens
+        tokens = self._tokens_to_read()
+        in_a_fold = tokens["train"] * (1 - 1 / max(folds, 2))
+        learnt = min(options.epochs * in_a_fold, options.tokens or np.inf)
+        read = folds * _READINGS_TO_LEARN * learnt + sum(tokens.values())
         return self._seconds_here(read * _TOP_SHARE, model, threads, None, integers=True)
 
     def fine_tuning_seconds(self, options: EncoderOptions, folds: int, threads: int) -> float:
         """Roughly what a member that learns in a whole model takes. Each fold reads the others."""
         limits = min(options.left_tokens or np.inf, options.max_tokens), options.max_tokens
-        tokens = {name: self._tokens_of(rows, limits) for name, rows in self.dataset.splits.items()}
+        tokens = self._tokens_to_read(limits)
         train, model = tokens.pop("train"), options.model
         frozen = model_size(model, options.frozen) if options.frozen else 0
         learning = max(1 - frozen / model_size(model, options.layers), 0)
@@ -168,12 +169,13 @@ class EncoderChoice:
         tokens = max(_TOKENS_TO_TUNE_ON, self._tokens_of(rows) * _SHARE_TUNED_ON)
         return {"tokens": int(float(f"{tokens:.1g}")), "epochs": 1 + (len(rows) < _ROWS_FOR_A_PASS)}
 
-    @cached_property
-    def _tokens(self) -> float:
-        tokens = sum(map(self._tokens_of, self.dataset.splits.values()))
-        if retrieval := self.dataset.retrieval:  # its rows are only the known matches so far
-            tokens *= 10 * sum(map(len, retrieval.queries.values())) / len(self.dataset.train)
-        return tokens
+    def _tokens_to_read(self, limits: Sequence[float] | None = None) -> dict[str, float]:
+        """By split. In retrieval the rows are only the known matches so far, not the candidates."""
+        dataset = self.dataset
+        if dataset.retrieval is None:
+            return {name: self._tokens_of(rows, limits) for name, rows in dataset.splits.items()}
+        a_query = _CANDIDATES * self._tokens_of(dataset.train, limits) / len(dataset.train)
+        return {name: a_query * len(own) for name, own in dataset.retrieval.queries.items()}
 
     def _tokens_of(self, rows: pd.DataFrame, limits: Sequence[float] | None = None) -> float:
         """With `limits` for the two sides, or else with the frozen models' for both together."""
@@ -200,8 +202,8 @@ class EncoderChoice:
     ) -> float:
         core = _WEIGHTS_PER_SECOND["int8" if integers else "float32"]
         speed = _WEIGHTS_PER_SECOND["gpu"] if self.on_gpu else core * threads
-        size, whole = model_size(model, layers), model_size(model, None)
-        return tokens * _WEIGHTS.get(model, whole) * (size / whole) / speed
+        kept = model_size(model, layers) / model_size(model, None) if layers else 1
+        return tokens * kept * (_WEIGHTS.get(model) or model_size(model, None)) / speed
 
     @cached_property
     def affords_reranking(self) -> bool:
@@ -221,7 +223,7 @@ class EncoderChoice:
             / 4,
             128,
         )
-        each = 10 if dataset.form.decided else max(dataset.form.top_k or 0, 30)
+        each = _CANDIDATES if dataset.form.decided else max(dataset.form.top_k or 0, 30)
         model = _FROZEN_CROSS[dataset.is_english, self.on_gpu][True]
         tokens = float(len(queries) * each * tokens)
         return self.seconds_to_read(tokens, model, 2, integers=True) <= _RERANKING_SECONDS

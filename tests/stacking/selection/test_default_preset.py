@@ -12,6 +12,7 @@ from pairstack.api import Run, UserError, load
 from pairstack.features import frozen_family
 from pairstack.features.pretrained import speedups
 from pairstack.features.pretrained.frozen import FrozenModel
+from pairstack.nets.architectures.encoder_options import EncoderOptions
 from tests.samples import pair_rows
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -247,3 +248,19 @@ def test_the_time_that_a_run_foretells_is_that_of_its_members(run, bert, monkeyp
     for saving in ({"frozen": 1}, {"layers": 1}, {"max_tokens": 2}, {"left_tokens": 1}):
         assert 0 < seconds("linear", "cross-encoder", **saving) - frozen_alone < 0.9 * once
     assert not seconds("cross-encoder")  # which reads no features
+
+
+def test_the_time_foretold_for_retrieval_is_that_of_candidates_not_of_known_matches(run, bert):
+    corpus = pd.DataFrame(
+        [(f"d{n}", f"offer {100 + n}") for n in range(99)], columns=["id", "text"]
+    )
+    options = EncoderOptions(model=bert)
+
+    def seconds(queries, matches):
+        rows = [(f"q {100 + n}", f"d{n + m}") for n in range(queries) for m in range(matches)]
+        train = pd.DataFrame(rows, columns=["question", "doc_id"])
+        encoders = run(task="retrieval", train=train, right_table=corpus).pipeline.preset.encoders
+        return encoders.fine_tuning_seconds(options, folds=1, threads=1)
+
+    assert seconds(30, 3) == pytest.approx(seconds(30, 1))
+    assert seconds(60, 1) == pytest.approx(2 * seconds(30, 1))
