@@ -57,7 +57,8 @@ _WEIGHTS = dict.fromkeys((ENGLISH_SMALL, ENGLISH_RANKER), 10.6e6) | dict.fromkey
 """Without the embeddings. Before its download, a model would count as a BERT-base."""
 _WEIGHTS_PER_SECOND = {"float32": 2.5e10, "int8": 8e10, "gpu": 4e12}
 """Times tokens, for a core or a GPU. Rough, and only to tell what can be afforded."""
-_WITHOUT_VNNI = 1.5
+_WITHOUT_VNNI, _WITH_BFLOAT16 = 1.5, 0.5
+"""What a CPU's instructions do to the time of reading in 8 bits, and of training."""
 _LOADING_SECONDS = 10
 _RERANKING_SECONDS, _CANDIDATES = 600, 10
 _TOP_SHARE, _READINGS_TO_LEARN = 0.25, 3
@@ -152,12 +153,16 @@ class EncoderChoice:
 
     def fine_tuning_seconds(self, options: EncoderOptions, folds: int, threads: int) -> float:
         """Roughly what a member that learns in a whole model takes. Each fold reads the others."""
+        from ...competition.runtime.devices import has_instructions
+
         limits = min(options.left_tokens or np.inf, options.max_tokens), options.max_tokens
         tokens = self._tokens_to_read(limits)
         train, model = tokens.pop("train"), options.model
         frozen = model_size(model, options.frozen) if options.frozen else 0
         learning = max(1 - frozen / model_size(model, options.layers), 0)
         readings = options.epochs * (1 + (_READINGS_TO_LEARN - 1) * learning)
+        rounds = options.precision == "auto" and not (options.checkpointing or self.on_gpu)
+        readings *= _WITH_BFLOAT16 if rounds and has_instructions("avx512bf16") else 1
         read = folds * (readings * train + sum(tokens.values()))
         return self.seconds_to_read(read, model, threads, options.layers, integers=False)
 

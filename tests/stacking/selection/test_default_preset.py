@@ -250,6 +250,19 @@ def test_the_time_that_a_run_foretells_is_that_of_its_members(run, bert, monkeyp
     assert not seconds("cross-encoder")  # which reads no features
 
 
+def test_less_time_is_foretold_only_where_training_has_bfloat16(run, bert, monkeypatch):
+    encoders = run(encoders="cpu").pipeline.preset.encoders
+
+    def seconds(has_it, **options):
+        monkeypatch.setattr(
+            "pairstack.competition.runtime.devices.has_instructions", lambda _: has_it
+        )
+        return encoders.fine_tuning_seconds(EncoderOptions(model=bert, **options), 1, threads=1)
+
+    assert seconds(True) < seconds(False)
+    assert seconds(True, precision="float32") == seconds(True, checkpointing=True) == seconds(False)
+
+
 def test_the_time_foretold_for_retrieval_is_that_of_candidates_not_of_known_matches(run, bert):
     corpus = pd.DataFrame(
         [(f"d{n}", f"offer {100 + n}") for n in range(99)], columns=["id", "text"]
