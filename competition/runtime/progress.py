@@ -9,6 +9,7 @@ import re
 import sys
 import threading
 import time
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -97,16 +98,21 @@ def for_step(
 
 
 def _line_writer(description: str, total: float) -> Callable[[float], None]:
-    """The pace counts only what follows the first progress, which may be an earlier run's."""
-    last, first = time.monotonic(), None
+    """The pace is that of the later half of the time: early progress may be an earlier run's."""
+    last, marks = time.monotonic(), list[tuple[float, float]]()
 
     def update(done: float) -> None:
-        nonlocal last, first
+        nonlocal last
         if not done:
             return
         now = time.monotonic()
-        start, before = first = first or (now, done)
-        if now - last >= _SECONDS_BETWEEN_LINES and done - before >= total / 100 and done < total:
+        if not marks or now - marks[-1][0] >= 1:
+            marks.append((now, done))
+        began, first = marks[0]
+        if now - last < _SECONDS_BETWEEN_LINES or done - first < total / 100 or done >= total:
+            return
+        start, before = marks[bisect(marks, ((began + now) / 2, total)) - 1]
+        if done > before:
             last = now
             left = duration((now - start) * (total - done) / (done - before))
             log.info("%s: %.0f%%, about %s left", description, 100 * done / total, left)
