@@ -68,7 +68,7 @@ def read_spec(
         if config.is_encoder_decoder:
             raise UserError(f"{model} has a decoder. Choose an encoder, such as a BERT.")
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        definition = tokenizer.backend_tokenizer.to_str()
+        definition = _without_unknown_capitals(tokenizer.backend_tokenizer).to_str()
     is_stated = first_layers(whole, layers) == whole and (folder / POOLING).exists()
     pooling = _pooling(folder) if is_stated else usual_pooling
     plain = harmless(json.loads(config.to_json_string(use_diff=False)))
@@ -141,6 +141,17 @@ def harmless(config: Mapping[str, Any]) -> dict[str, Any]:
 def safely(config: Mapping[str, Any]) -> dict[str, Any]:
     attention = "sdpa" if config.get("model_type") in _FAST_ATTENTION else "eager"
     return {"trust_remote_code": False, "attn_implementation": attention, "dtype": "float32"}
+
+
+def _without_unknown_capitals(tokenizer: Any) -> Any:
+    """bert-base-chinese keeps capitals but has no token for them, so "QQ" would equal "iPhone"."""
+    from tokenizers import normalizers
+
+    keeps_them = tokenizer.encode("A").ids != tokenizer.encode("a").ids
+    if keeps_them and tokenizer.token_to_id("A") is None and tokenizer.token_to_id("a") is not None:
+        steps = [tokenizer.normalizer, normalizers.Lowercase()]
+        tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    return tokenizer
 
 
 def _pooling(folder: Path) -> TrainedPooling:

@@ -69,6 +69,22 @@ def test_gaps_and_products_are_those_of_the_coordinates(bert):
     np.testing.assert_allclose(table["product_1"], table["left_1"] * table["right_1"], atol=1e-6)
 
 
+@pytest.mark.parametrize("has_normalizer", [True, False])
+@pytest.mark.parametrize(("capital", "tokens"), [(None, "a ##b q ##q"), ("A", "A ##b [UNK]")])
+def test_capitals_are_lowered_only_for_a_vocabulary_that_has_none(
+    bert, tmp_path, has_normalizer, capital, tokens
+):
+    file = shutil.copytree(bert, tmp_path / "cased") / "tokenizer.json"
+    definition = json.loads(file.read_text())
+    cased = definition["normalizer"] | {"lowercase": False}
+    definition["normalizer"] = cased if has_normalizer else None
+    if capital:
+        definition["model"]["vocab"][capital] = definition["model"]["vocab"].pop("key")
+    file.write_text(json.dumps(definition))
+    subwords = Subwords(read_pretrained(str(file.parent), None)[0].tokenizer)
+    assert [subwords.vocabulary[token] for token in subwords.whole(["Ab QQ"])[0]] == tokens.split()
+
+
 def test_special_tokens_frame_a_pair_and_cannot_be_typed(bert):
     subwords = Subwords(read_pretrained(bert, None)[0].tokenizer)
 
