@@ -96,7 +96,8 @@ class Trainer:
 
     def run(self, report: Callable[[float], None], checkpoint: Path | None = None) -> None:
         """Train to the end, going on from `checkpoint` if an interrupted run left one."""
-        if checkpoint is not None and (state := read_checkpoint(checkpoint)):
+        state = None if checkpoint is None else read_checkpoint(checkpoint)
+        if state and len(state["trainer/losses"]) == len(self.batches):  # tokens decide the batches
             self._restore(state)
         saved = time.monotonic()
         while self.steps < len(self.batches) and not self._out_of_patience():

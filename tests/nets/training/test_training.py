@@ -109,6 +109,20 @@ def test_an_interrupted_fit_resumes_to_the_same_result(name, patience, tmp_path,
     assert reports[0] > 0.6 and reports[-1] == 1
 
 
+def test_a_checkpoint_of_other_batches_starts_the_fit_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("pairstack.nets.training.trainer._SECONDS_BETWEEN_CHECKPOINTS", 0)
+
+    def fit(text, **context):
+        inputs = inputs_of({"left": [text] * 40, "right": ["x", "y"] * 20})
+        member = tiny("cnn-char", epochs=2, token_budget=40)
+        member.fit(examples_of(inputs, [0, 1] * 20), Context(**context))
+        return member.predict(inputs, Context())
+
+    fit("a", checkpoints=tmp_path)
+    assert any(tmp_path.iterdir())
+    assert np.array_equal(fit("a " * 9, checkpoints=tmp_path), fit("a " * 9))
+
+
 def test_early_stopping_keeps_the_epoch_that_the_holdout_liked():
     # The stop rows contradict the others, so the first epoch is the best.
     inputs = inputs_of({"left": ["a"] * 80, "right": ["x", "y"] * 40})
